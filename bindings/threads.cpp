@@ -1,0 +1,1 @@
+// Lets web/binary/ hand worker threads to the kernels' pool.
