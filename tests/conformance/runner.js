@@ -1,0 +1,74 @@
+import { readFileSync } from 'node:fs';
+import { expectOutputsClose, layoutDifference } from '../support/compare.js';
+import { checkedRun, expectShapesPredicted } from '../support/differential.js';
+import { dirtyRuntime } from '../support/runtimes.js';
+import { readCase } from './cases.js';
+
+const HEAP_BYTES = 128 << 20;
+const SUITE_TOLERANCE = { rtol: 1e-3, atol: 1e-7 };
+// Their expected values hold the rounding noise of another transform where the answer is zero.
+const FOURIER_CASES = /^test_(dft|stft)/;
+// These expect numpy's own random numbers, so only their types and dims can be compared.
+const RANDOM_CASES = /^test_(bernoulli|training_dropout(_default)?(_mask)?$)/;
+
+export const refusalsFile = new URL('refusals.json', import.meta.url);
+
+/** The names of the cases that are expected to be refused. The file groups them by reason. */
+export const listedRefusals = () =>
+  new Set(Object.values(JSON.parse(readFileSync(refusalsFile, 'utf8'))).flat());
+
+function checkDataSet(session, name, { feeds, expected }) {
+  if (Object.values(feeds).includes(null)) throw new Error('Loaded, though the API cannot pass its inputs');
+  const outputs = checkedRun(session, feeds);
+  if (Object.values(expected).includes(null))
+    throw new Error('Ran, though the API cannot return its outputs');
+  if (RANDOM_CASES.test(name)) {
+    const found = Object.keys(expected).map((output) => layoutDifference(outputs[output], expected[output]));
+    if (found.some(Boolean)) throw new Error(`An output ${found.find(Boolean)}`);
+  } else {
+    expectOutputsClose(outputs, expected, {
+      ...SUITE_TOLERANCE,
+      ...(FOURIER_CASES.test(name) && { atol: 1e-3 }),
+    });
+  }
+  expectShapesPredicted(session, feeds, outputs);
+}
+
+async function runCase(runtime, { name, bytes, dataSets }) {
+  const baseline = runtime.memory().usedBytes;
+  let outcome = { status: RANDOM_CASES.test(name) ? 'random' : 'pass' };
+  let session;
+  try {
+    session = await runtime.load(bytes);
+    for (const dataSet of dataSets) checkDataSet(session, name, dataSet);
+  } catch (error) {
+    if (error.name === 'RuntimeError')
+      return { status: 'wrong', message: `Trap: ${error.message}`, spoiled: true };
+    const message = error.message.split('\n')[0];
+    outcome = {
+      status: error.code === 'UNSUPPORTED' ? 'refused' : 'wrong',
+      message,
+      operators: error.operators,
+    };
+  }
+  session?.dispose();
+  const leaked = runtime.memory().usedBytes - baseline;
+  return leaked
+    ? { status: 'wrong', message: outcome.message ?? `Leaked ${leaked} bytes`, spoiled: true }
+    : outcome;
+}
+
+/** Gives each case a status: 'pass', 'random' (ran, cannot be compared), 'refused' or 'wrong'. */
+export async function runCases(names, kernels, onStart = () => {}) {
+  const results = [];
+  let runtime = await dirtyRuntime(kernels, HEAP_BYTES);
+  for (const name of names) {
+    onStart(name);
+    const testCase = readCase(name);
+    const outcome = await runCase(runtime, testCase);
+    if (outcome.spoiled) runtime = await dirtyRuntime(kernels, HEAP_BYTES);
+    results.push({ name, core: testCase.core, ...outcome });
+  }
+  runtime.dispose();
+  return results;
+}

@@ -1,0 +1,35 @@
+// Native onnxruntime, the source of expected values.
+import { requireTool } from './require.js';
+import { mapValues } from './tensors.js';
+
+// Its rewrites are off, so that it computes what the file says.
+const OPTIONS = { graphOptimizationLevel: 'disabled', intraOpNumThreads: 1, logSeverityLevel: 4 };
+
+function toPlainTensor({ type, dims, data }) {
+  const bits = type === 'float16' ? new Uint16Array(data.buffer, data.byteOffset, data.length) : data;
+  return { type, dims: [...dims], data: bits };
+}
+
+/** `source` is a path or the bytes of a model; `options` are onnxruntime's session options. */
+export async function referenceSession(source, options) {
+  const { InferenceSession, Tensor } = requireTool('onnxruntime-node');
+  const session = await InferenceSession.create(source, { ...OPTIONS, ...options });
+  // The constructor turns float16 bits into a Float16Array where there is one, which the addon cannot read.
+  const toOrtTensor = ({ type, data, dims }) =>
+    Object.assign(new Tensor(type, data, dims), { cpuData: data });
+  return {
+    async run(feeds) {
+      return mapValues(await session.run(mapValues(feeds, toOrtTensor)), toPlainTensor);
+    },
+    release: () => session.release(),
+  };
+}
+
+export async function runReference(source, feeds, options) {
+  const session = await referenceSession(source, options);
+  try {
+    return await session.run(feeds);
+  } finally {
+    await session.release();
+  }
+}
