@@ -38,7 +38,10 @@ function compileObjects(sets) {
 /** @param {string[]} sets */
 function runCppTests(sets) {
   const toolchain = ensureToolchain();
-  buildTargets(toolchain, sets.map((set) => `tests-${set}`));
+  buildTargets(
+    toolchain,
+    sets.map((set) => `tests-${set}`),
+  );
   // The toolchain's Node, unlike Node 20, has relaxed SIMD.
   for (const set of sets) {
     const node = set === 'simd' ? process.execPath : 'node';
@@ -50,7 +53,11 @@ function runCppTests(sets) {
 async function buildPackage(sets) {
   const mode = options.dev ? 'dev' : 'release';
   ensurePackages('.');
-  if (!options['web-only']) buildTargets(ensureToolchain(), sets.map((set) => `${mode}-${set}`));
+  if (!options['web-only'])
+    buildTargets(
+      ensureToolchain(),
+      sets.map((set) => `${mode}-${set}`),
+    );
   const { bundle, writeTypes } = await import('./lib/bundle.mjs');
   // With one kernel set built, it stands in for the other.
   await bundle({

@@ -122,7 +122,14 @@ export async function bundle(linked) {
 export function writeTypes() {
   const types = path.join(dist, 'types');
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-  const emit = ['--noEmit', 'false', '--declaration', '--emitDeclarationOnly', '--stripInternal', '--noCheck'];
+  const emit = [
+    '--noEmit',
+    'false',
+    '--declaration',
+    '--emitDeclarationOnly',
+    '--stripInternal',
+    '--noCheck',
+  ];
   run(process.execPath, [tsc, '-p', 'tsconfig.json', ...emit, '--outDir', path.join(types, 'esm')]);
   rmSync(path.join(types, 'esm', 'cli'), { recursive: true, force: true });
   cpSync(path.join(types, 'esm'), path.join(types, 'cjs'), { recursive: true });

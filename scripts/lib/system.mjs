@@ -50,7 +50,8 @@ export function findOnPath(name) {
 export function run(command, args, options = {}) {
   const { error, status, signal } = spawnSync(command, args, { cwd: root, stdio: [0, 2, 2], ...options });
   if (error) throw new ScriptError(`could not run ${command}: ${error.message}`);
-  if (status !== 0) throw new ScriptError(`${path.basename(command)} failed (${signal ?? `exit code ${status}`})`);
+  if (status !== 0)
+    throw new ScriptError(`${path.basename(command)} failed (${signal ?? `exit code ${status}`})`);
 }
 
 /**

@@ -19,7 +19,9 @@ const COMPLETE = '.plateau-complete';
  */
 
 const findConda = () =>
-  ['micromamba', 'mamba', 'conda'].map(findOnPath).find(Boolean) ?? process.env.MAMBA_EXE ?? process.env.CONDA_EXE;
+  ['micromamba', 'mamba', 'conda'].map(findOnPath).find(Boolean) ??
+  process.env.MAMBA_EXE ??
+  process.env.CONDA_EXE;
 
 /** @param {string} name */
 const isInstalled = (name) => existsSync(path.join(cache, name, COMPLETE));
@@ -54,12 +56,36 @@ export function condaPrefix(name, packages) {
 }
 
 /**
+ * Installs programs from PyPI into a cache folder of their own, once, and returns where they are.
+ * @param {string} name
+ * @param {string[]} packages
+ */
+export function pythonTools(name, packages) {
+  const prefix = installOnce(name, `${packages.join(', ')} from PyPI`, (folder) => {
+    run('python3', ['-m', 'venv', folder]);
+    run(path.join(folder, 'bin', 'pip'), ['install', '-q', '--disable-pip-version-check', ...packages]);
+  });
+  return path.join(prefix, 'bin');
+}
+
+/**
  * @param {string} url
  * @param {string} tag
  * @param {string} folder
  */
 function cloneTag(url, tag, folder) {
-  run('git', ['-c', 'advice.detachedHead=false', 'clone', '-q', '--depth', '1', '--branch', tag, url, folder]);
+  run('git', [
+    '-c',
+    'advice.detachedHead=false',
+    'clone',
+    '-q',
+    '--depth',
+    '1',
+    '--branch',
+    tag,
+    url,
+    folder,
+  ]);
 }
 
 /** @param {string[]} folders */
@@ -123,12 +149,9 @@ function emscriptenFromEmsdk() {
  */
 function withBuildTools(env) {
   const cmake = /(\d+)\.(\d+)/.exec(outputOf('cmake', ['--version'], env) ?? '');
-  if (cmake && Number(cmake[1]) * 100 + Number(cmake[2]) >= 325 && outputOf('ninja', ['--version'], env)) return env;
-  const prefix = installOnce('build-tools', 'CMake and Ninja from PyPI', (folder) => {
-    run('python3', ['-m', 'venv', folder]);
-    run(path.join(folder, 'bin', 'pip'), ['install', '-q', 'cmake', 'ninja']);
-  });
-  return { ...env, PATH: [path.join(prefix, 'bin'), env.PATH].join(path.delimiter) };
+  if (cmake && Number(cmake[1]) * 100 + Number(cmake[2]) >= 325 && outputOf('ninja', ['--version'], env))
+    return env;
+  return { ...env, PATH: [pythonTools('build-tools', ['cmake', 'ninja']), env.PATH].join(path.delimiter) };
 }
 
 function findEigen() {
@@ -150,7 +173,8 @@ function findDoctest() {
 
 /** @returns {Toolchain} */
 export function ensureToolchain() {
-  if (process.platform === 'win32') throw new ScriptError('building needs Linux or macOS; on Windows, use WSL');
+  if (process.platform === 'win32')
+    throw new ScriptError('building needs Linux or macOS; on Windows, use WSL');
   const { emscripten, env } = emscriptenFromPath() ?? emscriptenFromConda() ?? emscriptenFromEmsdk();
   return { emscripten, env: withBuildTools(env), eigen: findEigen(), doctest: findDoctest() };
 }

@@ -50,7 +50,8 @@ async function compileSource(source: WasmSource): Promise<Binary> {
     return compileBytes(new Uint8Array(source.buffer, source.byteOffset, source.byteLength), given);
   }
   if (tag.endsWith('ArrayBuffer')) return compileBytes(new Uint8Array(source as ArrayBuffer), given);
-  if (typeof source === 'string' || tag === 'URL') return compileLocation((source as string | URL).toString());
+  if (typeof source === 'string' || tag === 'URL')
+    return compileLocation((source as string | URL).toString());
   const message = `${given} takes a URL, a path, bytes or a WebAssembly.Module, but got ${tag}.`;
   throw new PlateauError('INVALID_INPUT', message);
 }

@@ -29,7 +29,10 @@ export async function instantiate<Module>(options: InstanceOptions): Promise<Ins
   const pages = heapPages(heapBytes);
   const { compiled, kernels } = await loadBinary(chooseKernels(wanted), wasm);
   if (wanted !== 'auto' && wanted !== kernels) {
-    throw new PlateauError('INVALID_INPUT', `kernels is '${wanted}', but the wasm binary is the '${kernels}' one.`);
+    throw new PlateauError(
+      'INVALID_INPUT',
+      `kernels is '${wanted}', but the wasm binary is the '${kernels}' one.`,
+    );
   }
   const memory = createMemory(pages);
   const module = await link(compiled, memory);
@@ -38,10 +41,16 @@ export async function instantiate<Module>(options: InstanceOptions): Promise<Ins
 
 function heapPages(heapBytes: unknown): number {
   if (typeof heapBytes !== 'number' || !(heapBytes > 0)) {
-    throw new PlateauError('INVALID_INPUT', `heapBytes must be a positive number, but got ${String(heapBytes)}.`);
+    throw new PlateauError(
+      'INVALID_INPUT',
+      `heapBytes must be a positive number, but got ${String(heapBytes)}.`,
+    );
   }
   if (heapBytes > MAX_HEAP_BYTES) {
-    throw new PlateauError('LIMIT', `A heap of ${heapBytes} bytes is more than the 4 GiB that WebAssembly can address.`);
+    throw new PlateauError(
+      'LIMIT',
+      `A heap of ${heapBytes} bytes is more than the 4 GiB that WebAssembly can address.`,
+    );
   }
   const pages = Math.ceil(heapBytes / PAGE_BYTES);
   if (pages * PAGE_BYTES < MIN_HEAP_BYTES) {
@@ -53,7 +62,10 @@ function heapPages(heapBytes: unknown): number {
 
 function chooseKernels(wanted: unknown): KernelSet {
   if (wanted !== 'auto' && wanted !== 'simd' && wanted !== 'relaxed') {
-    throw new PlateauError('INVALID_INPUT', `kernels must be 'auto', 'simd' or 'relaxed', but got ${String(wanted)}.`);
+    throw new PlateauError(
+      'INVALID_INPUT',
+      `kernels must be 'auto', 'simd' or 'relaxed', but got ${String(wanted)}.`,
+    );
   }
   if (typeof WebAssembly === 'undefined' || !supportsKernels('simd')) {
     throw new PlateauError(
@@ -84,10 +96,13 @@ function createMemory(pages: number): WebAssembly.Memory {
 function link(compiled: WebAssembly.Module, memory: WebAssembly.Memory): Promise<EmbindModule> {
   return new Promise((resolve, reject) => {
     const fail = (cause: unknown) =>
-      reject(new PlateauError('ENVIRONMENT', `The wasm binary could not be started: ${String(cause)}`, { cause }));
+      reject(
+        new PlateauError('ENVIRONMENT', `The wasm binary could not be started: ${String(cause)}`, { cause }),
+      );
     createModule({
       wasmMemory: memory,
-      instantiateWasm: (imports, done) => void WebAssembly.instantiate(compiled, imports).then(done).catch(fail),
+      instantiateWasm: (imports, done) =>
+        void WebAssembly.instantiate(compiled, imports).then(done).catch(fail),
     }).then(resolve, fail);
   });
 }

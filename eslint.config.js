@@ -1,0 +1,1 @@
+export { default } from './scripts/linters/eslint.config.js';
