@@ -3,13 +3,9 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { homedir } from 'node:os';
 import path from 'node:path';
+import { cache } from '../../scripts/lib/system.mjs';
 import { requireTool } from './require.js';
-
-export const cacheFolder =
-  process.env.PLATEAU_CACHE ??
-  path.join(process.env.XDG_CACHE_HOME ?? path.join(homedir(), '.cache'), 'plateau');
 
 /** Returns `target`, after calling `make` with a scratch folder if it is missing. `make` returns what to move there. */
 export async function cached(target, make) {
@@ -33,7 +29,7 @@ export function checkSha256(bytes, expected, what) {
 }
 
 export function findPython() {
-  const candidates = ['python3', path.join(cacheFolder, 'toolchain/bin/python3'), 'python'];
+  const candidates = ['python3', path.join(cache, 'toolchain/bin/python3'), 'python'];
   const found = candidates.find((python) => spawnSync(python, ['-m', 'pip', '--version']).status === 0);
   if (!found) throw new Error('Some test files come from Python packages: install Python 3 with pip.');
   return found;
@@ -78,7 +74,7 @@ export async function hubFile(repository, file) {
 
 /** The folder that holds the ONNX project's schemas and backend test cases. */
 export function onnxPackage() {
-  return cached(path.join(cacheFolder, 'onnx-1.22.0'), (scratch) => {
+  return cached(path.join(cache, 'onnx-1.22.0'), (scratch) => {
     const wanted = (name) => /^onnx\/(onnx-(ml|data)\.proto|backend\/test\/data\/node\/.*[^/])$/.test(name);
     for (const [name, bytes] of Object.entries(wheelFiles('onnx==1.22.0', wanted, scratch))) {
       fs.mkdirSync(path.dirname(path.join(scratch, name)), { recursive: true });

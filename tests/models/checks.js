@@ -1,0 +1,62 @@
+// What every large model must show.
+import assert from 'node:assert/strict';
+import { expectOutputsClose } from '../support/compare.js';
+import { checkedRun, expectShapesPredicted } from '../support/differential.js';
+import { referenceSession } from '../support/reference.js';
+import { importPlateau, kernelSets } from '../support/runtimes.js';
+import { modelPath } from './catalog.js';
+
+const INEXACT_HEADROOM_BYTES = 512 << 20;
+
+export const argMax = (values) =>
+  values.reduce((best, value, index) => (value > values[best] ? index : best), 0);
+
+/** The likeliest token at the last position. */
+export const lastToken = ({ data, dims }) => argMax(data.subarray(-dims.at(-1)));
+
+/**
+ * Calls `use` with a session on each kernel set, in a heap of exactly the estimated size. Only a model
+ * declared with `exact: false` gets more, and its estimate must say so. The heap must be given back.
+ */
+export async function withEstimatedHeap(name, { exact = true, ...loadOptions }, use) {
+  const { createRuntime, estimateMemory } = await importPlateau();
+  const file = await modelPath(name);
+  for (const kernels of await kernelSets()) {
+    const estimate = await estimateMemory(file, { ...loadOptions, kernels });
+    assert.equal(estimate.exact, exact, `The estimate's exact is ${estimate.exact}: ${estimate.unbounded}`);
+    assert.equal(estimate.unbounded.length === 0, exact);
+    const runtime = await createRuntime({
+      heapBytes: estimate.heapBytes + (exact ? 0 : INEXACT_HEADROOM_BYTES),
+      kernels,
+    });
+    try {
+      const baseline = runtime.memory().usedBytes;
+      const session = await runtime.load(file, loadOptions);
+      await use(session);
+      session.dispose();
+      assert.equal(runtime.memory().usedBytes, baseline);
+    } finally {
+      runtime.dispose();
+    }
+  }
+}
+
+export async function referenceOutputs(name, cases) {
+  const reference = await referenceSession(await modelPath(name));
+  const outputs = [];
+  for (const feeds of cases) outputs.push(await reference.run(feeds));
+  await reference.release();
+  return outputs;
+}
+
+/** Every case matches native onnxruntime: by default, within 1e-3 of each output's range. */
+export async function expectModelMatches(name, cases, { exact, ofRange = 1e-3 } = {}) {
+  const expected = await referenceOutputs(name, cases);
+  await withEstimatedHeap(name, { exact, maxShapes: cases }, (session) => {
+    cases.forEach((feeds, index) => {
+      const outputs = checkedRun(session, feeds);
+      expectOutputsClose(outputs, expected[index], { ofRange });
+      expectShapesPredicted(session, feeds, outputs);
+    });
+  });
+}

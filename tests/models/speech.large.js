@@ -1,0 +1,124 @@
+import { readFileSync } from 'node:fs';
+import { Tokenizer } from '@huggingface/tokenizers';
+import {
+  bool,
+  checkedRun,
+  expectOutputsClose,
+  f32,
+  i64,
+  random,
+  referenceSession,
+} from '../support/index.js';
+import { fromTensorProto, TensorProto } from '../support/proto.js';
+import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
+import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
+import { piperFeeds, SENTENCES } from './speech.js';
+
+const readJson = async (name) => JSON.parse(readFileSync(await modelPath(name), 'utf8'));
+
+const WHISPER_PROMPT = ['<|startoftranscript|>', '<|en|>', '<|transcribe|>', '<|notimestamps|>'];
+const WHISPER_MOST_TOKENS = 40;
+const WHISPER_CACHE = [0, 1, 2, 3].flatMap((layer) =>
+  ['decoder.key', 'decoder.value', 'encoder.key', 'encoder.value'].map((part) => `${layer}.${part}`),
+);
+
+/** The first step has an empty cache; it also makes the encoder's part, which later steps leave as it is. */
+function decoderFeeds(encoded, tokens, cache) {
+  const past = WHISPER_CACHE.map((name) => [
+    `past_key_values.${name}`,
+    cache?.[name] ?? f32([], [1, 6, 0, 64]),
+  ]);
+  return {
+    ...Object.fromEntries(past),
+    input_ids: i64(tokens, [1, tokens.length]),
+    encoder_hidden_states: encoded,
+    use_cache_branch: bool([Boolean(cache)]),
+  };
+}
+
+/** Greedy decoding with `run`. Gives the new tokens and the feeds of every step. */
+async function transcribe(encoded, tokenizer, run) {
+  const tokens = [];
+  const steps = [
+    decoderFeeds(
+      encoded,
+      WHISPER_PROMPT.map((token) => tokenizer.token_to_id(token)),
+    ),
+  ];
+  const cache = {};
+  for (;;) {
+    const outputs = await run(steps.at(-1));
+    const token = lastToken(outputs.logits);
+    if (token === tokenizer.token_to_id('<|endoftext|>') || tokens.length === WHISPER_MOST_TOKENS)
+      return { tokens, steps };
+    for (const name of WHISPER_CACHE) {
+      if (!cache[name] || name.includes('decoder')) cache[name] = outputs[`present.${name}`];
+    }
+    tokens.push(token);
+    steps.push(decoderFeeds(encoded, [token], cache));
+  }
+}
+
+test(
+  'Whisper tiny transcribes speech with the merged decoder',
+  async () => {
+    const [encoder, decoder] = ['whisper-tiny/encoder_model.onnx', 'whisper-tiny/decoder_model_merged.onnx'];
+    const tokenizer = new Tokenizer(await readJson('whisper-tiny/tokenizer.json'), {});
+    const features = {
+      input_features: fromTensorProto(
+        TensorProto.decode(readFileSync(await modelPath('whisper-tiny/features.pb'))),
+      ),
+    };
+
+    const [expectedEncoding] = await referenceOutputs(encoder, [features]);
+    const reference = await referenceSession(await modelPath(decoder));
+    const expected = await transcribe(expectedEncoding.last_hidden_state, tokenizer, reference.run);
+    await reference.release();
+    expect(tokenizer.decode(expected.tokens).trim()).toBe(SENTENCES.map(({ text }) => text).join(' '));
+
+    let encoding;
+    await withEstimatedHeap(encoder, { maxShapes: features }, (session) => {
+      encoding = checkedRun(session, features);
+      expectOutputsClose(encoding, expectedEncoding, { ofRange: 1e-3 });
+    });
+    await withEstimatedHeap(
+      decoder,
+      { maxShapes: [expected.steps[0], expected.steps.at(-1)] },
+      async (session) => {
+        const { tokens } = await transcribe(encoding.last_hidden_state, tokenizer, (feeds) =>
+          checkedRun(session, feeds),
+        );
+        expect(tokens).toEqual(expected.tokens);
+      },
+    );
+  },
+  DOWNLOAD_TIMEOUT,
+);
+
+test(
+  'Piper speaks',
+  async () => {
+    const voice = await readJson('piper.json');
+    await expectModelMatches(
+      'piper.onnx',
+      SENTENCES.map(({ phonemes }) => piperFeeds(voice, phonemes)),
+      { exact: false },
+    );
+  },
+  DOWNLOAD_TIMEOUT,
+);
+
+test(
+  'Kokoro speaks, in a made-up voice',
+  async () => {
+    const { vocab } = (await readJson('kokoro-tokenizer.json')).model;
+    const ids = [...`$${SENTENCES[1].phonemes}$`].map((phoneme) => vocab[phoneme]);
+    const feeds = {
+      input_ids: i64(ids, [1, ids.length]),
+      style: random(1).f32([1, 256], { min: -0.2, max: 0.2 }),
+      speed: f32([1]),
+    };
+    await expectModelMatches('kokoro.onnx', [feeds], { exact: false });
+  },
+  DOWNLOAD_TIMEOUT,
+);

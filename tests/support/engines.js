@@ -1,0 +1,114 @@
+// Calls a module's default export in a fresh Node process or browser, and returns its result.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { json } from 'node:stream/consumers';
+import { findOnPath, root } from '../../scripts/lib/system.mjs';
+
+const MEDIA_TYPES = { '.js': 'text/javascript', '.mjs': 'text/javascript', '.wasm': 'application/wasm' };
+
+// Isolation gives the page threads and a fine clock.
+const HEADERS = {
+  'Cross-Origin-Opener-Policy': 'same-origin',
+  'Cross-Origin-Embedder-Policy': 'require-corp',
+  'Cache-Control': 'no-store',
+};
+
+const PAGE = `<!doctype html><script type="module">
+  const { module, argument } = await (await fetch('/call')).json();
+  const read = async (name) => new Uint8Array(await (await fetch('/file/' + name)).arrayBuffer());
+  const outcome = await import('/' + module).then((loaded) => loaded.default(argument, read)).then(
+    (value) => ({ value }), (error) => ({ error: error + '\\n' + error?.stack }));
+  await fetch('/outcome', { method: 'POST', body: JSON.stringify(outcome) });
+</script>`;
+
+const BROWSERS = {
+  chromium: {
+    programs: ['chromium', 'chromium-browser', 'google-chrome'],
+    flags: (profile) => [
+      ...['--headless', '--disable-gpu', '--disable-quic', '--no-first-run', '--disable-sync'],
+      ...['--disable-background-networking', '--disable-component-update', `--user-data-dir=${profile}`],
+      ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
+    ],
+  },
+  firefox: {
+    programs: ['firefox-esr', 'firefox'],
+    flags: (profile) => ['--headless', '--no-remote', '--profile', profile],
+  },
+};
+
+export const engineNames = ['node', ...Object.keys(BROWSERS)];
+
+/** A browser's program: from PLATEAU_CHROMIUM or PLATEAU_FIREFOX, else from PATH. */
+export function findBrowser(engine) {
+  const setting = `PLATEAU_${engine.toUpperCase()}`;
+  const program = process.env[setting] ?? BROWSERS[engine].programs.map(findOnPath).find(Boolean);
+  if (!program)
+    throw new Error(`Install ${engine} with your package manager, or give its path in ${setting}.`);
+  return program;
+}
+
+function serve({ module, argument, files }, onOutcome) {
+  return createServer(async (request, response) => {
+    // Parsing the URL removes every '..'.
+    const { pathname } = new URL(request.url, 'http://localhost');
+    const begin = (status, type) => response.writeHead(status, { ...HEADERS, 'Content-Type': type });
+    if (pathname === '/') return begin(200, 'text/html').end(PAGE);
+    if (pathname === '/call') return begin(200, 'application/json').end(JSON.stringify({ module, argument }));
+    if (pathname === '/outcome') onOutcome(await json(request));
+    const file = pathname.startsWith('/file/') ? files[pathname.slice(6)] : path.join(root, pathname);
+    if (!file || !fs.statSync(file, { throwIfNoEntry: false })?.isFile())
+      return begin(404, 'text/plain').end();
+    fs.createReadStream(file).pipe(begin(200, MEDIA_TYPES[path.extname(file)] ?? 'application/octet-stream'));
+  }).listen(0, '127.0.0.1');
+}
+
+const endedEarly = async (child) => ({
+  error: `it ended early (${(await once(child, 'close')).find(Boolean)})`,
+});
+
+async function inBrowser(engine, call, timeout) {
+  const program = findBrowser(engine);
+  let server;
+  const outcome = new Promise((resolve) => (server = serve(call, resolve)));
+  await once(server, 'listening');
+  const profile = fs.mkdtempSync(path.join(tmpdir(), 'plateau-browser-'));
+  const flags = [...BROWSERS[engine].flags(profile), `http://127.0.0.1:${server.address().port}/`];
+  const browser = spawn(program, flags, { stdio: 'ignore', timeout });
+  const ended = endedEarly(browser);
+  try {
+    return await Promise.race([outcome, ended]);
+  } finally {
+    browser.kill();
+    await ended;
+    server.close().closeAllConnections();
+    await fs.promises.rm(profile, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
+
+function inNode(program, call, timeout) {
+  const script = path.join(import.meta.dirname, 'engine-child.js');
+  const child = spawn(program, [script, JSON.stringify(call)], { stdio: [0, 2, 2, 'ipc'], timeout });
+  return Promise.race([once(child, 'message').then(([outcome]) => outcome), endedEarly(child)]);
+}
+
+/**
+ * `module` is a path from the repository's root. Its function gets `argument` and `read`, which
+ * gives the bytes of an entry of `files`. The argument and the result travel as JSON.
+ */
+export async function callIn(
+  engine,
+  module,
+  argument,
+  { files = {}, node = process.execPath, timeout = 600_000 } = {},
+) {
+  const call = { module, argument, files };
+  const { value, error } = await (engine === 'node'
+    ? inNode(node, call, timeout)
+    : inBrowser(engine, call, timeout));
+  if (error) throw new Error(`${module} failed in ${engine}: ${error}`);
+  return value;
+}
