@@ -1,0 +1,101 @@
+// The work that is measured. `gflop` is twice the multiply-adds of the products and convolutions.
+import { bertFeeds, gpt2Feeds, gpt2Stream, imageFeeds, sileroFeeds } from '../tests/models/feeds.js';
+import { random } from '../tests/support/random.js';
+
+export const ATTENTION_DIMS = { q: [1, 12, 4096, 32], k: [1, 12, 32, 4096], v: [1, 12, 4096, 32] };
+
+const CACHED_TOKENS = 32;
+const GENERATED_TOKENS = 32;
+
+function attentionFeeds() {
+  const rng = random(5);
+  return Object.fromEntries(Object.entries(ATTENTION_DIMS).map(([name, dims]) => [name, rng.f32(dims)]));
+}
+
+export const ROWS = [
+  {
+    id: 'silero',
+    title: 'Silero VAD v5, 576 samples',
+    model: 'silero-v5.onnx',
+    feeds: () => sileroFeeds(),
+    gflop: 0.00136,
+  },
+  {
+    id: 'detection',
+    title: 'PP-OCRv4 detection, 640x640',
+    model: 'ocr-detection.onnx',
+    feeds: () => imageFeeds('x', [1, 3, 640, 640]),
+    gflop: 4.6,
+  },
+  {
+    id: 'recognition',
+    title: 'PP-OCRv4 recognition, 48x320',
+    model: 'ocr-recognition.onnx',
+    feeds: () => imageFeeds('x', [1, 3, 48, 320]),
+    gflop: 1.4,
+  },
+  {
+    id: 'resnet',
+    title: 'ResNet-50, 224x224',
+    model: 'resnet50.onnx',
+    feeds: () => imageFeeds('image', [1, 3, 224, 224]),
+    gflop: 8.18,
+  },
+  {
+    id: 'mobilenet',
+    title: 'MobileNetV2, 224x224',
+    model: 'mobilenetv2.onnx',
+    tflite: 'mobilenetv2.tflite',
+    feeds: () => imageFeeds('image', [1, 3, 224, 224]),
+    gflop: 0.602,
+  },
+  {
+    id: 'minilm-f32',
+    title: 'MiniLM f32, 128 tokens',
+    model: 'minilm.onnx',
+    feeds: () => bertFeeds(1, 128),
+    gflop: 2.87,
+  },
+  {
+    id: 'minilm-int8',
+    title: 'MiniLM int8, 128 tokens',
+    model: 'minilm-int8.onnx',
+    feeds: () => bertFeeds(1, 128),
+    gflop: 2.87,
+    // A last-bit difference before a quantisation becomes a whole step after it, in any two runtimes.
+    ofRange: 0.03,
+  },
+  {
+    id: 'gpt2',
+    title: 'DistilGPT2 4-bit, per token',
+    model: 'distilgpt2-4bit.onnx',
+    stream: () => gpt2Stream(CACHED_TOKENS, CACHED_TOKENS + GENERATED_TOKENS),
+    steps: GENERATED_TOKENS,
+    feeds: (step = GENERATED_TOKENS - 1) => gpt2Feeds([1000 + step], CACHED_TOKENS + step),
+    gflop: 0.163,
+  },
+  {
+    id: 'attention',
+    title: 'Attention, 12 heads, 4,096 tokens',
+    model: 'attention',
+    feeds: attentionFeeds,
+    gflop: 25.8,
+  },
+  {
+    id: 'digits',
+    title: 'The embedded digit model',
+    model: 'digits.onnx',
+    feeds: () => imageFeeds('image', [1, 1, 28, 28]),
+    gflop: 0.00434,
+    outsideMean: true,
+  },
+  {
+    id: 'call',
+    title: 'One Relu of 4 values (call cost)',
+    model: 'relu',
+    feeds: () => imageFeeds('x', [4]),
+    outsideMean: true,
+  },
+];
+
+export const rowById = (id) => ROWS.find((row) => row.id === id);

@@ -1,0 +1,68 @@
+// For work on kernels: best times, which other load on the machine disturbs least, and a profile.
+import { readFileSync } from 'node:fs';
+import { onnxruntime, plateau, stepFeeds } from './contenders.js';
+import { modelFile } from './files.js';
+import { formatTime } from './report.js';
+import { timeInTurn } from './timing.js';
+
+const PROFILE_RUNS = 7;
+
+/** Each step's best time over several runs. */
+function bestProfile(session, feeds) {
+  const runs = Array.from({ length: PROFILE_RUNS }, () => session.profile(feeds));
+  return runs[0].map((step, index) => ({
+    ...step,
+    milliseconds: Math.min(...runs.map((run) => run[index].milliseconds)),
+  }));
+}
+
+function printProfile(steps, stepCount) {
+  const total = steps.reduce((sum, step) => sum + step.milliseconds, 0);
+  const print = (entries, count) => {
+    for (const { milliseconds, label } of entries
+      .toSorted((a, b) => b.milliseconds - a.milliseconds)
+      .slice(0, count)) {
+      console.log(
+        `${formatTime(milliseconds).padStart(10)} ${((100 * milliseconds) / total).toFixed(1).padStart(5)}%  ${label}`,
+      );
+    }
+  };
+  const operators = [...new Set(steps.map(({ op }) => op))].map((op) => {
+    const own = steps.filter((step) => step.op === op);
+    return {
+      label: `${op} x${own.length}`,
+      milliseconds: own.reduce((sum, step) => sum + step.milliseconds, 0),
+    };
+  });
+  console.log(`By operator (${steps.length} steps, ${formatTime(total)}):`);
+  print(operators, 16);
+  console.log('Slowest steps:');
+  print(
+    steps.map((step) => ({ ...step, label: `${step.op} ${step.name} (${step.bytes} bytes)` })),
+    stepCount,
+  );
+}
+
+export async function tune(row, { alone, seconds, top, ...settings }) {
+  const bytes = readFileSync(await modelFile(row.model));
+  const feeds = stepFeeds(row);
+  const contenders = { plateau: await plateau(row, bytes, feeds, settings) };
+  if (!alone) contenders.onnxruntime = await onnxruntime(row, bytes, feeds, settings);
+  const times = await timeInTurn(contenders, { steps: row.steps, seconds });
+
+  const { session } = contenders.plateau;
+  const { best } = times.plateau;
+  const facts = [
+    `${row.title}, ${session.runtime.kernels}: best ${formatTime(best)}`,
+    row.gflop && `${((1000 * row.gflop) / best).toFixed(1)} GFLOP/s`,
+    !alone &&
+      `onnxruntime-web ${formatTime(times.onnxruntime.best)}, ${(times.onnxruntime.best / best).toFixed(2)}x`,
+    `peak heap ${(session.runtime.memory().peakBytes / 2 ** 20).toFixed(1)} MiB`,
+  ];
+  console.log(facts.filter(Boolean).join('; '));
+
+  // A profile takes a stream's state as ordinary inputs, for which the row's heap has no room.
+  const inputs = { ...feeds[0], ...row.stream?.().initial };
+  const profiled = row.stream ? (await plateau({}, bytes, [inputs], settings)).session : session;
+  printProfile(bestProfile(profiled, inputs), top);
+}
