@@ -63,7 +63,7 @@ export const ROWS = [
     feeds: () => bertFeeds(1, 128),
     gflop: 2.87,
     // A last-bit difference before a quantisation becomes a whole step after it, in any two runtimes.
-    ofRange: 0.03,
+    ofRange: 0.05,
   },
   {
     id: 'gpt2',

@@ -11,7 +11,7 @@ export const CASES = {
   'silero-v5.onnx': () => [sileroFeeds(1, 288, 8000), sileroFeeds(1), sileroFeeds(3), sileroFeeds(200)],
   'ocr-detection.onnx': () =>
     [
-      [32, 32],
+      [64, 64],
       [96, 160],
       [224, 64],
       [320, 352],

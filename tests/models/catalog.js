@@ -94,6 +94,11 @@ const CATALOG = {
     'tokenizer.json',
     '77a02c8e164413299b4b4c403b14f8e0e1c1b727db4d46a09d6327b861060a34',
   ),
+  'kokoro-voice.bin': fromNpm(
+    'kokoro-js@1.2.1',
+    'voices/af_heart.bin',
+    'd583ccff3cdca2f7fae535cb998ac07e9fcb90f09737b9a41fa2734ec44a8f0b',
+  ),
   'magika.onnx': fromWheel(
     'magika==1.0.3',
     'magika/models/standard_v3_3/model.onnx',

@@ -8,6 +8,9 @@ import { modelPath } from './catalog.js';
 
 const INEXACT_HEADROOM_BYTES = 512 << 20;
 
+/** A model is a name in the catalog, or bytes. */
+const sourceOf = (model) => (typeof model === 'string' ? modelPath(model) : model);
+
 export const argMax = (values) =>
   values.reduce((best, value, index) => (value > values[best] ? index : best), 0);
 
@@ -18,11 +21,11 @@ export const lastToken = ({ data, dims }) => argMax(data.subarray(-dims.at(-1)))
  * Calls `use` with a session on each kernel set, in a heap of exactly the estimated size. Only a model
  * declared with `exact: false` gets more, and its estimate must say so. The heap must be given back.
  */
-export async function withEstimatedHeap(name, { exact = true, ...loadOptions }, use) {
+export async function withEstimatedHeap(model, { exact = true, ...loadOptions }, use) {
   const { createRuntime, estimateMemory } = await importPlateau();
-  const file = await modelPath(name);
+  const source = await sourceOf(model);
   for (const kernels of await kernelSets()) {
-    const estimate = await estimateMemory(file, { ...loadOptions, kernels });
+    const estimate = await estimateMemory(source, { ...loadOptions, kernels });
     assert.equal(estimate.exact, exact, `The estimate's exact is ${estimate.exact}: ${estimate.unbounded}`);
     assert.equal(estimate.unbounded.length === 0, exact);
     const runtime = await createRuntime({
@@ -31,7 +34,7 @@ export async function withEstimatedHeap(name, { exact = true, ...loadOptions }, 
     });
     try {
       const baseline = runtime.memory().usedBytes;
-      const session = await runtime.load(file, loadOptions);
+      const session = await runtime.load(source, loadOptions);
       await use(session);
       session.dispose();
       assert.equal(runtime.memory().usedBytes, baseline);
@@ -41,8 +44,8 @@ export async function withEstimatedHeap(name, { exact = true, ...loadOptions }, 
   }
 }
 
-export async function referenceOutputs(name, cases) {
-  const reference = await referenceSession(await modelPath(name));
+export async function referenceOutputs(model, cases) {
+  const reference = await referenceSession(await sourceOf(model));
   const outputs = [];
   for (const feeds of cases) outputs.push(await reference.run(feeds));
   await reference.release();
@@ -50,9 +53,9 @@ export async function referenceOutputs(name, cases) {
 }
 
 /** Every case matches native onnxruntime: by default, within 1e-3 of each output's range. */
-export async function expectModelMatches(name, cases, { exact, ofRange = 1e-3 } = {}) {
-  const expected = await referenceOutputs(name, cases);
-  await withEstimatedHeap(name, { exact, maxShapes: cases }, (session) => {
+export async function expectModelMatches(model, cases, { exact, ofRange = 1e-3 } = {}) {
+  const expected = await referenceOutputs(model, cases);
+  await withEstimatedHeap(model, { exact, maxShapes: cases }, (session) => {
     cases.forEach((feeds, index) => {
       const outputs = checkedRun(session, feeds);
       expectOutputsClose(outputs, expected[index], { ofRange });

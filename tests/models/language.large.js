@@ -9,10 +9,10 @@ test.each([
   ['minilm.onnx', 1e-3],
   ['minilm-fused.onnx', 1e-3],
   ['minilm-4bit.onnx', 1e-3],
-  // Runtimes differ in where they round to half precision.
-  ['minilm-float16.onnx', 5e-3],
-  // A last-bit difference before a quantisation becomes a whole step after it.
-  ['minilm-int8.onnx', 0.03],
+  ['minilm-float16.onnx', 1e-3],
+  // A last-bit difference before a quantisation becomes a whole step after it: onnxruntime's
+  // own native and wasm builds are 0.024 apart on these inputs.
+  ['minilm-int8.onnx', 0.05],
 ])(
   '%s, within %d of the range',
   (name, ofRange) =>

@@ -3,13 +3,13 @@ import { Tokenizer } from '@huggingface/tokenizers';
 import {
   bool,
   checkedRun,
+  expectClose,
   expectOutputsClose,
   f32,
   i64,
-  random,
   referenceSession,
 } from '../support/index.js';
-import { fromTensorProto, TensorProto } from '../support/proto.js';
+import { fromTensorProto, ModelProto, TensorProto, typeCode } from '../support/proto.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
 import { piperFeeds, SENTENCES } from './speech.js';
@@ -108,17 +108,54 @@ test(
   DOWNLOAD_TIMEOUT,
 );
 
-test(
-  'Kokoro speaks, in a made-up voice',
-  async () => {
+// Kokoro takes the phase of a spectrum that is nearly zero in places, so rounding changes its waveform:
+// onnxruntime's own native and wasm builds are 0.08 of the range apart, and 0.007 in loudness.
+describe('Kokoro', () => {
+  const SPECTRUM = '/decoder/decoder/generator/Concat_3_output_0';
+  const FRAME = 600;
+  let feeds;
+
+  const loudness = ({ data }) =>
+    f32((frame) => Math.hypot(...data.subarray(frame * FRAME, (frame + 1) * FRAME)), [data.length / FRAME]);
+
+  async function edited(change) {
+    const message = ModelProto.decode(readFileSync(await modelPath('kokoro.onnx')));
+    change(message.graph, { name: SPECTRUM, type: { tensorType: { elemType: typeCode('float32') } } });
+    return ModelProto.encode(message).finish();
+  }
+
+  beforeAll(async () => {
     const { vocab } = (await readJson('kokoro-tokenizer.json')).model;
-    const ids = [...`$${SENTENCES[1].phonemes}$`].map((phoneme) => vocab[phoneme]);
-    const feeds = {
-      input_ids: i64(ids, [1, ids.length]),
-      style: random(1).f32([1, 256], { min: -0.2, max: 0.2 }),
-      speed: f32([1]),
-    };
-    await expectModelMatches('kokoro.onnx', [feeds], { exact: false });
-  },
-  DOWNLOAD_TIMEOUT,
-);
+    const ids = [...SENTENCES[1].phonemes].map((phoneme) => vocab[phoneme]);
+    // A voice has one style for each length of text.
+    const styles = new Float32Array(new Uint8Array(readFileSync(await modelPath('kokoro-voice.bin'))).buffer);
+    const style = f32((index) => styles[256 * ids.length + index], [1, 256]);
+    feeds = { input_ids: i64([0, ...ids, 0], [1, ids.length + 2]), style, speed: f32([1]) };
+  }, DOWNLOAD_TIMEOUT);
+
+  test(
+    'speaks for as long as on onnxruntime, and as loudly in every 25 ms',
+    async () => {
+      const [{ waveform }] = await referenceOutputs('kokoro.onnx', [feeds]);
+      await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, (session) =>
+        expectClose(loudness(checkedRun(session, feeds).waveform), loudness(waveform), { ofRange: 0.03 }),
+      );
+    },
+    DOWNLOAD_TIMEOUT,
+  );
+
+  test(
+    'gives the same waveform when it is handed that spectrum',
+    async () => {
+      const [outputs] = await referenceOutputs(await edited((graph, value) => graph.output.push(value)), [
+        feeds,
+      ]);
+      const cut = await edited((graph, value) => {
+        graph.node = graph.node.filter(({ output }) => output[0] !== SPECTRUM);
+        graph.input.push(value);
+      });
+      await expectModelMatches(cut, [{ ...feeds, [SPECTRUM]: outputs[SPECTRUM] }], { exact: false });
+    },
+    DOWNLOAD_TIMEOUT,
+  );
+});

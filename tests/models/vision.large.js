@@ -17,7 +17,8 @@ test.each(['resnet18-dynamo.onnx', 'mobilenetv3-dynamo.onnx', 'vit-tiny-dynamo.o
   DOWNLOAD_TIMEOUT,
 );
 
-// The logits are themselves quantised, to 255 steps, and roundings upstream move some by a step or two.
+// The logits are themselves quantised, to 255 steps, and roundings upstream move some by several:
+// onnxruntime's own native and wasm builds are 0.014 apart.
 test(
   'ResNet-18 quantised as QDQ',
   () => expectModelMatches('resnet18-qdq.onnx', BATCHES, { ofRange: 0.03 }),
