@@ -28,8 +28,11 @@ file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
 file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/memory/*.cpp)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 list(REMOVE_ITEM engine_sources ${kernel_sources})
-if(NOT EMSCRIPTEN)
+if(EMSCRIPTEN)
+  list(FILTER kernel_sources EXCLUDE REGEX "/thread_pool_serial\\.cpp$")
+else()
   list(FILTER engine_sources EXCLUDE REGEX "/wasm_malloc\\.cpp$")
+  list(FILTER kernel_sources EXCLUDE REGEX "/thread_pool\\.cpp$")
 endif()
 
 # Everything but the kernels, compiled once for all binaries: for size, except the run path.

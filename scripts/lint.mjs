@@ -53,7 +53,14 @@ async function clangTidy(files) {
       .trim()
       .split(/ (?=-)/)
       .flatMap((flag) => (/^-(target|Xclang) /.test(flag) ? flag.split(' ') : flag)),
-    ...['-std=c++23', '-Wall', '-Wextra', '-Wno-missing-field-initializers', '-Qunused-arguments'],
+    ...[
+      '-std=c++23',
+      '-Wall',
+      '-Wextra',
+      '-Wno-missing-field-initializers',
+      '-Qunused-arguments',
+      '-matomics',
+    ],
     ...['-Isrc', '-isystem', eigen, '-isystem', doctest],
   ];
   const queue = [...files];

@@ -1,6 +1,7 @@
 // Finds a binary, compiles it, and checks that it is this version's.
 import { PlateauError } from '../errors.js';
-import { type KernelSet, nodeBuiltin, VERSION } from './host.js';
+import { type KernelSet, nodeBuiltin, reasonOf, VERSION } from './host.js';
+import { withSharedMemory } from './shared-memory.js';
 
 export type WasmSource = string | URL | ArrayBufferLike | ArrayBufferView | WebAssembly.Module;
 
@@ -9,86 +10,117 @@ export interface Binary {
   kernels: KernelSet;
 }
 
+const OPTION = 'The `wasm` option';
 const CURE = 'Serve the file that ships in plateau-onnx/dist, or say where it is with the `wasm` option.';
 
 /** The package's own binaries, compiled once. Code is immutable and holds no heap. */
 const packaged = new Map<string, Promise<Binary>>();
 
-export function loadBinary(kernels: KernelSet, source: WasmSource | undefined): Promise<Binary> {
-  if (source !== undefined) return compileSource(source);
-  let binary = packaged.get(kernels);
+/** `shared` asks for a binary that imports a shared memory, as threads need. */
+export function loadBinary(
+  kernels: KernelSet,
+  source: WasmSource | undefined,
+  shared: boolean,
+): Promise<Binary> {
+  if (source !== undefined) return compileSource(source, shared);
+  const key = `${kernels} ${shared}`;
+  let binary = packaged.get(key);
   if (!binary) {
-    binary = compileSource(packagedUrl(kernels));
-    packaged.set(kernels, binary);
-    binary.catch(() => packaged.delete(kernels));
+    binary = compileLocation(packagedLocation(kernels), shared);
+    packaged.set(key, binary);
+    binary.catch(() => packaged.delete(key));
   }
   return binary;
 }
 
-function packagedUrl(kernels: KernelSet): URL {
+function packagedLocation(kernels: KernelSet): string {
   try {
     // Bundlers look for exactly this form, and copy the file it names.
     return kernels === 'relaxed'
-      ? new URL('./plateau-relaxed.wasm', import.meta.url)
-      : new URL('./plateau-simd.wasm', import.meta.url);
-  } catch (cause) {
-    const message = `Plateau cannot tell where plateau-${kernels}.wasm is from here. Pass it as the \`wasm\` option.`;
-    throw new PlateauError('ENVIRONMENT', message, { cause });
+      ? new URL('./plateau-relaxed.wasm', import.meta.url).href
+      : new URL('./plateau-simd.wasm', import.meta.url).href;
+  } catch {
+    // A bundle that is not a module has no import.meta, so look beside the page.
+    return `./plateau-${kernels}.wasm`;
   }
 }
 
-function tagOf(value: unknown): string {
-  return Object.prototype.toString.call(value).slice('[object '.length, -1);
-}
-
-async function compileSource(source: WasmSource): Promise<Binary> {
+async function compileSource(source: WasmSource, shared: boolean): Promise<Binary> {
   // Tags, unlike instanceof, also know values from another realm.
-  const tag = tagOf(source);
-  const given = 'The `wasm` option';
-  if (tag === 'WebAssembly.Module') return identify(source, given);
-  if (ArrayBuffer.isView(source)) {
-    return compileBytes(new Uint8Array(source.buffer, source.byteOffset, source.byteLength), given);
+  const tag = Object.prototype.toString.call(source).slice('[object '.length, -1);
+  if (tag === 'WebAssembly.Module') {
+    if (!shared) return identify(source, OPTION);
+    const message = `${OPTION} must be a URL, a path or bytes with threads, which need the binary compiled for shared memory.`;
+    throw new PlateauError('INVALID_INPUT', message);
   }
-  if (tag.endsWith('ArrayBuffer')) return compileBytes(new Uint8Array(source as ArrayBuffer), given);
-  if (typeof source === 'string' || tag === 'URL')
-    return compileLocation((source as string | URL).toString());
-  const message = `${given} takes a URL, a path, bytes or a WebAssembly.Module, but got ${tag}.`;
+  if (ArrayBuffer.isView(source)) {
+    return compileBytes(new Uint8Array(source.buffer, source.byteOffset, source.byteLength), OPTION, shared);
+  }
+  if (tag.endsWith('ArrayBuffer')) return compileBytes(new Uint8Array(source as ArrayBuffer), OPTION, shared);
+  if (typeof source === 'string' || tag === 'URL') return compileLocation(String(source), shared);
+  const message = `${OPTION} takes a URL, a path, bytes or a WebAssembly.Module, but got ${tag}.`;
   throw new PlateauError('INVALID_INPUT', message);
 }
 
-async function compileLocation(location: string): Promise<Binary> {
+async function compileLocation(location: string, shared: boolean): Promise<Binary> {
   const origin = `The wasm binary at ${location}`;
-  const content = await read(location).catch((cause: unknown) => {
-    const message = `${origin} could not be loaded: ${reasonOf(cause)}. ${CURE}`;
-    throw new PlateauError('FETCH_FAILED', message, { cause });
-  });
-  return compileBytes(content, origin);
+  const fs = /^(https?|data|blob):/i.test(location) ? undefined : nodeBuiltin('node:fs');
+  if (!fs && typeof fetch === 'undefined') {
+    const message =
+      'There is no fetch here. Pass the binary, as a WebAssembly.Module or bytes, in the `wasm` option.';
+    throw new PlateauError('ENVIRONMENT', message);
+  }
+  let content: Uint8Array | WebAssembly.Module;
+  try {
+    content = fs ? fs.readFileSync(pathOf(location)) : await download(location, !shared);
+  } catch (cause) {
+    throw new PlateauError('FETCH_FAILED', `${origin} could not be loaded: ${reasonOf(cause)}. ${CURE}`, {
+      cause,
+    });
+  }
+  return ArrayBuffer.isView(content)
+    ? compileBytes(content as Uint8Array, origin, shared)
+    : identify(content, origin);
 }
 
-async function read(location: string): Promise<Uint8Array> {
-  const fs = nodeBuiltin('node:fs');
-  const url = nodeBuiltin('node:url');
-  if (fs && url && !/^(https?|data|blob):/i.test(location)) {
-    return fs.readFileSync(location.startsWith('file:') ? url.fileURLToPath(location) : location);
-  }
-  const response = await fetch(location);
+function pathOf(location: string): string {
+  return (location.startsWith('file:') && nodeBuiltin('node:url')?.fileURLToPath(location)) || location;
+}
+
+/** Streaming overlaps compiling with the download, and lets a browser cache the machine code. */
+async function download(url: string, streaming: boolean): Promise<Uint8Array | WebAssembly.Module> {
+  const response = await fetch(url);
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
+  if (streaming && response.headers.get('content-type') === 'application/wasm') {
+    try {
+      return await WebAssembly.compileStreaming(response);
+    } catch {
+      // The bytes will tell what is wrong.
+      return download(url, false);
+    }
+  }
   return new Uint8Array(await response.arrayBuffer());
 }
 
-function reasonOf(error: unknown): string {
-  return (error as Partial<Error> | undefined)?.message ?? String(error);
-}
-
-async function compileBytes(bytes: Uint8Array, origin: string): Promise<Binary> {
+async function compileBytes(bytes: Uint8Array, origin: string, shared: boolean): Promise<Binary> {
   const start = String.fromCharCode(...bytes.subarray(0, 64));
   if (!start.startsWith('\0asm')) {
-    const found = /^[^\w]*</.test(start) ? 'an HTML page, not WebAssembly' : 'not WebAssembly';
-    throw new PlateauError('FETCH_FAILED', `${origin} is ${found}. ${CURE}`);
+    const found = /^\W*</.test(start) ? 'an HTML page, not WebAssembly' : 'not WebAssembly';
+    throw new PlateauError(
+      origin === OPTION ? 'INVALID_INPUT' : 'FETCH_FAILED',
+      `${origin} is ${found}. ${CURE}`,
+    );
   }
-  const compiled = await WebAssembly.compile(bytes as BufferSource).catch((cause: unknown) => {
-    throw new PlateauError('ENVIRONMENT', `${origin} could not be compiled: ${reasonOf(cause)}`, { cause });
-  });
+  let compiled: WebAssembly.Module;
+  try {
+    compiled = await WebAssembly.compile((shared ? withSharedMemory(bytes) : bytes) as BufferSource);
+  } catch (cause) {
+    const reason = reasonOf(cause);
+    const hint = /security|csp|unsafe-eval|disallowed/i.test(reason)
+      ? "Add 'wasm-unsafe-eval' to the policy's script-src, or pass a compiled module as the `wasm` option."
+      : 'The file may be cut off, or need a newer engine.';
+    throw new PlateauError('ENVIRONMENT', `${origin} could not be compiled: ${reason}. ${hint}`, { cause });
+  }
   return identify(compiled, origin);
 }
 

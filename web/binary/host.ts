@@ -39,3 +39,8 @@ const I32X4_RELAXED_TRUNC_F32X4_S = [0x81, 0x02];
 export function supportsKernels(kernels: KernelSet): boolean {
   return acceptsInstruction(kernels === 'simd' ? V128_NOT : I32X4_RELAXED_TRUNC_F32X4_S);
 }
+
+/** The message of whatever the host threw, as part of a sentence. */
+export function reasonOf(error: unknown): string {
+  return String((error as Partial<Error> | undefined)?.message ?? error).replace(/\.$/, '');
+}

@@ -2,17 +2,21 @@
 import { PlateauError } from '../errors.js';
 import { loadBinary, type WasmSource } from './compile.js';
 import createModule, { type EmbindModule } from './glue.js';
-import { type KernelSet, supportsKernels } from './host.js';
+import { type KernelSet, reasonOf, supportsKernels } from './host.js';
+import { requireSharedMemory, startWorkers, type ThreadExports } from './threads.js';
 
 export const PAGE_BYTES = 65536;
 export const MIN_HEAP_BYTES = 2 ** 20;
 export const MAX_HEAP_BYTES = 2 ** 32;
+const MAX_THREADS = 64;
 
 export interface InstanceOptions {
   heapBytes: number;
   threads?: number;
   kernels?: 'auto' | KernelSet;
   wasm?: WasmSource;
+  /** Counts the threads' stacks and scratch, but starts no workers and needs no shared memory. */
+  estimateOnly?: boolean;
 }
 
 export interface Instance<Module> {
@@ -25,18 +29,53 @@ export interface Instance<Module> {
 }
 
 export async function instantiate<Module>(options: InstanceOptions): Promise<Instance<Module>> {
-  const { heapBytes, threads = 1, kernels: wanted = 'auto', wasm } = options;
+  const { heapBytes, threads = 1, kernels: wanted = 'auto', wasm, estimateOnly = false } = options;
   const pages = heapPages(heapBytes);
-  const { compiled, kernels } = await loadBinary(chooseKernels(wanted), wasm);
+  checkThreads(threads);
+  const shared = threads > 1 && !estimateOnly;
+  if (shared) requireSharedMemory(threads);
+  const { compiled, kernels } = await loadBinary(chooseKernels(wanted), wasm, shared);
   if (wanted !== 'auto' && wanted !== kernels) {
     throw new PlateauError(
       'INVALID_INPUT',
       `kernels is '${wanted}', but the wasm binary is the '${kernels}' one.`,
     );
   }
-  const memory = createMemory(pages);
-  const module = await link(compiled, memory);
-  return { module: module as Module, memory, kernels, threads, terminate() {} };
+
+  const memory = createMemory(pages, shared);
+  const workers = shared ? await startWorkers(threads - 1, compiled, memory) : undefined;
+  try {
+    const { module, exports } = await link(compiled, memory);
+    if (threads > 1) createPool(exports, threads);
+    workers?.serve(module);
+    const terminate = (): void => {
+      exports.plateau_stop_pool();
+      workers?.terminate();
+    };
+    return { module: module as Module, memory, kernels, threads, terminate };
+  } catch (error) {
+    workers?.terminate();
+    throw error;
+  }
+}
+
+function checkThreads(threads: number): void {
+  if (!Number.isInteger(threads) || threads < 1) {
+    throw new PlateauError(
+      'INVALID_INPUT',
+      `threads must be a whole number from 1 up, but got ${String(threads)}.`,
+    );
+  }
+  if (threads > MAX_THREADS) {
+    throw new PlateauError('LIMIT', `threads is ${threads}, and the most is ${MAX_THREADS}.`);
+  }
+}
+
+function createPool(exports: ThreadExports, threads: number): void {
+  const neededBytes = Math.ceil(exports.plateau_create_pool(threads) / PAGE_BYTES) * PAGE_BYTES;
+  if (neededBytes === 0) return;
+  const message = `The stacks of ${threads} threads need a heap of at least ${neededBytes} bytes.`;
+  throw new PlateauError('OUT_OF_MEMORY', message, { neededBytes, exact: true });
 }
 
 function heapPages(heapBytes: unknown): number {
@@ -81,9 +120,9 @@ function chooseKernels(wanted: unknown): KernelSet {
   return 'simd';
 }
 
-function createMemory(pages: number): WebAssembly.Memory {
+function createMemory(pages: number, shared: boolean): WebAssembly.Memory {
   try {
-    return new WebAssembly.Memory({ initial: pages, maximum: pages });
+    return new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
   } catch (cause) {
     throw new PlateauError(
       'OUT_OF_MEMORY',
@@ -93,16 +132,28 @@ function createMemory(pages: number): WebAssembly.Memory {
   }
 }
 
-function link(compiled: WebAssembly.Module, memory: WebAssembly.Memory): Promise<EmbindModule> {
+function link(
+  compiled: WebAssembly.Module,
+  memory: WebAssembly.Memory,
+): Promise<{ module: EmbindModule; exports: ThreadExports }> {
   return new Promise((resolve, reject) => {
-    const fail = (cause: unknown) =>
+    let exports: ThreadExports;
+    const fail = (cause: unknown): void =>
       reject(
-        new PlateauError('ENVIRONMENT', `The wasm binary could not be started: ${String(cause)}`, { cause }),
+        new PlateauError('ENVIRONMENT', `The wasm binary could not be started: ${reasonOf(cause)}.`, {
+          cause,
+        }),
       );
     createModule({
       wasmMemory: memory,
-      instantiateWasm: (imports, done) =>
-        void WebAssembly.instantiate(compiled, imports).then(done).catch(fail),
-    }).then(resolve, fail);
+      instantiateWasm(imports, done) {
+        WebAssembly.instantiate(compiled, imports)
+          .then((instance) => {
+            exports = instance.exports as unknown as ThreadExports;
+            done(instance);
+          })
+          .catch(fail);
+      },
+    }).then((module) => resolve({ module, exports }), fail);
   });
 }
