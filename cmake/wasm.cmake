@@ -16,7 +16,8 @@ set_source_files_properties(src/kernels/thread_pool.cpp PROPERTIES COMPILE_OPTIO
 
 # The heap is src/memory's. The stack lies below the data, so an overflow traps and corrupts nothing.
 set(common_link_options
-    -fwasm-exceptions -msimd128 -sMALLOC=none -sSTACK_SIZE=128KB -Wl,--stack-first -sASSERTIONS=0)
+    -fwasm-exceptions -msimd128 -sMALLOC=none -sSTACK_SIZE=128KB -Wl,--stack-first -sASSERTIONS=0
+    -Wno-version-check)
 
 set(binary_link_options
     ${common_link_options} --no-entry -lembind
