@@ -1,0 +1,24 @@
+import { loadSession, Tensor } from './node_modules/plateau-onnx/dist/index.js';
+import { runningSum } from './sample.js';
+
+class RunningSum extends AudioWorkletProcessor {
+  constructor({ processorOptions: { wasm } }) {
+    super();
+    const options = { state: { sum: 'next' } };
+    loadSession(runningSum, { wasm, stream: options })
+      .then((session) => {
+        this.stream = session.stream(options);
+        this.port.postMessage('ready');
+      })
+      .catch((error) => this.port.postMessage(`${error}\n${error.stack}`));
+  }
+
+  process([[input]], [[output]]) {
+    if (this.stream && input) {
+      this.stream.step({ samples: new Tensor('float32', input) }, { into: { negated: new Tensor('float32', output) } });
+    }
+    return true;
+  }
+}
+
+registerProcessor('running-sum', RunningSum);
