@@ -69,7 +69,8 @@ async function buildPackage(sets) {
 
 await main(async () => {
   // Before version 11, `npm pack --ignore-scripts` still runs `prepare`.
-  if (process.env.npm_lifecycle_event === 'prepare' && process.env.npm_config_ignore_scripts === 'true') return;
+  if (process.env.npm_lifecycle_event === 'prepare' && process.env.npm_config_ignore_scripts === 'true')
+    return;
   const sets = chosenKernelSets();
   if (options.objects) compileObjects(sets);
   else if (options['cpp-tests']) runCppTests(sets);

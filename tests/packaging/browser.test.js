@@ -39,7 +39,10 @@ describe('bundlers', () => {
     const options = ['--bundle', '--format=esm', '--outdir=esbuild', '--log-level=warning'];
     expect((await project.tool('esbuild', 'main.js', ...options)).stderr).toBe('');
     const filter = (file) => /(dist|\.wasm|\.worker\.js)$/.test(file);
-    fs.cpSync(project.path('node_modules/plateau-onnx/dist'), project.path('esbuild'), { recursive: true, filter });
+    fs.cpSync(project.path('node_modules/plateau-onnx/dist'), project.path('esbuild'), {
+      recursive: true,
+      filter,
+    });
     await expectBuildWorks('esbuild', '<script type="module" src="/main.js"></script>');
   });
 });
@@ -71,8 +74,9 @@ describe('a plain module script', () => {
   });
 
   test('from another origin, with threads', () =>
-    withSite(serveFolder(project.path(), { headers: { 'Access-Control-Allow-Origin': '*' } }), async ({ url }) =>
-      expectSampleOutputs(await visit(`cdn&cdn=${url}`, { headers: ISOLATED })),
+    withSite(
+      serveFolder(project.path(), { headers: { 'Access-Control-Allow-Origin': '*' } }),
+      async ({ url }) => expectSampleOutputs(await visit(`cdn&cdn=${url}`, { headers: ISOLATED })),
     ));
 
   test('threads without isolation name both headers', async () => {

@@ -8,7 +8,8 @@ import { expectSampleOutputs } from './sample.js';
 test('npm install from git builds and runs', async () => {
   const project = await createProject('quick', 'node');
   try {
-    for (const file of ['node_modules', 'package-lock.json']) fs.rmSync(project.path(file), { recursive: true });
+    for (const file of ['node_modules', 'package-lock.json'])
+      fs.rmSync(project.path(file), { recursive: true });
     fs.writeFileSync(project.path('package.json'), '{ "type": "module" }');
     await exec(project.path(), 'npm', ['install', `git+${pathToFileURL(root)}`, ...NPM_QUIET]);
     await expectSampleOutputs(JSON.parse((await project.node('import.js')).stdout));

@@ -47,7 +47,8 @@ test('a binary over HTTP loads, and a bad one is named by its URL', async () => 
   const olderVersion = version.replace(/\d/g, '0');
   older.write(olderVersion, older.lastIndexOf(version));
   const files = { good: bytes, older, page: '\ufeff\n<!doctype html>', cut: bytes.subarray(0, 9000) };
-  for (const [name, content] of Object.entries(files)) fs.writeFileSync(path.join(folder, `${name}.wasm`), content);
+  for (const [name, content] of Object.entries(files))
+    fs.writeFileSync(path.join(folder, `${name}.wasm`), content);
 
   await withSite(serveFolder(folder), async ({ url }) => {
     const expectFailure = async (name, code, text) => {
@@ -58,14 +59,21 @@ test('a binary over HTTP loads, and a bad one is named by its URL', async () => 
     await expectFailure('none', 'FETCH_FAILED', 'could not be loaded: HTTP 404');
     await expectFailure('page', 'FETCH_FAILED', 'is an HTML page');
     await expectFailure('cut', 'ENVIRONMENT', 'could not be compiled');
-    await expectFailure('older', 'ENVIRONMENT', `is from Plateau ${olderVersion}, but the JavaScript is version ${version}`);
+    await expectFailure(
+      'older',
+      'ENVIRONMENT',
+      `is from Plateau ${olderVersion}, but the JavaScript is version ${version}`,
+    );
   }).finally(() => fs.rmSync(folder, { recursive: true }));
 });
 
 test.each([
   [{ wasm: Uint8Array.of(0, 0x61, 0x73, 0x6d, 1, 0, 0, 0) }, /^ENVIRONMENT: .*not a Plateau binary/],
   [{ wasm: bytes.subarray(0, 40), threads: 2 }, /^ENVIRONMENT: .*cut off/],
-  [{ wasm: new WebAssembly.Module(bytes), threads: 2 }, /^INVALID_INPUT: .*a URL, a path or bytes with threads/],
+  [
+    { wasm: new WebAssembly.Module(bytes), threads: 2 },
+    /^INVALID_INPUT: .*a URL, a path or bytes with threads/,
+  ],
   [{ wasm: 'nowhere.wasm' }, /^FETCH_FAILED: .*nowhere\.wasm/],
   [{ wasm: 7 }, /^INVALID_INPUT: .*got Number/],
   [{ kernels: 'avx' }, /^INVALID_INPUT: .*avx/],

@@ -14,7 +14,9 @@ export const NPM_QUIET = ['--no-audit', '--no-fund', '--loglevel=error'];
 /** What `npm test` and Jest put in the environment would change how the user's tools behave. */
 export const userEnv = {
   ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_registry)|JEST_|NODE_ENV$|INIT_CWD$)/.test(name)),
+    Object.entries(process.env).filter(
+      ([name]) => !/^(npm_(?!config_registry)|JEST_|NODE_ENV$|INIT_CWD$)/.test(name),
+    ),
   ),
   NEXT_TELEMETRY_DISABLED: '1',
   NO_COLOR: '1',
@@ -31,12 +33,15 @@ export async function exec(cwd, command, args) {
 function installTools(set) {
   const source = path.join(here, 'tools', set);
   const lock = createHash('sha256').update(fs.readFileSync(path.join(source, 'package-lock.json')));
-  return cached(path.join(cache, 'packaging', `${set}-${lock.digest('hex').slice(0, 12)}`), async (scratch) => {
-    const folder = path.join(scratch, 'tools');
-    fs.cpSync(source, folder, { recursive: true });
-    await exec(folder, 'npm', ['ci', '--ignore-scripts', ...NPM_QUIET]);
-    return folder;
-  });
+  return cached(
+    path.join(cache, 'packaging', `${set}-${lock.digest('hex').slice(0, 12)}`),
+    async (scratch) => {
+      const folder = path.join(scratch, 'tools');
+      fs.cpSync(source, folder, { recursive: true });
+      await exec(folder, 'npm', ['ci', '--ignore-scripts', ...NPM_QUIET]);
+      return folder;
+    },
+  );
 }
 
 /**
@@ -52,7 +57,13 @@ export async function createProject(toolSet, ...apps) {
   fs.writeFileSync(inProject('sample.js'), sampleModule);
   fs.writeFileSync(inProject('package.json'), '{ "private": true, "type": "module" }');
 
-  const packed = await exec(root, 'npm', ['pack', '--ignore-scripts', '--json', '--pack-destination', folder]);
+  const packed = await exec(root, 'npm', [
+    'pack',
+    '--ignore-scripts',
+    '--json',
+    '--pack-destination',
+    folder,
+  ]);
   const [{ filename, files }] = Object.values(JSON.parse(packed.stdout));
   await exec(folder, 'npm', ['install', `./${filename}`, ...NPM_QUIET]);
   const toolPath = (name) => path.join(tools, 'node_modules', '.bin', name);

@@ -89,7 +89,9 @@ export async function outcomeOf(browser, url) {
   page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
   try {
     await page.goto(url);
-    return await (await page.waitForFunction(() => globalThis.outcome, null, { timeout: 45_000 })).jsonValue();
+    return await (
+      await page.waitForFunction(() => globalThis.outcome, null, { timeout: 45_000 })
+    ).jsonValue();
   } catch (error) {
     throw new Error([error.message, ...errors].join('\n'), { cause: error });
   } finally {

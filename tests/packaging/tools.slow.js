@@ -32,7 +32,9 @@ test.each(['dev', 'preview'])(
     project = await createProject('slow', 'bundled');
     if (command === 'preview') await project.tool('vite', 'build');
     const site = serveWithTool(project, 'vite', (port) => [command, '--host', '127.0.0.1', '--port', port]);
-    await withSite(site, async ({ url }) => expectSampleOutputs(await outcomeOf(browser, `${url}/a/nested/route`)));
+    await withSite(site, async ({ url }) =>
+      expectSampleOutputs(await outcomeOf(browser, `${url}/a/nested/route`)),
+    );
   },
   TIMEOUT,
 );
@@ -41,9 +43,18 @@ test(
   'workerd, with a precompiled module',
   async () => {
     project = await createProject('slow', 'workerd');
-    await project.tool('esbuild', 'worker.js', '--bundle', '--format=esm', '--external:*.wasm', '--outfile=bundle.js');
+    await project.tool(
+      'esbuild',
+      'worker.js',
+      '--bundle',
+      '--format=esm',
+      '--external:*.wasm',
+      '--outfile=bundle.js',
+    );
     const argsFor = (port) => ['serve', 'config.capnp', `--socket-addr=http=127.0.0.1:${port}`];
-    await withSite(serveWithTool(project, 'workerd', argsFor), async ({ url }) => expectSampleOutputs(await fetchJson(url)));
+    await withSite(serveWithTool(project, 'workerd', argsFor), async ({ url }) =>
+      expectSampleOutputs(await fetchJson(url)),
+    );
   },
   TIMEOUT,
 );

@@ -36,13 +36,32 @@ const BROWSERS = {
   },
   firefox: {
     programs: ['firefox-esr', 'firefox'],
-    flags: (profile) => ['--headless', '--no-remote', '--profile', profile],
+    flags(profile, { hostname, port }) {
+      // No flag stops Firefox's background requests, so they go to the page's own server and end there.
+      const proxy = { type: 1, http: hostname, http_port: +port, ssl: hostname, ssl_port: +port };
+      const settings = Object.entries({ ...proxy, failover_direct: false, allow_bypass: false }).map(
+        ([name, value]) => `user_pref("network.proxy.${name}", ${JSON.stringify(value)});`,
+      );
+      fs.writeFileSync(path.join(profile, 'user.js'), settings.join('\n'));
+      return ['--headless', '--no-remote', '--profile', profile];
+    },
+  },
+  // Debian's webkit2gtk-driver brings this browser. It has no headless mode.
+  webkit: {
+    programs: [
+      'MiniBrowser',
+      ...['x86_64', 'aarch64'].flatMap((cpu) =>
+        ['4.1', '4.0'].map((api) => `/usr/lib/${cpu}-linux-gnu/webkit2gtk-${api}/MiniBrowser`),
+      ),
+    ],
+    launcher: ['xvfb-run', '-a'],
+    flags: () => [],
   },
 };
 
 export const engineNames = ['node', ...Object.keys(BROWSERS)];
 
-/** A browser's program: from PLATEAU_CHROMIUM or PLATEAU_FIREFOX, else from PATH. */
+/** A browser's program: from PLATEAU_CHROMIUM, PLATEAU_FIREFOX or PLATEAU_WEBKIT, else from PATH. */
 export function findBrowser(engine) {
   const setting = `PLATEAU_${engine.toUpperCase()}`;
   const program = process.env[setting] ?? BROWSERS[engine].programs.map(findOnPath).find(Boolean);
@@ -70,22 +89,34 @@ const endedEarly = async (child) => ({
   error: `it ended early (${(await once(child, 'close')).find(Boolean)})`,
 });
 
-async function inBrowser(engine, call, timeout) {
-  const program = findBrowser(engine);
-  let server;
-  const outcome = new Promise((resolve) => (server = serve(call, resolve)));
-  await once(server, 'listening');
+/** Shows `url` in a fresh browser until `outcome` resolves, and returns that, or `{ error }` if it ends first. */
+export async function browse(engine, url, outcome, timeout) {
   const profile = fs.mkdtempSync(path.join(tmpdir(), 'plateau-browser-'));
-  const flags = [...BROWSERS[engine].flags(profile), `http://127.0.0.1:${server.address().port}/`];
-  const browser = spawn(program, flags, { stdio: 'ignore', timeout });
+  const { launcher = [], flags } = BROWSERS[engine];
+  const [program, ...args] = [...launcher, findBrowser(engine), ...flags(profile, new URL(url)), url];
+  const browser = spawn(program, args, { stdio: 'ignore', detached: true });
   const ended = endedEarly(browser);
+  // The whole group, as a launcher does not pass signals on.
+  const stop = () => browser.exitCode === null && !browser.signalCode && process.kill(-browser.pid);
+  const timer = setTimeout(stop, timeout);
   try {
     return await Promise.race([outcome, ended]);
   } finally {
-    browser.kill();
+    clearTimeout(timer);
+    stop();
     await ended;
-    server.close().closeAllConnections();
     await fs.promises.rm(profile, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
+
+async function inBrowser(engine, call, timeout) {
+  let server;
+  const outcome = new Promise((resolve) => (server = serve(call, resolve)));
+  await once(server, 'listening');
+  try {
+    return await browse(engine, `http://127.0.0.1:${server.address().port}/`, outcome, timeout);
+  } finally {
+    server.close().closeAllConnections();
   }
 }
 

@@ -10,5 +10,9 @@ const globals = new Set(Reflect.ownKeys(globalThis));
 
 for (const entry of ['', '/pipes', '/ort', '/worker', '/image']) await import(`plateau-onnx${entry}`);
 
-effects.push(...Reflect.ownKeys(globalThis).filter((name) => !globals.has(name)).map(String));
+effects.push(
+  ...Reflect.ownKeys(globalThis)
+    .filter((name) => !globals.has(name))
+    .map(String),
+);
 console.log(JSON.stringify(effects));

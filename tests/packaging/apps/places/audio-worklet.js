@@ -15,7 +15,10 @@ class RunningSum extends AudioWorkletProcessor {
 
   process([[input]], [[output]]) {
     if (this.stream && input) {
-      this.stream.step({ samples: new Tensor('float32', input) }, { into: { negated: new Tensor('float32', output) } });
+      this.stream.step(
+        { samples: new Tensor('float32', input) },
+        { into: { negated: new Tensor('float32', output) } },
+      );
     }
     return true;
   }

@@ -27,7 +27,9 @@ const places = {
 
   /** Gives the first sample of each of four blocks, for an input that is always 1. */
   async audioWorklet() {
-    const wasm = await WebAssembly.compileStreaming(fetch('node_modules/plateau-onnx/dist/plateau-simd.wasm'));
+    const wasm = await WebAssembly.compileStreaming(
+      fetch('node_modules/plateau-onnx/dist/plateau-simd.wasm'),
+    );
     const context = new OfflineAudioContext(1, 4 * 128, 16000);
     await context.audioWorklet.addModule('audio-worklet.js');
     const worklet = new AudioWorkletNode(context, 'running-sum', { processorOptions: { wasm } });
