@@ -132,6 +132,11 @@ export function writeTypes() {
   ];
   run(process.execPath, [tsc, '-p', 'tsconfig.json', ...emit, '--outDir', path.join(types, 'esm')]);
   rmSync(path.join(types, 'esm', 'cli'), { recursive: true, force: true });
+  // Handles have a [Symbol.dispose], which a consumer's target may predate.
+  for (const source of Object.values(ENTRIES).filter((entry) => entry !== ENTRIES.cli)) {
+    const file = path.join(types, 'esm', path.relative('web', source).replace(/\.ts$/, '.d.ts'));
+    writeFileSync(file, `/// <reference lib="esnext.disposable" />\n${readFileSync(file, 'utf8')}`);
+  }
   cpSync(path.join(types, 'esm'), path.join(types, 'cjs'), { recursive: true });
   writeFileSync(path.join(types, 'cjs', 'package.json'), '{ "type": "commonjs" }\n');
 }

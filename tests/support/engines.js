@@ -46,7 +46,8 @@ const BROWSERS = {
       return ['--headless', '--no-remote', '--profile', profile];
     },
   },
-  // Debian's webkit2gtk-driver brings this browser. It has no headless mode.
+  // Debian's webkit2gtk-driver brings this browser. It has no headless mode and, unlike Safari,
+  // SharedArrayBuffer only on request.
   webkit: {
     programs: [
       'MiniBrowser',
@@ -54,7 +55,7 @@ const BROWSERS = {
         ['4.1', '4.0'].map((api) => `/usr/lib/${cpu}-linux-gnu/webkit2gtk-${api}/MiniBrowser`),
       ),
     ],
-    launcher: ['xvfb-run', '-a'],
+    launcher: ['xvfb-run', '-a', 'env', 'JSC_useSharedArrayBuffer=1'],
     flags: () => [],
   },
 };

@@ -1,5 +1,6 @@
 // Finds a binary, compiles it, and checks that it is this version's.
 import { PlateauError } from '../errors.js';
+import { assetUrl } from './assets.js';
 import { type KernelSet, nodeBuiltin, reasonOf, VERSION } from './host.js';
 import { withSharedMemory } from './shared-memory.js';
 
@@ -35,10 +36,9 @@ export function loadBinary(
 
 function packagedLocation(kernels: KernelSet): string {
   try {
-    // Bundlers look for exactly this form, and copy the file it names.
     return kernels === 'relaxed'
-      ? new URL('./plateau-relaxed.wasm', import.meta.url).href
-      : new URL('./plateau-simd.wasm', import.meta.url).href;
+      ? assetUrl(new URL('./plateau-relaxed.wasm', import.meta.url))
+      : assetUrl(new URL('./plateau-simd.wasm', import.meta.url));
   } catch {
     // A bundle that is not a module has no import.meta, so look beside the page.
     return `./plateau-${kernels}.wasm`;

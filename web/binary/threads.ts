@@ -1,6 +1,7 @@
 // Starts and ends the workers behind the kernels' pool. bindings/threads.cpp is the other side.
 import { PlateauError } from '../errors.js';
-import { nodeBuiltin, reasonOf } from './host.js';
+import { startNodeWorker, startWebWorker } from './assets.js';
+import { reasonOf } from './host.js';
 
 export interface ThreadExports {
   /** Returns 0, or the size of a heap that has room for the workers' stacks. */
@@ -26,20 +27,26 @@ export interface Workers {
 
 export function requireSharedMemory(threads: number): void {
   // Only browsers define crossOriginIsolated.
-  if (globalThis.crossOriginIsolated === false || typeof SharedArrayBuffer === 'undefined') {
+  if (globalThis.crossOriginIsolated === false) {
     throw new PlateauError(
       'ENVIRONMENT',
       `threads: ${threads} needs a cross-origin isolated page. Serve it over HTTPS or from localhost with the headers ` +
         '"Cross-Origin-Opener-Policy: same-origin" and "Cross-Origin-Embedder-Policy: require-corp", or use threads: 1.',
     );
   }
+  if (typeof SharedArrayBuffer === 'undefined') {
+    throw new PlateauError(
+      'ENVIRONMENT',
+      `threads: ${threads} needs SharedArrayBuffer, which this engine lacks.`,
+    );
+  }
 }
 
 const scriptUrl = (): URL => new URL('./thread.worker.js', import.meta.url);
 
-function startNodeThread(threads: typeof import('node:worker_threads')): Thread {
-  // The parent's flags, such as --input-type or --import, are not for this script.
-  const worker = new threads.Worker(scriptUrl(), { execArgv: [] });
+function startNodeThread(): Thread | undefined {
+  const worker = startNodeWorker(scriptUrl);
+  if (!worker) return undefined;
   const ready = new Promise((resolve, reject) => worker.once('message', resolve).on('error', reject));
   return {
     ready: ready.then(() => worker.unref()),
@@ -48,27 +55,11 @@ function startNodeThread(threads: typeof import('node:worker_threads')): Thread 
   };
 }
 
-function createWebWorker(): Worker {
-  try {
-    // Bundlers look for exactly this form.
-    return new Worker(new URL('./thread.worker.js', import.meta.url), { type: 'module' });
-  } catch (error) {
-    if ((error as Error).name !== 'SecurityError') throw error;
-    return createCrossOriginWorker();
-  }
-}
-
-/** A worker's script must have the page's origin, but may import one from a CDN. */
-function createCrossOriginWorker(): Worker {
-  const source = `import ${JSON.stringify(scriptUrl().href)};`;
-  const url = URL.createObjectURL(new Blob([source], { type: 'text/javascript' }));
-  const worker = new Worker(url, { type: 'module' });
-  worker.addEventListener('message', () => URL.revokeObjectURL(url), { once: true });
-  return worker;
-}
-
 function startWebThread(): Thread {
-  const worker = createWebWorker();
+  const worker = startWebWorker(
+    scriptUrl,
+    () => new Worker(new URL('./thread.worker.js', import.meta.url), { type: 'module' }),
+  );
   return {
     ready: new Promise((resolve, reject) => {
       worker.onmessage = resolve;
@@ -96,8 +87,7 @@ export async function startWorkers(
 ): Promise<Workers> {
   const threads: Thread[] = [];
   try {
-    const node = nodeBuiltin('node:worker_threads');
-    while (threads.length < count) threads.push(node ? startNodeThread(node) : startWebThread());
+    while (threads.length < count) threads.push(startNodeThread() ?? startWebThread());
     for (const thread of threads) thread.send({ compiled, memory });
     await Promise.all(threads.map((thread) => thread.ready));
   } catch (cause) {
