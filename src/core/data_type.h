@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+namespace plateau {
+
+// The numbers are ONNX's TensorProto.DataType.
+enum class DataType : uint8_t {
+  Undefined = 0,  // At run time: an optional that holds nothing.
+  Float32 = 1,
+  UInt8 = 2,
+  Int8 = 3,
+  UInt16 = 4,
+  Int16 = 5,
+  Int32 = 6,
+  Int64 = 7,
+  String = 8,  // A uint32 index into the session's StringTable.
+  Bool = 9,
+  Float16 = 10,
+  Float64 = 11,
+  UInt32 = 12,
+  UInt64 = 13,
+  UInt4 = 21,  // Two to a byte, low half first. Always contiguous.
+  Int4 = 22,
+  // Added to an element type. A sequence is one rank-1 tensor of bytes that holds all of its items.
+  Sequence = 0x40,
+};
+
+constexpr DataType sequenceOf(DataType element) {
+  return static_cast<DataType>(static_cast<int>(element) | static_cast<int>(DataType::Sequence));
+}
+constexpr bool isSequence(DataType type) { return type >= DataType::Sequence; }
+constexpr DataType elementOf(DataType sequence) {
+  return static_cast<DataType>(static_cast<int>(sequence) & ~static_cast<int>(DataType::Sequence));
+}
+
+class TypeSet {
+ public:
+  constexpr TypeSet(std::initializer_list<DataType> types) {
+    for (const DataType type : types) bits_ |= 1U << static_cast<int>(type);
+  }
+  constexpr bool contains(DataType type) const {
+    return static_cast<int>(type) < 32 && ((bits_ >> static_cast<int>(type)) & 1U) != 0;
+  }
+  constexpr TypeSet operator|(TypeSet other) const {
+    other.bits_ |= bits_;
+    return other;
+  }
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+inline constexpr TypeSet kFloatTypes{DataType::Float16, DataType::Float32, DataType::Float64};
+inline constexpr TypeSet kSignedTypes{DataType::Int8, DataType::Int16, DataType::Int32, DataType::Int64};
+inline constexpr TypeSet kUnsignedTypes{DataType::UInt8, DataType::UInt16, DataType::UInt32,
+                                        DataType::UInt64};
+inline constexpr TypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
+inline constexpr TypeSet kNumberTypes = kFloatTypes | kIntegerTypes;
+inline constexpr TypeSet kIndexTypes{DataType::Int32, DataType::Int64};
+inline constexpr TypeSet kNibbleTypes{DataType::Int4, DataType::UInt4};
+
+// Bytes per element; 1 for sequences and for the 4-bit types, whose sizes come from byteSize.
+int elementSize(DataType type);
+uint64_t byteSize(DataType type, int64_t elements);
+// As the JavaScript API spells it: "float32".
+std::string_view typeName(DataType type);
+// Fails with Unsupported for ONNX types that have no DataType, such as bfloat16.
+DataType typeFromOnnx(int64_t code);
+
+float halfToFloat(uint16_t bits);
+// Rounds to nearest, ties to even, in one step from the double.
+uint16_t halfFromDouble(double value);
+
+}  // namespace plateau

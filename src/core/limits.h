@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+// What a model may ask for. Past one of these, a call fails quickly with ErrorCode::Limit.
+namespace plateau::limits {
+
+inline constexpr int kRank = 10;
+// Any element index fits an int, so kernels can count in 32 bits.
+inline constexpr int64_t kElements = INT32_MAX;
+// Subgraphs and function calls together. Reading and planning recurse this deep on a small stack.
+inline constexpr int kNesting = 32;
+// After functions are expanded.
+inline constexpr int kNodes = 1'000'000;
+// Trips of every Loop in one run together, unless the caller sets another figure.
+inline constexpr int64_t kDefaultLoopTrips = 1'000'000;
+inline constexpr int kOldestOpset = 7;
+inline constexpr int kNewestOpset = 27;
+
+}  // namespace plateau::limits

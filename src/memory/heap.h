@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace plateau {
+
+// The general allocator, over one range that never grows. In wasm it is malloc too.
+//
+// Long-lived blocks fill the range from the bottom. A run borrows the span: one block at the top of
+// the largest free one, which grows downwards. The free block at the top of the range is used only when
+// no other fits, so the same calls give the same addresses in any heap that is large enough. That
+// is what lets one heap say how large another must be.
+class Heap {
+ public:
+  static constexpr size_t kAlignment = 16;
+  // A vector load may run this far past the end of any block without leaving the range.
+  static constexpr size_t kGuardBytes = 64;
+
+  // `bytesBelow` counts memory before the range (static data and the stack) as used.
+  Heap(std::byte* begin, uint64_t bytes, uint64_t bytesBelow = 0);
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  // Null when there is no room.
+  void* allocate(uint64_t bytes);
+  void release(void* pointer);
+  static size_t usableBytes(const void* pointer);
+
+  // Makes the span hold at least `bytes` below spanTop(), claiming it if need be. False if it cannot.
+  bool growSpan(uint64_t bytes);
+  // Gives back all but the top `bytes`.
+  void shrinkSpan(uint64_t bytes);
+  void releaseSpan();
+  // Fixed from the first growSpan until releaseSpan.
+  std::byte* spanTop() const;
+
+  uint64_t heapBytes() const { return heapBytes_; }
+  uint64_t usedBytes() const { return heapBytes_ - freeBytes_; }
+  uint64_t peakBytes() const { return peakBytes_; }
+  uint64_t largestFreeBytes() const;
+  uint64_t spanBytes() const;
+  uint64_t allocations() const { return allocations_; }
+
+  // The size of a heap that holds today's long-lived blocks and `moreBytes` in one piece above them.
+  uint64_t sizeToFit(uint64_t moreBytes) const;
+  // Throws OutOfMemory with sizeToFit(moreBytes) as the size needed.
+  [[noreturn]] void failToFit(uint64_t moreBytes, bool exact) const;
+
+  // The most that was used, and the highest address reached, since the last resetWatermarks.
+  struct Watermarks {
+    uint64_t usedBytes;
+    uint64_t extentBytes;
+  };
+  Watermarks watermarks() const { return watermarks_; }
+  void resetWatermarks();
+  // What is used before any session exists. The owner of the heap calls markBaseline once.
+  uint64_t baselineBytes() const { return baselineBytes_; }
+  void markBaseline() { baselineBytes_ = extentBytes(); }
+
+  // For tests: the nth request from now, for a block or for span, finds no room. 0 turns that off.
+  void failNthRequest(uint64_t n) { requestsUntilFailure_ = n; }
+
+ private:
+  struct Block;
+  static constexpr int kBins = 128;
+
+  Block* topBlock() const;
+  Block* largestBlock() const;
+  Block* findBlock(uint32_t units) const;
+  uint64_t extentBytes() const;
+  void link(Block* block);
+  void unlink(Block* block);
+  void free(Block* block);
+  void notePeak();
+  bool failsOnPurpose();
+
+  Block* bins_[kBins] = {};
+  uint64_t filledBins_[kBins / 64] = {};
+  Block* sentinel_;
+  Block* span_ = nullptr;
+  uint64_t heapBytes_;
+  uint64_t freeBytes_ = 0;
+  uint64_t peakBytes_ = 0;
+  uint64_t baselineBytes_ = 0;
+  uint64_t allocations_ = 0;
+  uint64_t requestsUntilFailure_ = 0;
+  Watermarks watermarks_{};
+};
+
+// Owns one long-lived block, aligned to a cache line.
+class HeapBlock {
+ public:
+  static constexpr size_t kAlignment = 64;
+  // The most that a block of `bytes` takes from the heap.
+  static constexpr uint64_t footprint(uint64_t bytes) { return bytes + 2 * kAlignment; }
+
+  HeapBlock() = default;
+  // Fails with OutOfMemory. The bytes are not cleared.
+  HeapBlock(Heap& heap, uint64_t bytes);
+  HeapBlock(HeapBlock&& other) noexcept { *this = std::move(other); }
+  HeapBlock& operator=(HeapBlock&& other) noexcept {
+    std::swap(heap_, other.heap_);
+    std::swap(block_, other.block_);
+    return *this;
+  }
+  ~HeapBlock() {
+    if (block_ != nullptr) heap_->release(block_);
+  }
+
+  std::byte* data() const {
+    return static_cast<std::byte*>(block_) + (-reinterpret_cast<uintptr_t>(block_) & (kAlignment - 1));
+  }
+
+ private:
+  Heap* heap_ = nullptr;
+  void* block_ = nullptr;
+};
+
+// The heap behind malloc. Only the wasm build has one.
+Heap& wasmHeap();
+
+}  // namespace plateau

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <algorithm>
+#include <climits>
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+#include "core/string_table.h"
+#include "graph/graph.h"
+
+namespace plateau {
+
+// Some of a node's inputs, by position.
+class InputSet {
+ public:
+  constexpr InputSet() = default;
+  constexpr InputSet(std::initializer_list<int> inputs) {
+    for (const int input : inputs) bits_ |= 1U << input;
+  }
+  // `first` and every input after it.
+  static constexpr InputSet from(int first) {
+    InputSet set;
+    set.bits_ = ~0U << first;
+    return set;
+  }
+  static constexpr InputSet all() { return from(0); }
+
+  constexpr bool contains(size_t input) const { return ((bits_ >> std::min<size_t>(input, 31)) & 1U) != 0; }
+  constexpr void add(InputSet more) { bits_ |= more.bits_; }
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+// What the planner must know of an operator. Setup's functions of the same names explain each.
+struct Traits {
+  InputSet readsValues;
+  InputSet readsShapeOnly;
+  InputSet acceptsStrides;
+  InputSet acceptsSpecial;
+  InputSet streams;
+  bool sizeDependsOnData = false;
+  bool neverFold = false;
+};
+
+// What an operator's constructor sees: attributes and types, but no shapes and no values.
+class Setup {
+ public:
+  static constexpr int kAny = INT_MAX;
+
+  Setup(const Node& node, StringTable& strings);
+
+  // Call it first. The first `leastInputs` must be present, and all of them if `mostInputs` is kAny.
+  void arity(int leastInputs, int mostInputs, int leastOutputs = 1, int mostOutputs = 1) const;
+  std::string_view op() const { return node_.op; }
+  int opset() const { return node_.opset; }
+  const Attributes& attributes() const { return node_.attributes; }
+  int inputCount() const { return static_cast<int>(node_.inputs.size()); }
+  int outputCount() const { return static_cast<int>(node_.outputs.size()); }
+  bool hasInput(int input) const { return node_.input(input) != nullptr; }
+  // Undefined where the input is left out.
+  DataType inputType(int input) const;
+  // The index that stands for `text` in string tensors.
+  uint32_t intern(std::string_view text) { return strings_.intern(text); }
+
+  // These skip inputs that are left out.
+  void requireTypes(InputSet inputs, TypeSet allowed) const;
+  // Returns the type.
+  DataType requireSameType(InputSet inputs) const;
+  // The inputs must share a type. Returns the one of `kernelTypes` that compute will see: that type
+  // itself, or else the narrowest that holds its every value (float16 as float32, int8 as int32).
+  // The node is then wrapped in casts, so go on giving output types as if it were not. Fails with
+  // Unsupported if no kernel type will do.
+  DataType computeIn(InputSet inputs, TypeSet kernelTypes);
+  // Outputs have the type of input 0 unless this says otherwise. Ignored past outputCount().
+  void outputType(int output, DataType type);
+
+  // Prepare reads these inputs' elements. Where an estimate cannot know them, prepare is not called.
+  void readsValues(InputSet inputs) { traits_.readsValues.add(inputs); }
+  // Compute never reads these. A weight that is only used so is never brought into the heap.
+  void readsShapeOnly(InputSet inputs) { traits_.readsShapeOnly.add(inputs); }
+  // These come with whatever strides they have. All others are made contiguous first.
+  void acceptsStrides(InputSet inputs) { traits_.acceptsStrides.add(inputs); }
+  // These may be sequences, empty optionals or of a 4-bit type. All others are refused if they are.
+  void acceptsSpecial(InputSet inputs) { traits_.acceptsSpecial.add(inputs); }
+  // Compute reads these only through Compute::read, so a weight can go from its file to its packed
+  // place without ever being in the heap whole.
+  void streams(InputSet inputs) { traits_.streams.add(inputs); }
+  // Prepare calls Prepare::dependsOnData.
+  void sizeDependsOnData() { traits_.sizeDependsOnData = true; }
+  // Equal inputs may give other outputs (random numbers), or the node must stay in the graph.
+  void neverFold() { traits_.neverFold = true; }
+
+  // The results, for whoever made the Setup.
+  const Traits& traits() const { return traits_; }
+  const std::vector<DataType>& outputTypes() const { return outputTypes_; }
+  const std::vector<DataType>& kernelInputTypes() const { return kernelInputTypes_; }
+
+ private:
+  const Node& node_;
+  StringTable& strings_;
+  Traits traits_;
+  std::vector<DataType> outputTypes_;
+  std::vector<DataType> kernelInputTypes_;
+};
+
+}  // namespace plateau

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace plateau {
+
+// One input as the caller gives it.
+struct Feed {
+  enum class Kind : uint8_t {
+    Absent,
+    ShapeOnly,  // For estimates. The type is not checked.
+    Outside,    // Request::copyFeed brings its elements in.
+    InHeap,     // Read where it is, at `data`, and never written.
+  };
+
+  Kind kind = Kind::Absent;
+  DataType type = DataType::Undefined;
+  Shape shape;
+  std::byte* data = nullptr;
+};
+
+// The caller's side of one run or estimate. Inputs and outputs go by their position in the session.
+// It must give the same answers until the call ends, since a run that finds no room asks again.
+class Request {
+ public:
+  virtual ~Request() = default;
+  virtual Feed feed(int input) const = 0;
+  // Writes all the elements of an Outside feed.
+  virtual void copyFeed(int input, std::byte* destination) const = 0;
+  virtual bool wants(int /*output*/) const { return true; }
+};
+
+// What a run would do, found without computing it.
+struct Forecast {
+  struct Output {
+    bool hasRank = false;
+    // A bit for each axis whose size depends on data.
+    uint16_t openAxes = 0;
+    Shape shape;
+  };
+
+  // The least span in which it runs, inputs and outputs included.
+  uint64_t runBytes = 0;
+  // The nodes and inputs that make runBytes a lower bound.
+  std::vector<std::string> unbounded;
+  std::vector<Output> outputs;
+};
+
+struct MemoryEstimate {
+  uint64_t heapBytes = 0;
+  uint64_t weightBytes = 0;
+  uint64_t runBytes = 0;
+  uint64_t streamBytes = 0;
+  std::vector<std::string> unbounded;  // Exact if empty.
+};
+
+// Milliseconds from any fixed moment.
+using Clock = double (*)();
+
+// How long a call that can be resumed may go on. It stops between steps, after at least one.
+struct Deadline {
+  Clock clock = nullptr;  // Null: until done.
+  double at = 0;
+
+  bool hasPassed() const { return clock != nullptr && clock() >= at; }
+};
+
+struct Progress {
+  int done = 0;
+  int total = 0;
+};
+
+// Told of each operator that a profiled run executes.
+class StepObserver {
+ public:
+  virtual ~StepObserver() = default;
+  virtual void beforeStep() = 0;
+  // `bytes` is what the run held during the step.
+  virtual void afterStep(const std::string& name, const std::string& op, uint64_t bytes) = 0;
+};
+
+}  // namespace plateau

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/error.h"
+#include "core/string_table.h"
+#include "graph/graph.h"
+#include "memory/heap.h"
+#include "runtime/request.h"
+
+namespace plateau {
+
+class DryRun;
+class LiveRun;
+class Stream;
+class Weights;
+struct Program;
+struct StreamSpec;
+
+struct NamedWeight {
+  std::string name;
+  Tensor tensor;
+};
+
+// The inputs that a heap is sized for.
+struct Workload {
+  // Each is a set of largest inputs. An input left out takes its declared shape, with open dimensions
+  // as 1; so does every input if there are no cases.
+  std::span<const Request* const> cases;
+  const StreamSpec* stream = nullptr;
+};
+
+// A compiled model. Any call may throw Error, and leaves the session as it was.
+//
+// The heap has one span, so at most one run, weight load or update is in progress among the sessions
+// of a heap: the caller sees to that. Estimates and heap allocation work while one is paused.
+// Destroying a session ends its run. Its streams must be destroyed first.
+class Session {
+ public:
+  ~Session();
+
+  const std::vector<ValueInfo>& inputs() const { return inputs_; }
+  // The types are those that a run gives, whatever the file declares.
+  const std::vector<ValueInfo>& outputs() const { return outputs_; }
+  const std::vector<std::pair<std::string, std::string>>& metadata() const { return metadata_; }
+  const StringTable& strings() const { return strings_; }
+  // What the session holds in the heap: its weights and its program.
+  uint64_t heldBytes() const;
+
+  Forecast forecast(const Request& request);
+  MemoryEstimate estimate(const Workload& workload);
+
+  // Takes room for the weights. If there is too little, the error's size covers `workload` too.
+  void beginLoad(const Workload& workload);
+  // True when the weights are in, after which the files are never read again. After a failure the
+  // session is only fit to be destroyed.
+  bool continueLoad(Deadline deadline);
+  Progress loadProgress() const;
+
+  // Checks the feeds and brings them in. With a stream, its state and fixed feeds are the other inputs.
+  // `request` must last until endRun. If this or continueRun fails, the run has ended and holds nothing.
+  void beginRun(const Request& request, Stream* stream = nullptr, StepObserver* observer = nullptr);
+  // True when the outputs are ready.
+  bool continueRun(Deadline deadline);
+  Progress runProgress() const;
+  // A wanted output, contiguous, until endRun or holdOutputs. Its type is Undefined for an empty optional.
+  const Tensor& output(int index) const;
+  // Copies those outputs to blocks of their own, one for each index. All or nothing; on failure the run
+  // has ended. The outputs may move, so ask for them again.
+  std::vector<HeapBlock> holdOutputs(std::span<const int> indices);
+  // Makes a finished run's state the stream's. Cannot fail. Read the outputs first: they may be views
+  // of the old state. Does nothing for a run without a stream.
+  void commitRun();
+  // Frees all that the run made, wherever it stands. Harmless without a run.
+  void endRun();
+
+  // The originals, in the heap, in the model's own layout.
+  const std::vector<NamedWeight>& updatableWeights() const;
+  // An update is beginUpdate, which fails if there is no room; then writing to the originals; then
+  // finishUpdate, which remakes all that is derived from them. Nothing may allocate in between.
+  void beginUpdate();
+  void finishUpdate();
+
+ private:
+  friend class Loader;
+  friend class Stream;
+
+  explicit Session(Heap& heap);
+  [[noreturn]] void explainFailure(Error& error, const Request& request, Stream* stream, uint64_t extraBytes);
+
+  Heap& heap_;
+  std::vector<ValueInfo> inputs_;
+  std::vector<ValueInfo> outputs_;
+  std::vector<std::pair<std::string, std::string>> metadata_;
+  StringTable strings_;
+  std::unique_ptr<Weights> weights_;
+  std::unique_ptr<Program> program_;
+  std::unique_ptr<LiveRun> live_;
+  std::unique_ptr<DryRun> dry_;
+  const Request* request_ = nullptr;
+  Stream* stream_ = nullptr;
+  // How far compiling reached above what was in the heap before, and what it left there.
+  uint64_t compileBytes_ = 0;
+  uint64_t programBytes_ = 0;
+};
+
+}  // namespace plateau
