@@ -35,19 +35,11 @@ int simplifyAxes(const Tensor& from, const Tensor& to, Axis* axes) {
   return count;
 }
 
-void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
-  // Below this, memory.copy's call out of wasm costs more than it saves.
-  constexpr size_t kBulkBytes = 512;
-  if (bytes >= kBulkBytes) {
-    std::memcpy(to, from, bytes);
-    return;
-  }
-#pragma clang loop unroll(disable)
-  for (size_t at = 0; at + 16 < bytes; at += 16) {
-    simd::store(to + at, simd::load(from + at));
-    asm volatile("" ::: "memory");  // Keeps the compiler from making this loop a memory.copy.
-  }
-  simd::store(to + bytes - 16, simd::load(from + bytes - 16));
+// Covers one to two words' worth of bytes with two words that may overlap.
+template <typename Word>
+void copyEnds(const std::byte* from, std::byte* to, size_t bytes) {
+  std::memcpy(to, from, sizeof(Word));
+  std::memcpy(to + bytes - sizeof(Word), from + bytes - sizeof(Word), sizeof(Word));
 }
 
 template <typename T>
@@ -104,6 +96,39 @@ void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis 
 }
 
 }  // namespace
+
+void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
+  // Below this, memory.copy's call out of wasm costs more than it saves.
+  constexpr size_t kBulkBytes = 512;
+  if (bytes >= kBulkBytes) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  if (bytes < 16) {
+    if (bytes >= 8) return copyEnds<uint64_t>(from, to, bytes);
+    if (bytes >= 4) return copyEnds<uint32_t>(from, to, bytes);
+    if (bytes >= 2) return copyEnds<uint16_t>(from, to, bytes);
+    if (bytes == 1) *to = *from;
+    return;
+  }
+#pragma clang loop unroll(disable)
+  for (size_t at = 0; at + 16 < bytes; at += 16) {
+    simd::store(to + at, simd::load(from + at));
+    asm volatile("" ::: "memory");  // Keeps the compiler from making this loop a memory.copy.
+  }
+  simd::store(to + bytes - 16, simd::load(from + bytes - 16));
+}
+
+void fill(std::byte* to, size_t count, const std::byte* element, int size) {
+  const auto repeat = [&]<typename T>(T value) {
+    std::memcpy(&value, element, sizeof(T));
+    std::fill_n(reinterpret_cast<T*>(to), count, value);
+  };
+  if (size == 8) return repeat(uint64_t{});
+  if (size == 4) return repeat(uint32_t{});
+  if (size == 2) return repeat(uint16_t{});
+  repeat(uint8_t{});
+}
 
 void copy(const Tensor& from, const Tensor& to) {
   if (to.count() == 0) return;

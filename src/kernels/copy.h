@@ -8,4 +8,10 @@ namespace plateau::kernels {
 // not overlap. Zero strides in `from` broadcast.
 void copy(const Tensor& from, const Tensor& to);
 
+// memcpy, but cheap for a few bytes too.
+void copyBytes(const std::byte* from, std::byte* to, size_t bytes);
+
+// Repeats an element of 1, 2, 4 or 8 bytes.
+void fill(std::byte* to, size_t count, const std::byte* element, int size);
+
 }  // namespace plateau::kernels
