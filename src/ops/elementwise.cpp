@@ -1,0 +1,51 @@
+#include "ops/elementwise.h"
+
+namespace plateau {
+namespace {
+
+// Repeated elements count once.
+int64_t storedCount(const Tensor& tensor) {
+  int64_t count = 1;
+  for (int axis = 0; axis < tensor.rank(); ++axis)
+    count *= tensor.strides[axis] != 0 ? tensor.shape[axis] : 1;
+  return count;
+}
+
+}  // namespace
+
+void broadcastOutput(Prepare& call, int inputCount) {
+  const Tensor* largest = &call.input(0);
+  const Shape* shape = &largest->shape;
+  Shape combined;
+  for (int input = 1; input < inputCount; ++input) {
+    const Shape& next = call.input(input).shape;
+    if (next.empty() || next == *shape) continue;
+    combined = broadcastShapes(*shape, next);
+    shape = &combined;
+  }
+  if (shape->rank() < 2) return call.output(0, *shape);
+
+  for (int input = 1; input < inputCount; ++input) {
+    if (storedCount(call.input(input)) > storedCount(*largest)) largest = &call.input(input);
+  }
+  if (largest->isContiguous()) return call.output(0, *shape);
+  call.output(0, *shape, Tensor{largest->type, *shape, largest->broadcastStrides(*shape)}.memoryOrder());
+}
+
+ElementwiseOperator::ElementwiseOperator(Setup& setup, int inputCount) : inputCount_(inputCount) {
+  setup.arity(inputCount, inputCount);
+  setup.acceptsStrides(InputSet::all());
+}
+
+void ElementwiseOperator::prepare(Prepare& call) {
+  broadcastOutput(call, inputCount_);
+  call.allowInPlace(0, InputSet::all());
+}
+
+void ElementwiseOperator::compute(Compute& call) {
+  const Tensor* inputs[3];
+  for (int input = 0; input < inputCount_; ++input) inputs[input] = &call.input(input);
+  kernels::runSteps({&step_, 1}, {inputs, inputs + inputCount_}, call.output(0));
+}
+
+}  // namespace plateau
