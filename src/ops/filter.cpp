@@ -1,0 +1,102 @@
+// Operators that keep what is not zero. Prepare counts it, so the output is never larger than it must be.
+#include <optional>
+
+#include "kernels/copy.h"
+#include "ops/indexing.h"
+#include "ops/registry.h"
+
+namespace plateau {
+namespace {
+
+bool isNonZero(const Tensor& tensor, size_t offset) {
+  if (elementSize(tensor.type) == 1) return tensor.as<uint8_t>()[offset] != 0;
+  return tensor.realAt(offset) != 0;
+}
+
+// Among the first `count` elements. An estimate that cannot see them counts none.
+int64_t countNonZero(const Prepare& call, int input, size_t count) {
+  if (!call.hasValues(input)) return 0;
+  const Tensor& tensor = call.input(input);
+  int64_t found = 0;
+  for (size_t i = 0; i < count; ++i) found += isNonZero(tensor, i) ? 1 : 0;
+  return found;
+}
+
+class NonZero : public Operator {
+ public:
+  explicit NonZero(Setup& setup) {
+    setup.arity(1, 1);
+    setup.outputType(0, DataType::Int64);
+    setup.sizeDependsOnData();
+  }
+
+  void prepare(Prepare& call) override {
+    const Tensor& data = call.input(0);
+    call.output(0, {data.rank(), countNonZero(call, 0, data.count())});
+    call.dependsOnData(0, 1);
+  }
+
+  void compute(Compute& call) override {
+    const Tensor& data = call.input(0);
+    const auto total = static_cast<size_t>(call.output(0).shape[1]);
+    int64_t* out = call.out<int64_t>(0);
+    Cursor cursor(data.shape, data.strides);
+    for (size_t found = 0; found < total; cursor.advance()) {
+      if (!isNonZero(data, cursor.offset())) continue;
+      for (int axis = 0; axis < data.rank(); ++axis) out[axis * total + found] = cursor.index(axis);
+      ++found;
+    }
+  }
+};
+
+class Compress : public Operator {
+ public:
+  explicit Compress(Setup& setup) {
+    setup.arity(2, 2);
+    setup.requireTypes({1}, {DataType::Bool});
+    setup.sizeDependsOnData();
+    if (setup.attributes().has("axis")) axisAttribute_ = setup.attributes().integer("axis");
+  }
+
+  void prepare(Prepare& call) override {
+    const Tensor& data = call.input(0);
+    require(call.input(1).rank() == 1, "its condition must be a list, but has the shape {}",
+            call.input(1).shape);
+    Shape shape = axisAttribute_ ? data.shape : Shape{data.count()};
+    axis_ = normalizeAxis(axisAttribute_.value_or(0), shape.rank());
+    size_ = static_cast<size_t>(shape[axis_]);
+    shape[axis_] = countNonZero(call, 1, std::min(shape[axis_], call.input(1).count()));
+    call.output(0, shape);
+    call.dependsOnData(0, axis_);
+  }
+
+  void compute(Compute& call) override {
+    const AxisLayout layout(call.output(0), axis_);
+    const size_t bytes = layout.sliceBytes;
+    const uint8_t* condition = call.in<uint8_t>(1);
+    std::byte* to = call.output(0).data;
+    for (size_t run = 0; run < layout.outer; ++run) {
+      const std::byte* from = call.input(0).data + run * size_ * bytes;
+      for (size_t i = 0, kept = 0; kept < layout.size; ++i) {
+        if (condition[i] == 0) continue;
+        kernels::copyBytes(from + i * bytes, to, bytes);
+        to += bytes;
+        ++kept;
+      }
+    }
+  }
+
+ private:
+  std::optional<int64_t> axisAttribute_;
+  int axis_ = 0;
+  size_t size_ = 0;
+};
+
+constexpr OperatorEntry kOperators[] = {
+    {"Compress", create<Compress>},
+    {"NonZero", create<NonZero>},
+};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau
