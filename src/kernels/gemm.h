@@ -72,4 +72,7 @@ void gemm(const Gemm& product, float* scratch = nullptr);
 // On the calling thread alone, for use inside a parallelFor. It gives the same bits as gemm.
 void gemmSerial(const Gemm& product, float* scratch = nullptr);
 
+// sums[i] += addend[i], on the calling thread.
+void addTo(float* sums, const float* addend, int count);
+
 }  // namespace plateau::kernels
