@@ -89,7 +89,8 @@ constexpr int kLinesAtOnce = 32;
 
 // results[line] = the mean of (x - centers[line]), squared or not.
 template <bool kSquared>
-void averageLines(const float* from, const AxisSplit& split, int lines, const float* centers, float* results) {
+void averageLines(const float* from, const AxisSplit& split, int lines, const float* centers,
+                  float* results) {
   constexpr int kRun = 64;
   double totals[kLinesAtOnce] = {};
   for (int left = split.length; left > 0; left -= kRun) {
@@ -171,7 +172,8 @@ void lpNormalize(const T* from, T* to, int rows, int width, int order) {
 template void lpNormalize(const float*, float*, int, int, int);
 template void lpNormalize(const double*, double*, int, int, int);
 
-void localResponseNorm(const float* from, float* to, int pixels, int channels, const LocalResponse& response) {
+void localResponseNorm(const float* from, float* to, int pixels, int channels,
+                       const LocalResponse& response) {
   const int before = std::min(response.before, channels - 1);
   const int after = std::min(response.after, channels - 1);
   forEachRow(pixels, channels, [&](int pixel) {

@@ -32,7 +32,8 @@ void softmaxOfLines(const float* from, float* to, const AxisSplit& split, int la
     return lanes == 4 ? simd::load(line + i * split.inner) : simd::loadFirst(line + i * split.inner, lanes);
   };
   const auto write = [&](int i, F32x4 value) {
-    lanes == 4 ? simd::store(to + i * split.inner, value) : simd::storeFirst(to + i * split.inner, value, lanes);
+    lanes == 4 ? simd::store(to + i * split.inner, value)
+               : simd::storeFirst(to + i * split.inner, value, lanes);
   };
   F32x4 largest = simd::splat(-INFINITY);
   for (int i = 0; i < split.length; ++i) largest = simd::max(largest, read(from, i));

@@ -62,12 +62,34 @@ struct Signature {
   bool broadcastsInput = false;
 };
 
-constexpr Signature kLayerNorm{.mostInputs = 3, .shift = 2, .outputs = 3, .mean = 1, .inverseDeviation = 2, .isCentered = true};
+constexpr Signature kLayerNorm{
+    .mostInputs = 3, .shift = 2, .outputs = 3, .mean = 1, .inverseDeviation = 2, .isCentered = true};
 constexpr Signature kRmsNorm;
 constexpr Signature kSimplified{.outputs = 2, .inverseDeviation = 1};
-constexpr Signature kSkip{.leastInputs = 3, .mostInputs = 5, .scale = 2, .shift = 3, .skip = 1, .bias = 4, .outputs = 4, .mean = 1, .inverseDeviation = 2, .sum = 3, .epsilon = 1e-12F, .isCentered = true};
-constexpr Signature kSkipSimplified{.leastInputs = 3, .mostInputs = 4, .scale = 2, .skip = 1, .bias = 3, .outputs = 4, .mean = 1, .inverseDeviation = 2, .sum = 3, .epsilon = 1e-12F};
-constexpr Signature kFusedLayerNorm{.leastInputs = 1, .mostInputs = 3, .shift = 2, .isCentered = true, .broadcastsInput = true};
+constexpr Signature kSkip{.leastInputs = 3,
+                          .mostInputs = 5,
+                          .scale = 2,
+                          .shift = 3,
+                          .skip = 1,
+                          .bias = 4,
+                          .outputs = 4,
+                          .mean = 1,
+                          .inverseDeviation = 2,
+                          .sum = 3,
+                          .epsilon = 1e-12F,
+                          .isCentered = true};
+constexpr Signature kSkipSimplified{.leastInputs = 3,
+                                    .mostInputs = 4,
+                                    .scale = 2,
+                                    .skip = 1,
+                                    .bias = 3,
+                                    .outputs = 4,
+                                    .mean = 1,
+                                    .inverseDeviation = 2,
+                                    .sum = 3,
+                                    .epsilon = 1e-12F};
+constexpr Signature kFusedLayerNorm{
+    .leastInputs = 1, .mostInputs = 3, .shift = 2, .isCentered = true, .broadcastsInput = true};
 constexpr Signature kFusedRmsNorm{.leastInputs = 1, .mostInputs = 3, .shift = 2, .broadcastsInput = true};
 
 class LayerNorm : public Operator {
@@ -80,7 +102,8 @@ class LayerNorm : public Operator {
     if (signature == &kRmsNorm || signature == &kSimplified) {
       // These two may have a scale of another type, which is then the result's.
       if (setup.computeIn({0}, kKernelTypes) != setup.computeIn({1}, kKernelTypes)) {
-        unsupported("a scale of {} for an input of {} is not supported", setup.inputType(1), setup.inputType(0));
+        unsupported("a scale of {} for an input of {} is not supported", setup.inputType(1),
+                    setup.inputType(0));
       }
       setup.outputType(0, setup.inputType(1));
     } else {
@@ -149,8 +172,10 @@ class EmbedLayerNorm : public Operator {
  public:
   explicit EmbedLayerNorm(Setup& setup) : epsilon_(setup.attributes().real("epsilon", 1e-12F)) {
     setup.arity(1, 9, 1, 3);
-    for (const int input : {Words, Positions, Scale, Shift}) require(setup.hasInput(input), "input {} is missing", input);
-    require(setup.hasInput(SegmentIds) == setup.hasInput(Segments), "segment_ids and segment_embedding go together");
+    for (const int input : {Words, Positions, Scale, Shift})
+      require(setup.hasInput(input), "input {} is missing", input);
+    require(setup.hasInput(SegmentIds) == setup.hasInput(Segments),
+            "segment_ids and segment_embedding go together");
     setup.requireTypes({WordIds, SegmentIds, Mask, PositionIds}, {DataType::Int32});
     setup.requireTypes({Words}, kFloatTypes);
     setup.computeIn({Words, Positions, Segments, Scale, Shift}, {DataType::Float32});
@@ -185,17 +210,28 @@ class EmbedLayerNorm : public Operator {
     float* sums = call.out<float>(call.wants(Sum) ? Sum : Result);
     for (int token = 0; token < tokens; ++token) {
       const float* word = embedding(call, Words, WordIds, token);
-      const float* position = embedding(call, Positions, PositionIds, call.hasInput(PositionIds) ? token : token % length);
+      const float* position =
+          embedding(call, Positions, PositionIds, call.hasInput(PositionIds) ? token : token % length);
       float* sum = sums + token * width;
       kernels::addRows(word, position, sum, width);
-      if (call.hasInput(Segments)) kernels::addRows(sum, embedding(call, Segments, SegmentIds, token), sum, width);
+      if (call.hasInput(Segments))
+        kernels::addRows(sum, embedding(call, Segments, SegmentIds, token), sum, width);
     }
-    kernels::layerNorm<float>({.rows = tokens, .width = width, .epsilon = epsilon_, .from = sums, .to = call.out<float>(Result), .scale = {call.in<float>(Scale)}, .shift = {call.in<float>(Shift)}});
+    kernels::layerNorm<float>({.rows = tokens,
+                               .width = width,
+                               .epsilon = epsilon_,
+                               .from = sums,
+                               .to = call.out<float>(Result),
+                               .scale = {call.in<float>(Scale)},
+                               .shift = {call.in<float>(Shift)}});
 
     int32_t* lengths = call.out<int32_t>(Lengths);
     const int32_t* mask = call.in<int32_t>(Mask);
     for (int sample = 0; lengths != nullptr && sample < shape[0]; ++sample) {
-      lengths[sample] = mask == nullptr ? 0 : static_cast<int32_t>(std::count(mask + sample * length, mask + (sample + 1) * length, 1));
+      lengths[sample] =
+          mask == nullptr
+              ? 0
+              : static_cast<int32_t>(std::count(mask + sample * length, mask + (sample + 1) * length, 1));
     }
   }
 
