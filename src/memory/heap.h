@@ -112,6 +112,8 @@ class HeapBlock {
   std::byte* data() const {
     return static_cast<std::byte*>(block_) + (-reinterpret_cast<uintptr_t>(block_) & (kAlignment - 1));
   }
+  // Gives up the block, which the caller must pass to Heap::release.
+  void* detach() { return std::exchange(block_, nullptr); }
 
  private:
   Heap* heap_ = nullptr;

@@ -1,0 +1,153 @@
+// Estimates, loading weights, runs and streams.
+#include <cmath>
+#include <vector>
+
+#include "bind.h"
+#include "runtime/session.h"
+#include "runtime/stream.h"
+
+namespace plateau::bindings {
+namespace {
+
+// The slots of web/engine/host.ts. A workload's cases come last.
+const host::SlotRequest kRunning(0);
+const host::SlotRequest kValues(1);
+const host::SlotRequest kCapacities(2);
+constexpr int kFirstCase = 3;
+
+class Profiler final : public StepObserver {
+ public:
+  void beforeStep() override { start_ = host::now(); }
+  void afterStep(const std::string& name, const std::string& op, uint64_t bytes) override {
+    host::putNumber(host::now() - start_);
+    host::putText(name);
+    host::putText(op);
+    host::putSize(bytes);
+  }
+
+ private:
+  double start_ = 0;
+};
+
+Profiler profiler;
+
+StreamSpec takeStreamSpec() {
+  StreamSpec spec{.values = &kValues, .capacities = &kCapacities};
+  spec.state.resize(host::takeInt());
+  for (StreamSpec::State& state : spec.state) state = {host::takeInt(), host::takeInt()};
+  return spec;
+}
+
+template <typename Use>
+void withWorkload(Use use) {
+  const int count = host::takeInt();
+  std::vector<host::SlotRequest> requests;
+  std::vector<const Request*> cases;
+  requests.reserve(count);
+  cases.reserve(count);
+  for (int index = 0; index < count; ++index) cases.push_back(&requests.emplace_back(kFirstCase + index));
+  const bool hasStream = host::takeInt() != 0;
+  const StreamSpec spec = hasStream ? takeStreamSpec() : StreamSpec{};
+  use(Workload{cases, hasStream ? &spec : nullptr});
+}
+
+Deadline deadlineAt(double time) { return {std::isinf(time) ? nullptr : host::now, time}; }
+
+void putProgress(Progress progress) {
+  host::putNumber(progress.done);
+  host::putNumber(progress.total);
+}
+
+void estimate(Address session) {
+  withWorkload([&](const Workload& workload) {
+    const MemoryEstimate result = at<Session>(session).estimate(workload);
+    for (const uint64_t bytes : {result.heapBytes, result.weightBytes, result.runBytes, result.streamBytes}) {
+      host::putSize(bytes);
+    }
+    host::putList(result.unbounded, host::putText);
+  });
+}
+
+void forecast(Address session) {
+  host::putList(at<Session>(session).forecast(kValues).outputs, [](const Forecast::Output& output) {
+    host::putSize(output.hasRank ? 1 : 0);
+    host::putSize(output.openAxes);
+    host::putShape(output.shape);
+  });
+}
+
+void beginLoad(Address session) {
+  withWorkload([&](const Workload& workload) { at<Session>(session).beginLoad(workload); });
+}
+
+bool continueLoad(Address session, double until) {
+  return at<Session>(session).continueLoad(deadlineAt(until));
+}
+
+void describeLoadProgress(Address session) { putProgress(at<Session>(session).loadProgress()); }
+
+void beginRun(Address session, Address stream, int profiled) {
+  at<Session>(session).beginRun(kRunning, stream != 0 ? &at<Stream>(stream) : nullptr,
+                                profiled != 0 ? &profiler : nullptr);
+}
+
+bool continueRun(Address session, double until) {
+  return at<Session>(session).continueRun(deadlineAt(until));
+}
+
+void describeRunProgress(Address session) { putProgress(at<Session>(session).runProgress()); }
+
+void describeOutput(Address session, int index) { host::putTensor(at<Session>(session).output(index)); }
+
+void holdOutputs(Address session) {
+  std::vector<int> indices(host::takeInt());
+  for (int& index : indices) index = host::takeInt();
+  for (HeapBlock& block : at<Session>(session).holdOutputs(indices)) {
+    host::putAddress(block.data());
+    host::putAddress(block.detach());
+  }
+}
+
+void commitRun(Address session) { at<Session>(session).commitRun(); }
+
+void endRun(Address session) { at<Session>(session).endRun(); }
+
+Address createStream(Address session) {
+  return addressOf(new Stream(at<Session>(session), takeStreamSpec()));
+}
+
+void destroyStream(Address stream) { delete &at<Stream>(stream); }
+
+double streamBytes(Address stream) { return static_cast<double>(at<Stream>(stream).heldBytes()); }
+
+void resetStream(Address stream) { at<Stream>(stream).reset(kValues); }
+
+void describeState(Address stream, int index) {
+  const Tensor& tensor = at<Stream>(stream).held()[index].tensor;
+  host::putTensor(tensor);
+  host::putShape(tensor.strides);
+}
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(run) {
+  bind<estimate>("estimate");
+  bind<forecast>("forecast");
+  bind<beginLoad>("beginLoad");
+  bind<continueLoad>("continueLoad");
+  bind<describeLoadProgress>("describeLoadProgress");
+  bind<beginRun>("beginRun");
+  bind<continueRun>("continueRun");
+  bind<describeRunProgress>("describeRunProgress");
+  bind<describeOutput>("describeOutput");
+  bind<holdOutputs>("holdOutputs");
+  bind<commitRun>("commitRun");
+  bind<endRun>("endRun");
+  bind<createStream>("createStream");
+  bind<destroyStream>("destroyStream");
+  bind<streamBytes>("streamBytes");
+  bind<resetStream>("resetStream");
+  bind<describeState>("describeState");
+}
+
+}  // namespace plateau::bindings

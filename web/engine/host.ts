@@ -1,0 +1,115 @@
+// What the wasm may ask of JavaScript during a call; bindings/host.cpp is the other side. None of it may
+// throw, since an exception through wasm frames would skip destructors: callers validate first.
+import { ELEMENT_TYPES, type ElementType, type NumberArray } from '../elements.js';
+import { decodeText } from './text.js';
+
+/** An input: dims alone, elements to copy in, or elements at an address of the heap. */
+export interface Feed {
+  dims: readonly number[];
+  type?: ElementType;
+  data?: NumberArray;
+  address?: number;
+}
+
+export interface Request {
+  /** By input. */
+  feeds: (Feed | undefined)[];
+  /** By output. Default: all. */
+  wanted?: readonly boolean[];
+}
+
+/** What a binding takes besides its arguments. */
+export interface Message {
+  /** A text is its length and then its bytes. */
+  values?: (number | Uint8Array)[];
+  /** From slot 1 on: a stream's values (or any lone request), its capacities, and a workload's cases. */
+  requests?: (Request | undefined)[];
+}
+
+// As in bindings/host.cpp and src/runtime/request.h.
+const [KIND, TYPE, ADDRESS, RANK] = [-1, -2, -3, -4];
+const [ABSENT, SHAPE_ONLY, OUTSIDE, IN_HEAP] = [0, 1, 2, 3];
+
+/** Longer than any name, and shorter than the longest string that an engine allows. */
+const MAX_TEXT_BYTES = 2 ** 27;
+
+export const now = (): number => (typeof performance === 'undefined' ? Date.now() : performance.now());
+
+export class Host {
+  readonly bytes: Uint8Array;
+  /** The whole heap as each element type, by code. */
+  readonly #views: NumberArray[] = [];
+  readonly now = now;
+  /** Slot 0. */
+  running: Request | undefined;
+  message: Message | undefined;
+  files: readonly Uint8Array[] = [];
+  reply: (number | string)[] = [];
+
+  constructor(buffer: ArrayBufferLike) {
+    this.bytes = new Uint8Array(buffer);
+    for (const type of ELEMENT_TYPES) this.#views[type.code] = new type.Array(buffer);
+  }
+
+  view(type: ElementType, address: number, count: number): NumberArray {
+    return new type.Array(this.bytes.buffer, address, count);
+  }
+
+  copyOut(type: ElementType, address: number, count: number): NumberArray {
+    const first = address / type.size;
+    return this.#views[type.code].slice(first, first + count);
+  }
+
+  /** Values are taken from the end, so Engine reverses them. */
+  take(): number {
+    return this.message?.values?.pop() as number;
+  }
+
+  takeBytes(to: number): void {
+    this.bytes.set(this.message?.values?.pop() as Uint8Array, to);
+  }
+
+  put(value: number): void {
+    this.reply.push(value);
+  }
+
+  putText(from: number, length: number): void {
+    this.reply.push(decodeText(this.bytes.subarray(from, from + Math.min(length, MAX_TEXT_BYTES))));
+  }
+
+  fileSize(file: number): number {
+    return this.files[file]?.length ?? 0;
+  }
+
+  readFile(file: number, offset: number, to: number, length: number): void {
+    if (this.fileSize(file) > 0) this.bytes.set(this.files[file].subarray(offset, offset + length), to);
+  }
+
+  #request(slot: number): Request | undefined {
+    return slot === 0 ? this.running : this.message?.requests?.[slot - 1];
+  }
+
+  feedField(slot: number, input: number, field: number): number {
+    const feed = this.#request(slot)?.feeds[input];
+    if (!feed) return ABSENT;
+    if (field === KIND) return feed.data ? OUTSIDE : feed.address ? IN_HEAP : SHAPE_ONLY;
+    if (field === TYPE) return feed.type?.code ?? 0;
+    if (field === ADDRESS) return feed.address ?? 0;
+    return field === RANK ? feed.dims.length : feed.dims[field];
+  }
+
+  copyFeed(slot: number, input: number, to: number): void {
+    const { type, data, dims } = this.#request(slot)?.feeds[input] as Required<Feed>;
+    let count = 1;
+    for (const dim of dims) count *= dim;
+    // Its buffer may have been detached or resized while the run was paused.
+    if (count === 0 || data.length !== count) return;
+    (this.#views[type.code] as Uint8Array).set(data as Uint8Array, to / type.size);
+    if (type.name !== 'bool') return;
+    for (let at = to; at < to + count; at++) if (this.bytes[at] > 1) this.bytes[at] = 1;
+  }
+
+  wants(slot: number, output: number): boolean {
+    return this.#request(slot)?.wanted?.[output] ?? true;
+  }
+}

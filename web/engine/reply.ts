@@ -1,0 +1,67 @@
+import { ELEMENT_TYPES, type ElementType } from '../elements.js';
+import { type ErrorCode, type ErrorFields, PlateauError } from '../errors.js';
+
+/** A tensor in the heap. */
+export interface Placed {
+  type: ElementType;
+  address: number;
+  dims: number[];
+}
+
+/** Reads what a binding has put, in order. */
+export class Reply {
+  readonly #values: (number | string)[];
+  #next = 0;
+
+  constructor(values: (number | string)[]) {
+    this.#values = values;
+  }
+
+  get done(): boolean {
+    return this.#next === this.#values.length;
+  }
+
+  number(): number {
+    return this.#values[this.#next++] as number;
+  }
+
+  text(): string {
+    return this.#values[this.#next++] as string;
+  }
+
+  list<T>(read: () => T): T[] {
+    return Array.from({ length: this.number() }, read);
+  }
+
+  dims(): number[] {
+    const rank = this.number();
+    return this.#values.slice(this.#next, (this.#next += rank)) as number[];
+  }
+
+  texts(): string[] {
+    return this.list(() => this.text());
+  }
+
+  tensor(): Placed {
+    return { type: ELEMENT_TYPES[this.number() - 1], address: this.number(), dims: this.dims() };
+  }
+}
+
+// As in src/core/error.h.
+const CODES: ErrorCode[] = ['OUT_OF_MEMORY', 'INVALID_MODEL', 'UNSUPPORTED', 'INVALID_INPUT', 'LIMIT'];
+const FAILURE_VALUES = 6;
+
+/** The error that a failed binding put last. */
+export function failureOf(values: (number | string)[]): PlateauError {
+  const reply = new Reply(values.slice(-FAILURE_VALUES));
+  const [code, message, node, op] = [CODES[reply.number()], reply.text(), reply.text(), reply.text()];
+  const fields: ErrorFields = node ? { node } : {};
+  if (code === 'UNSUPPORTED') fields.operators = op ? [op] : [];
+  if (code === 'OUT_OF_MEMORY')
+    Object.assign(fields, { neededBytes: reply.number(), exact: !!reply.number() });
+  return new PlateauError(
+    code,
+    message.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, '.'),
+    fields,
+  );
+}

@@ -1,0 +1,66 @@
+import type { Engine } from '../engine/engine.js';
+import { Claim } from './claim.js';
+import { Queue } from './queue.js';
+
+/** What the handles of one runtime share. */
+export class Context {
+  readonly engine: Engine;
+  readonly root: Claim;
+  readonly queue = new Queue();
+  readonly #forgotten = new FinalizationRegistry<Claim>((claim) => this.#reclaim(claim));
+  /** The claim whose dispose also disposes the runtime. */
+  keystone: Claim | undefined;
+  #warned = false;
+
+  constructor(engine: Engine) {
+    this.engine = engine;
+    this.root = new Claim('runtime', '', 0, () => engine.close());
+  }
+
+  /** A claim on something in the heap, which the runtime owns for now. */
+  claim(
+    kind: string,
+    label: string,
+    bytes: number,
+    destructor: Parameters<Engine['destroy']>[0],
+    address: number,
+  ): Claim {
+    const claim: Claim = new Claim(kind, label, bytes, () => {
+      this.engine.destroy(destructor, address);
+      this.#forgotten.unregister(claim);
+      if (claim === this.keystone) this.root.end();
+    });
+    claim.moveTo(this.root);
+    return claim;
+  }
+
+  /** A claim that holds only other claims. */
+  group(kind: string): Claim {
+    const claim: Claim = new Claim(kind, '', 0, () => this.#forgotten.unregister(claim));
+    claim.moveTo(this.root);
+    return claim;
+  }
+
+  watch(handle: object, claim: Claim): void {
+    this.#forgotten.register(handle, claim, claim);
+  }
+
+  /** The safety net for a handle that was collected without a dispose. What a scope owns waits for the scope. */
+  #reclaim(claim: Claim): void {
+    if (claim.owner !== this.root) return;
+    const claims = [claim, ...claim.descendants()];
+    const kept = claims.filter(({ exposed }) => exposed);
+    for (const each of kept) each.moveTo(this.root);
+    // Heap tensors of a session's own runtime may still be in use.
+    if (this.keystone && claims.includes(this.keystone)) this.keystone = undefined;
+    if (!claim.exposed) claim.end();
+    if (this.#warned) return;
+    this.#warned = true;
+    const outcome =
+      kept.length > 0 ? 'Memory whose `data` was read cannot be reclaimed' : 'It has been freed';
+    globalThis.console?.warn(
+      `plateau-onnx: a ${claim.kind}${claim.label && ` (${claim.label})`} was garbage-collected without dispose(). ` +
+        `${outcome}. runtime.liveResources() lists what is not disposed. This is said once for each runtime.`,
+    );
+  }
+}

@@ -1,0 +1,98 @@
+import { ModelFiles } from './files/model-files.js';
+import type { Context } from './lifetime/context.js';
+import { Handle } from './lifetime/handle.js';
+import { HeapTensorHandle } from './lifetime/heap-tensor.js';
+import type { Job, Task } from './lifetime/queue.js';
+import { forgetDisposedGuests, ScopeHandle } from './lifetime/scope.js';
+import { Compiled } from './session/compiled.js';
+import { compile, withFiles } from './session/loader.js';
+import { SessionHandle } from './session/session.js';
+import type {
+  DataType,
+  HeapTensor,
+  LoadOptions,
+  MemoryStats,
+  ModelSource,
+  Runtime,
+  Scope,
+  Session,
+} from './types.js';
+
+export class RuntimeHandle extends Handle implements Runtime {
+  readonly kernels: 'simd' | 'relaxed';
+  readonly threads: number;
+
+  constructor(context: Context) {
+    super(context, context.root);
+    this.kernels = context.engine.kernels;
+    this.threads = context.engine.threads;
+  }
+
+  async load(model: ModelSource, options: LoadOptions = {}): Promise<Session> {
+    return this.loadFiles(new ModelFiles(model, options), options);
+  }
+
+  loadFiles(files: ModelFiles, options: LoadOptions): Promise<SessionHandle> {
+    return this.context.queue.add((task) => this.#load(task, files, options), [this.claim], options.signal);
+  }
+
+  *#load(task: Task, files: ModelFiles, options: LoadOptions): Job<SessionHandle> {
+    const { engine } = this.context;
+    const { onProgress } = options;
+    const address = yield* compile(this.context, files, options);
+    let session: SessionHandle | undefined;
+    try {
+      const model = new Compiled(this.context, address);
+      const workload = model.workload(options);
+      withFiles(engine, files, () => engine.send(workload, 'beginLoad', address));
+      for (let isDone = false; !isDone;) {
+        isDone = withFiles(engine, files, () => engine.call('continueLoad', address, task.deadline) === 1);
+        const reply = engine.ask('describeLoadProgress', address);
+        const [done, total] = [reply.number(), reply.number()];
+        yield { report: () => onProgress?.({ phase: 'prepare', done: isDone ? total : done, total }) };
+      }
+      return (session = new SessionHandle(this, model));
+    } finally {
+      if (!session) engine.destroy('destroySession', address);
+    }
+  }
+
+  tensor<T extends DataType>(type: T, dims: readonly number[]): HeapTensor<T> {
+    return HeapTensorHandle.zeros(this.context, type, dims);
+  }
+
+  scope(): Scope {
+    return new ScopeHandle(this.context);
+  }
+
+  memory(): MemoryStats {
+    const { engine } = this.context;
+    const reply = engine.ask('describeHeap');
+    return {
+      heapBytes: engine.host.bytes.buffer.byteLength,
+      usedBytes: reply.number(),
+      peakBytes: reply.number(),
+      largestFreeBytes: reply.number(),
+      runBytes: reply.number(),
+      allocations: reply.number(),
+    };
+  }
+
+  liveResources(): ReturnType<Runtime['liveResources']> {
+    this.claim.check();
+    forgetDisposedGuests(this.claim.descendants());
+    return this.claim.descendants().map(({ kind, label, bytes }) => ({ kind, label, bytes }));
+  }
+
+  /** For tests: the nth request to the heap from now finds no room. 0 turns that off. */
+  [Symbol.for('plateau.failNthRequest')](n: number): void {
+    this.context.engine.call('failNthRequest', n);
+  }
+
+  /** For tests and the docs: the operators that a file may name. */
+  [Symbol.for('plateau.operators')](): string[] {
+    const names: string[] = [];
+    for (const reply = this.context.engine.ask('describeOperators'); !reply.done;) names.push(reply.text());
+    return names.sort();
+  }
+}

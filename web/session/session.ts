@@ -1,0 +1,112 @@
+import { Handle } from '../lifetime/handle.js';
+import type {
+  Feeds,
+  InputShapes,
+  MemoryEstimate,
+  ModelSource,
+  Run,
+  RunAsync,
+  Runtime,
+  Session,
+  Stream,
+  StreamOptions,
+  ValueInfo,
+} from '../types.js';
+import type { Compiled } from './compiled.js';
+import { Call, type CallOptions, runLater, runNow, type Target } from './run.js';
+import { StreamHandle } from './stream.js';
+import { saveWeights, type UpdateOptions, updateWeights } from './weights.js';
+
+export class SessionHandle extends Handle implements Session {
+  readonly runtime: Runtime;
+  readonly inputs: readonly ValueInfo[];
+  readonly outputs: readonly ValueInfo[];
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly run: Run;
+  readonly runAsync: RunAsync;
+  readonly #target: Target;
+
+  constructor(runtime: Runtime, model: Compiled) {
+    const { context, address, inputs, outputs } = model;
+    const names = ({ infos }: typeof inputs): string => infos.map(({ name }) => name).join(', ');
+    const label = `${names(inputs)} -> ${names(outputs)}`.slice(0, 120);
+    super(
+      context,
+      context.claim(
+        'session',
+        label,
+        context.engine.call('sessionBytes', address),
+        'destroySession',
+        address,
+      ),
+    );
+    this.runtime = runtime;
+    this.inputs = inputs.infos;
+    this.outputs = outputs.infos;
+    this.metadata = model.metadata;
+    const target = (this.#target = {
+      handle: this,
+      model,
+      stream: 0,
+      returned: outputs.infos.map(() => true),
+      epoch: 0,
+      newStrings: () => model.newStrings(),
+    });
+    this.run = ((feeds: Feeds, options?: CallOptions) => runNow(target, feeds, options)) as Run;
+    this.runAsync = ((feeds: Feeds, options?: CallOptions) => runLater(target, feeds, options)) as RunAsync;
+  }
+
+  /** Read again after any of the caller's code, such as a getter, has run. */
+  get #model(): Compiled {
+    this.claim.check();
+    return this.#target.model;
+  }
+
+  outputShapes(inputs: InputShapes): Record<string, (number | null)[] | null> {
+    const { engine } = this.context;
+    engine.send({ requests: [this.#model.request(inputs, 'The inputs')] }, 'forecast', this.#model.address);
+    const reply = engine.reply();
+    const shapes = reply.list(() => {
+      const [hasRank, openAxes, dims] = [reply.number(), reply.number(), reply.dims()];
+      return hasRank ? dims.map((dim, axis) => (openAxes & (1 << axis) ? null : dim)) : null;
+    });
+    return Object.fromEntries(this.outputs.map(({ name }, index) => [name, shapes[index]]));
+  }
+
+  estimate(inputs: InputShapes): MemoryEstimate {
+    const workload = this.#model.workload({ maxShapes: inputs });
+    return this.#model.estimate(workload);
+  }
+
+  stream(options: StreamOptions): Stream {
+    return new StreamHandle(this, this.#model, options);
+  }
+
+  profile(feeds: Feeds): ReturnType<Session['profile']> {
+    const call = new Call(this.#target, feeds);
+    this.context.queue.checkIdle();
+    try {
+      call.begin(true);
+      call.proceed(Infinity);
+    } finally {
+      call.end();
+    }
+    const steps: ReturnType<Session['profile']> = [];
+    for (const reply = this.context.engine.reply(); !reply.done;) {
+      const milliseconds = reply.number();
+      steps.push({ name: reply.text(), op: reply.text(), milliseconds, bytes: reply.number() });
+    }
+    return steps;
+  }
+
+  updateWeights(weights: Feeds | ModelSource, options?: UpdateOptions): Promise<void> {
+    return this.context.queue.add(
+      () => updateWeights(this, this.#target.model, weights, options),
+      [this.claim],
+    );
+  }
+
+  saveWeights(): Uint8Array {
+    return saveWeights(this.#model);
+  }
+}

@@ -1,0 +1,151 @@
+import { describe, invalid } from '../checks.js';
+import { allocating, countOf, type NumberArray } from '../elements.js';
+import type { Engine } from '../engine/engine.js';
+import type { Claim } from '../lifetime/claim.js';
+import { Handle } from '../lifetime/handle.js';
+import { Tensor } from '../tensor.js';
+import type { DataType, Feeds, InputShapes, Run, RunAsync, Stream, StreamOptions } from '../types.js';
+import { type Compiled, streamMessage, type StreamSpec } from './compiled.js';
+import { type CallOptions, runLater, runNow, type Target } from './run.js';
+import { Strings } from './strings.js';
+
+/** A dense copy of one tensor of the state, which is stored with the strides of its capacity. */
+function copyState(
+  engine: Engine,
+  stream: number,
+  index: number,
+): { type: DataType; dims: number[]; data: NumberArray } {
+  const reply = engine.ask('describeState', stream, index);
+  const { type, address, dims } = reply.tensor();
+  const strides = reply.dims();
+  const data = allocating(() => new type.Array(countOf(dims)));
+  let outer = dims.length;
+  let row = 1;
+  while (outer > 0 && (dims[outer - 1] === 1 || strides[outer - 1] === row)) row *= dims[--outer];
+  for (let at = 0; at < data.length; at += row) {
+    let offset = 0;
+    for (let axis = outer - 1, rest = at / row; axis >= 0; rest = Math.floor(rest / dims[axis--]))
+      offset += (rest % dims[axis]) * strides[axis];
+    (data as Uint8Array).set(engine.host.view(type, address + offset * type.size, row) as Uint8Array, at);
+  }
+  return { type: type.name, dims, data };
+}
+
+/** Apart from the handle, so that its closure does not keep the handle alive. */
+function tieTo(session: Claim, stream: Claim): void {
+  session.dependents.add(stream);
+  stream.dependents.add({ end: () => session.dependents.delete(stream) });
+}
+
+export class StreamHandle extends Handle implements Stream {
+  readonly step: Run;
+  readonly stepAsync: RunAsync;
+  readonly #target: Target & { epoch: number; session: Handle };
+  readonly #state: StreamSpec['state'];
+  /** The strings of the first state and the fixed feeds. */
+  readonly #firstStrings: Strings;
+  /** Those, and the strings in today's state. */
+  #strings: Strings;
+
+  constructor(session: Handle, model: Compiled, options: StreamOptions) {
+    const { context } = model;
+    const strings = model.newStrings();
+    const spec = model.streamSpec(options, strings);
+    session.claim.check();
+    const address = context.engine.send(streamMessage(spec), 'createStream', model.address);
+    const label = spec.state.map(([input]) => model.inputs.infos[input].name).join(', ');
+    super(
+      context,
+      context.claim('stream', label, context.engine.call('streamBytes', address), 'destroyStream', address),
+    );
+    tieTo(session.claim, this.claim);
+    this.#state = spec.state;
+    this.#strings = this.#firstStrings = strings;
+    const target = (this.#target = {
+      handle: this,
+      session,
+      model,
+      stream: address,
+      returned: model.outputs.infos.map((_, index) => !spec.state.some(([, output]) => output === index)),
+      epoch: 0,
+      newStrings: () => new Strings(this.#strings),
+      committed: (used: Strings) => this.#keepStrings(used),
+    });
+    this.step = ((feeds: Feeds, options?: CallOptions) => runNow(target, feeds, options)) as Run;
+    this.stepAsync = ((feeds: Feeds, options?: CallOptions) => runLater(target, feeds, options)) as RunAsync;
+  }
+
+  /** Only those that the state holds, so that none pile up. */
+  #keepStrings(used: Strings): void {
+    const kept = new Strings(this.#firstStrings);
+    this.#state.forEach(([input], index) => {
+      if (this.#target.model.inputs.infos[input].type !== 'string') return;
+      const numbers = copyState(this.context.engine, this.#target.stream, index).data as Uint32Array;
+      used.decode(numbers).forEach((text, at) => kept.add(numbers[at], text));
+    });
+    this.#strings = kept;
+  }
+
+  snapshot(): Record<string, Tensor> {
+    this.claim.check();
+    const { model, stream } = this.#target;
+    const entries = this.#state.map(([input], index): [string, Tensor] => {
+      const { type, dims, data } = copyState(this.context.engine, stream, index);
+      const elements = type === 'string' ? this.#strings.decode(data as Uint32Array) : data;
+      return [model.inputs.infos[input].name, new Tensor(type, elements, dims)];
+    });
+    return Object.fromEntries(entries);
+  }
+
+  reset(state: InputShapes = {}): void {
+    this.claim.check();
+    const strings = new Strings(this.#firstStrings);
+    const request = this.#target.model.stateRequest(this.#state, state, 'the state given to reset', strings);
+    this.claim.check();
+    this.context.engine.send({ requests: [request] }, 'resetStream', this.#target.stream);
+    this.#strings = strings;
+    this.#target.epoch++;
+  }
+
+  pipe(source: Iterable<Feeds> | AsyncIterable<Feeds>): AsyncIterableIterator<Record<string, Tensor>> {
+    this.claim.check();
+    const { [Symbol.asyncIterator]: openAsync, [Symbol.iterator]: open } = Object(source) as Iterable<Feeds> &
+      AsyncIterable<Feeds>;
+    if (!(openAsync ?? open))
+      throw invalid(`pipe() takes an iterable or async iterable of feeds, but got ${describe(source)}.`);
+    return this.#steps(() => (openAsync ?? open).call(source));
+  }
+
+  async *#steps(open: () => AsyncIterator<Feeds>): AsyncGenerator<Record<string, Tensor>> {
+    this.claim.check();
+    let source: AsyncIterator<Feeds> | undefined = open();
+    const close = async (): Promise<unknown> => {
+      const closing = source;
+      source = undefined;
+      return closing?.return?.();
+    };
+    // A dispose closes the source and fails a pending read at once, even if the source is silent.
+    let interrupt: ((error: unknown) => void) | undefined;
+    const watcher = {
+      end: () => {
+        interrupt?.(this.claim.error());
+        close().catch(() => {});
+      },
+    };
+    this.claim.dependents.add(watcher);
+    try {
+      for (;;) {
+        this.claim.check();
+        const item = await new Promise<IteratorResult<Feeds>>((resolve, reject) => {
+          interrupt = reject;
+          Promise.resolve(source?.next() as Promise<IteratorResult<Feeds>>).then(resolve, reject);
+        });
+        if (item.done) return void (source = undefined);
+        yield await this.stepAsync(item.value);
+      }
+    } finally {
+      this.claim.dependents.delete(watcher);
+      await close();
+    }
+  }
+}

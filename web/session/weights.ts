@@ -1,0 +1,150 @@
+// Replacing and saving a session's updatable weights.
+import { checkFunction, checkObject, describe, invalid, sameDims, showDims, showNames } from '../checks.js';
+import { bytesOf, countOf, type NumberArray } from '../elements.js';
+import type { Placed, Reply } from '../engine/reply.js';
+import { ModelFiles } from '../files/model-files.js';
+import { isSafetensors, readSafetensors, type StoredTensor, writeSafetensors } from '../files/safetensors.js';
+import { isSource } from '../files/source.js';
+import type { Handle } from '../lifetime/handle.js';
+import type { Job } from '../lifetime/queue.js';
+import type { Feeds, ModelSource } from '../types.js';
+import type { Compiled } from './compiled.js';
+import { checkedTensor, elementsOf } from './feeds.js';
+import { withWholeModel } from './loader.js';
+
+export interface UpdateOptions {
+  rename?: (name: string) => string | null;
+}
+
+type Weight = Placed & { name: string };
+
+/** A checkpoint's entry. `open` checks it, and is not called for one that is skipped. */
+interface Entry {
+  name: string;
+  open(): { type: string; dims: readonly number[]; write(address: number): void };
+}
+
+const readWeights = (reply: Reply): Weight[] => reply.list(() => ({ name: reply.text(), ...reply.tensor() }));
+
+function updatableWeights({ context, address }: Compiled): Weight[] {
+  const weights = readWeights(context.engine.ask('describeWeights', address));
+  if (weights.length > 0) return weights;
+  throw invalid(
+    'The session has no updatable weights. Load the model with updatable: true, or with a list of names.',
+  );
+}
+
+export function saveWeights(model: Compiled): Uint8Array {
+  const { host } = model.context.engine;
+  return writeSafetensors(
+    updatableWeights(model).map(({ name, type, dims, address }) => ({
+      name,
+      type: type.name,
+      dims,
+      bytes: bytesOf(host.view(type, address, countOf(dims))),
+    })),
+  );
+}
+
+export function* updateWeights(
+  session: Handle,
+  model: Compiled,
+  source: Feeds | ModelSource,
+  options: UpdateOptions = {},
+): Job<void> {
+  checkObject(options, 'The options');
+  checkFunction(options.rename, 'rename');
+  const { context } = model;
+  const { engine } = context;
+  const weights = updatableWeights(model);
+  const apply = (entries: Entry[], isWholeModel = false, checkSource?: () => void): void => {
+    const writes = match(entries, weights, options, isWholeModel);
+    session.claim.check();
+    checkSource?.();
+    engine.call('beginUpdate', model.address);
+    for (const write of writes) write();
+    engine.call('finishUpdate', model.address);
+  };
+  const stored = ({ type, dims, bytes }: Omit<StoredTensor, 'name'>): ReturnType<Entry['open']> => ({
+    type,
+    dims,
+    write: (address) => void (bytes.length > 0 && engine.host.bytes.set(bytes, address)),
+  });
+
+  if (!isSource(source)) {
+    checkObject(source, 'The weights, unless they are a file,');
+    const open = (name: string): ReturnType<Entry['open']> => {
+      const tensor = checkedTensor(context, source[name], `Weight '${name}'`);
+      if (tensor.type.name === 'string')
+        throw invalid(`Weight '${name}' must be of floats, but is of strings.`);
+      return stored({
+        type: tensor.type.name,
+        dims: tensor.dims,
+        bytes: bytesOf(elementsOf(context, tensor) as NumberArray),
+      });
+    };
+    return apply(Object.keys(source).map((name) => ({ name, open: () => open(name) })));
+  }
+  const files = new ModelFiles(source, {}, 'checkpoint');
+  const file = yield* files.readMain();
+  const checkIntact = (): void => files.checkIntact();
+  if (isSafetensors(file))
+    return apply(
+      readSafetensors(file).map((tensor) => ({ name: tensor.name, open: () => stored(tensor) })),
+      false,
+      checkIntact,
+    );
+  yield* withWholeModel(engine, files, (loader) => {
+    const entries = readWeights(engine.ask('describeCheckpoint', loader)).map(
+      ({ name, type, dims }, index): Entry => ({
+        name,
+        open: () => ({
+          type: type.name,
+          dims,
+          write: (address) => void engine.call('readCheckpointWeight', loader, index, address),
+        }),
+      }),
+    );
+    apply(entries, true, checkIntact);
+  });
+}
+
+/** Checks every entry against the model, and returns the writes, none of which can fail. */
+function match(
+  entries: Entry[],
+  weights: Weight[],
+  { rename }: UpdateOptions,
+  isWholeModel: boolean,
+): (() => void)[] {
+  const byName = new Map(weights.map((weight) => [weight.name, weight]));
+  const unknown: string[] = [];
+  const writes = new Map<string, () => void>();
+  const names = entries.map(({ name }) => (rename ? rename(name) : name));
+  names.forEach((name, index) => {
+    if (name === null) return;
+    if (typeof name !== 'string')
+      throw invalid(
+        `rename must return a name or null, but gave ${describe(name)} for '${entries[index].name}'.`,
+      );
+    const weight = byName.get(name);
+    if (!weight) return void unknown.push(name);
+    if (writes.has(name)) throw invalid(`The checkpoint has two weights for '${name}'.`);
+    const { type, dims, write } = entries[index].open();
+    if (type !== weight.type.name || !sameDims(dims, weight.dims))
+      throw invalid(
+        `Weight '${name}' must be ${weight.type.name} ${showDims(weight.dims)}, but got ${type} ${showDims(dims)}.`,
+      );
+    writes.set(name, () => write(weight.address));
+  });
+  // An ONNX file also has the constants that are not updatable. They are passed over, unless a weight is
+  // missing that `rename` did not skip: then one of them is likely that weight under a wrong name.
+  const skipped = names.filter((name) => name === null).length;
+  const isComplete = isWholeModel && writes.size > 0 && writes.size + skipped >= weights.length;
+  if (unknown.length > 0 && !isComplete) {
+    throw invalid(
+      `The checkpoint has names that are not updatable weights: ${showNames(unknown)}. Map or skip them with rename. ` +
+        `The updatable weights are: ${showNames([...byName.keys()])}.`,
+    );
+  }
+  return [...writes.values()];
+}

@@ -1,0 +1,125 @@
+// The ways in: each of these starts a wasm instance.
+import { type InstanceOptions, MAX_HEAP_BYTES } from './binary/index.js';
+import { checkCount, checkObject } from './checks.js';
+import { Engine } from './engine/engine.js';
+import { PlateauError } from './errors.js';
+import { ModelFiles } from './files/model-files.js';
+import { Context } from './lifetime/context.js';
+import { type Job, Queue } from './lifetime/queue.js';
+import { RuntimeHandle } from './runtime.js';
+import { Compiled } from './session/compiled.js';
+import { compile, withLoader } from './session/loader.js';
+import { readDeclared } from './session/signature.js';
+import type {
+  LoadOptions,
+  MemoryEstimate,
+  ModelInfo,
+  ModelSource,
+  Runtime,
+  RuntimeOptions,
+  Session,
+} from './types.js';
+
+const MIB = 2 ** 20;
+const FIRST_SCRATCH_BYTES = 16 * MIB;
+
+type ScratchOptions = LoadOptions & Omit<RuntimeOptions, 'heapBytes'>;
+
+async function start(options: InstanceOptions): Promise<Context> {
+  return new Context(await Engine.start(options));
+}
+
+/** Creates one wasm instance whose memory is `heapBytes` (rounded up to 64 KiB) for its whole life. */
+export async function createRuntime(options: RuntimeOptions): Promise<Runtime> {
+  checkObject(options, 'The options, with heapBytes,');
+  const { heapBytes, threads, kernels, wasm } = options;
+  return new RuntimeHandle(await start({ heapBytes, threads, kernels, wasm }));
+}
+
+/**
+ * The one-line way in: loads the model into a runtime of its own, freed with the session.
+ * Without `heapBytes`, the heap is `estimateMemory(...).heapBytes`, plus `headroomBytes`
+ * (default 256 MiB where the estimate is not exact, else 1 MiB; untouched pages cost no RAM).
+ * Heap tensors that the caller makes come out of the headroom.
+ */
+export async function loadSession(
+  model: ModelSource,
+  options: LoadOptions & Partial<RuntimeOptions> & { headroomBytes?: number } = {},
+): Promise<Session> {
+  const files = new ModelFiles(model, options);
+  const { headroomBytes, threads, kernels, wasm } = options;
+  checkCount(headroomBytes, 'headroomBytes');
+  let { heapBytes } = options;
+  if (heapBytes === undefined) {
+    const needed = await estimate(files, options);
+    const wanted = needed.heapBytes + (headroomBytes ?? (needed.exact ? MIB : 256 * MIB));
+    heapBytes = Math.max(needed.heapBytes, Math.min(wanted, MAX_HEAP_BYTES));
+  }
+  const runtime = new RuntimeHandle(await start({ heapBytes, threads, kernels, wasm }));
+  try {
+    const session = await runtime.loadFiles(files, options);
+    runtime.context.keystone = session.claim;
+    return session;
+  } catch (error) {
+    runtime.dispose();
+    throw error;
+  }
+}
+
+/** Says which `heapBytes` a model needs, without running it and without a heap of that size. */
+export async function estimateMemory(
+  model: ModelSource,
+  options: LoadOptions & Omit<RuntimeOptions, 'heapBytes'> = {},
+): Promise<MemoryEstimate> {
+  return estimate(new ModelFiles(model, options), options);
+}
+
+/** Reads what a model declares, even one that Plateau cannot run. Its external data is not read. */
+export async function inspectModel(
+  model: ModelSource,
+  options: Pick<LoadOptions, 'signal' | 'onProgress'> & Pick<RuntimeOptions, 'kernels' | 'wasm'> = {},
+): Promise<ModelInfo> {
+  const files = new ModelFiles(model, options);
+  return inScratch(files, options, function* ({ engine }) {
+    yield* files.readMain();
+    return withLoader(engine, files, (loader) => ({
+      ...readDeclared(engine.ask('describeFile', loader)),
+      missingOperators: engine.ask('describeMissing', loader).texts(),
+      externalData: engine.ask('describeLocations', loader).texts(),
+    }));
+  });
+}
+
+function estimate(files: ModelFiles, options: ScratchOptions): Promise<MemoryEstimate> {
+  return inScratch(files, options, function* (context) {
+    const model = new Compiled(context, yield* compile(context, files, options));
+    return model.estimate(model.workload(options));
+  });
+}
+
+/** Does a job in a runtime that is thrown away with all that it holds, and is made larger until the job fits. */
+async function inScratch<T>(
+  files: ModelFiles,
+  options: ScratchOptions,
+  job: (context: Context) => Job<T>,
+): Promise<T> {
+  const { threads, kernels, wasm, signal } = options;
+  const startScratch = (heapBytes: number): Promise<Context> =>
+    start({ heapBytes, threads, kernels, wasm, estimateOnly: true });
+  let heapBytes = FIRST_SCRATCH_BYTES;
+  // The binary and the model are fetched side by side.
+  let [context] = await Promise.all([
+    startScratch(heapBytes),
+    new Queue().add(() => files.readMain(), [], signal),
+  ]);
+  for (; ; context = await startScratch(heapBytes)) {
+    try {
+      return await context.queue.add(() => job(context), [], signal);
+    } catch (error) {
+      if (!(error instanceof PlateauError) || !error.neededBytes || heapBytes === MAX_HEAP_BYTES) throw error;
+      heapBytes = Math.min(Math.max(4 * heapBytes, error.neededBytes), MAX_HEAP_BYTES);
+    } finally {
+      context.root.end();
+    }
+  }
+}
