@@ -105,7 +105,10 @@ class BitCast : public Operator {
     toBool_ = to == DataType::Bool && from != to;
   }
 
-  void prepare(Prepare& call) override { toBool_ ? broadcastOutput(call, 1) : call.forward(0, 0); }
+  void prepare(Prepare& call) override {
+    if (!toBool_) return call.forward(0, 0);
+    broadcastOutput(call, 1);
+  }
 
   // Other operators may count on a bool being 0 or 1.
   void compute(Compute& call) override {

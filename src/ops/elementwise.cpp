@@ -13,23 +13,21 @@ int64_t storedCount(const Tensor& tensor) {
 
 }  // namespace
 
-void broadcastOutput(Prepare& call, int inputCount) {
+Shape broadcastOutput(Prepare& call, int inputCount) {
   const Tensor* largest = &call.input(0);
-  const Shape* shape = &largest->shape;
-  Shape combined;
+  Shape shape = largest->shape;
   for (int input = 1; input < inputCount; ++input) {
-    const Shape& next = call.input(input).shape;
-    if (next.empty() || next == *shape) continue;
-    combined = broadcastShapes(*shape, next);
-    shape = &combined;
+    const Tensor& next = call.input(input);
+    if (next.rank() == 0) continue;
+    if (next.shape != shape) shape = broadcastShapes(shape, next.shape);
+    if (shape.rank() > 1 && storedCount(next) > storedCount(*largest)) largest = &next;
   }
-  if (shape->rank() < 2) return call.output(0, *shape);
-
-  for (int input = 1; input < inputCount; ++input) {
-    if (storedCount(call.input(input)) > storedCount(*largest)) largest = &call.input(input);
+  if (shape.rank() < 2 || largest->isContiguous()) {
+    call.output(0, shape);
+  } else {
+    call.output(0, shape, Tensor{largest->type, shape, largest->broadcastStrides(shape)}.memoryOrder());
   }
-  if (largest->isContiguous()) return call.output(0, *shape);
-  call.output(0, *shape, Tensor{largest->type, *shape, largest->broadcastStrides(*shape)}.memoryOrder());
+  return shape;
 }
 
 ElementwiseOperator::ElementwiseOperator(Setup& setup, int inputCount) : inputCount_(inputCount) {

@@ -12,8 +12,8 @@
 namespace plateau {
 
 // Output 0 gets the shape that the first `inputCount` inputs broadcast to, and the memory order of the
-// largest of them.
-void broadcastOutput(Prepare& call, int inputCount);
+// largest of them. Returns that shape.
+Shape broadcastOutput(Prepare& call, int inputCount);
 
 // One step over its inputs, which may have any strides and may be overwritten.
 class ElementwiseOperator : public Operator {
