@@ -216,6 +216,7 @@ int64_t convolutionScratchBytes(const Convolution& conv) {
 }
 
 void convolve(const Convolution& conv, std::byte* scratch) {
+  if (conv.batch == 0 || conv.outputChannels == 0 || conv.window.outputPixels() == 0) return;
   auto* zeros = reinterpret_cast<float*>(scratch);
   if (conv.isDepthwise() || !conv.window.isIdentity()) std::fill_n(zeros, conv.inputStride(), 0.0F);
   scratch += zerosBytes(conv);
