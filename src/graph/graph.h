@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -83,7 +84,6 @@ struct ValueInfo {
 
   std::string name;
   DataType type = DataType::Undefined;
-  bool isOptional = false;
   bool hasRank = false;
   Shape dims;
   std::vector<std::string> dimNames;  // One for each dimension, empty where it has none.
@@ -95,6 +95,13 @@ struct Graph {
   std::vector<ValueInfo> inputInfo;
   std::vector<ValueInfo> outputInfo;
   std::vector<Node*> nodes;  // Each after those that it depends on.
+  // How many nodes have it as an attribute: two for a moment, when one replaces the other.
+  int owners = 0;
 };
+
+// Calls `visit` with every value that a node reads: its inputs, and all that its subgraphs read.
+void forEachRead(const Node& node, const std::function<void(Value*)>& visit);
+// Calls `visit` with every node of a graph and of its subgraphs.
+void forEachNode(const Graph& graph, const std::function<void(Node&)>& visit);
 
 }  // namespace plateau

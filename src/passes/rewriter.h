@@ -58,7 +58,7 @@ class Rewriter {
   // Gives every node its operator and every value its type, adding the casts that operators ask for.
   void instantiateAll();
   // Shows every node to `rule`, after folding it if it can be.
-  void sweep(void (*rule)(Rewriter&, const Node&));
+  void sweep(const std::function<void(Rewriter&, const Node&)>& rule);
 
  private:
   template <typename Visit>
@@ -66,8 +66,14 @@ class Rewriter {
   Values add(std::string_view op, int opset, const Values& inputs, size_t outputs,
              const Attributes& attributes);
   Values instantiate(Node& node);
-  void instantiateSubgraphs(Node& node);
-  bool fold(Node& node);
+  void instantiateGraph(Graph& graph);
+  void sweepGraph(Graph& graph, const std::function<void(Rewriter&, const Node&)>& rule);
+  Value* implicitCast(Value* value, DataType type);
+  template <typename T>
+  Value* scalarOf(T element, DataType type) {
+    return constant(Tensor::contiguous(type, {}, &element));
+  }
+  void dropUnused(Graph& graph);
   void remove(Node& node);
 
   Model& model_;

@@ -11,6 +11,8 @@
 
 namespace plateau {
 
+class Rewriter;
+
 struct CompileOptions {
   // Every float weight that steers no shape or branch.
   bool allUpdatable = false;
@@ -46,11 +48,15 @@ class Loader {
   void readCheckpointWeight(int index, std::byte* destination) const;
 
  private:
+  std::vector<Value*> chooseUpdatable(Model& model, const CompileOptions& options) const;
+  void bringInSmallWeights(Model& model, Rewriter& rewriter) const;
+  void measure(Session& session) const;
+
   Heap& heap_;
   const Files& files_;
   Heap::Watermarks before_;
   std::unique_ptr<Model> model_;
-  std::vector<const Value*> floatWeights_;
+  std::vector<Value*> floatWeights_;
 };
 
 }  // namespace plateau

@@ -36,6 +36,13 @@ class Request {
   virtual bool wants(int /*output*/) const { return true; }
 };
 
+class NoFeeds : public Request {
+ public:
+  Feed feed(int /*input*/) const override { return {}; }
+  void copyFeed(int /*input*/, std::byte* /*destination*/) const override {}
+};
+inline const NoFeeds kNoFeeds;
+
 // What a run would do, found without computing it.
 struct Forecast {
   struct Output {

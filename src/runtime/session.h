@@ -90,7 +90,10 @@ class Session {
   friend class Stream;
 
   explicit Session(Heap& heap);
-  [[noreturn]] void explainFailure(Error& error, const Request& request, Stream* stream, uint64_t extraBytes);
+  void addStreamSteps(const Request& largest, Stream& stream, MemoryEstimate& estimate);
+  // The room that a load and its workload need beside the weights.
+  uint64_t spanFor(const MemoryEstimate& estimate) const;
+  [[noreturn]] void failForRoom(uint64_t extraBytes);
 
   Heap& heap_;
   std::vector<ValueInfo> inputs_;

@@ -34,6 +34,8 @@ class Stream {
     Shape capacity;
     // The shape that a reset gives zeros of, unless the spec gave elements: then a copy of those.
     Tensor initial;
+    // In a stream that is only described: the elements of a small fixed feed, which may steer.
+    std::byte* standIn = nullptr;
   };
 
   Stream(Session& session, const StreamSpec& spec);
@@ -44,19 +46,27 @@ class Stream {
   void reset(const Request& values);
   // State in the spec's order, then the fixed feeds. A snapshot copies each tensor by its strides.
   const std::vector<Held>& held() const { return held_; }
+  // Null for an input that the caller feeds, and for an output that is not state.
+  const Held* heldInput(int input) const { return byInput_[input] >= 0 ? &held_[byInput_[input]] : nullptr; }
+  const Held* stateOutput(int output) const {
+    return byOutput_[output] >= 0 ? &held_[byOutput_[output]] : nullptr;
+  }
   uint64_t heldBytes() const { return bytes_; }
 
  private:
   friend class Session;
-  friend class StreamStep;
 
   explicit Stream(Session& session) : session_(&session) {}
   void measure(const StreamSpec& spec);
-  Shape defaultShape(const StreamSpec& spec, const StreamSpec::State& state) const;
+  void addHeld(const StreamSpec& spec, int input, int output, const Forecast& probe);
+  Forecast probeGrowth(const StreamSpec& spec) const;
   void assign(Held& held, const Request& values);
 
   Session* session_;
   std::vector<Held> held_;
+  std::vector<int> byInput_;
+  std::vector<int> byOutput_;
+  std::vector<std::vector<std::byte>> standIns_;
   uint64_t bytes_ = 0;
   HeapBlock block_;
 };

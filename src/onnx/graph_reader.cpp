@@ -1,0 +1,409 @@
+#include "onnx/graph_reader.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/error.h"
+#include "graph/node_order.h"
+#include "onnx/value_info.h"
+
+namespace plateau::onnx {
+namespace {
+
+namespace graph_field {
+enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
+}
+namespace node_field {
+enum : uint8_t {
+  kInput = 1,
+  kOutput = 2,
+  kName = 3,
+  kOpType = 4,
+  kAttribute = 5,
+  kDomain = 7,
+  kOverload = 8
+};
+}
+namespace attribute_field {
+enum : uint8_t {
+  kName = 1,
+  kFloat = 2,
+  kInt = 3,
+  kString = 4,
+  kTensor = 5,
+  kGraph = 6,
+  kFloats = 7,
+  kInts = 8,
+  kStrings = 9,
+  kTypeProto = 14,
+  kType = 20,
+  kReference = 21,
+};
+}
+namespace function_field {
+enum : uint8_t {
+  kName = 1,
+  kInput = 4,
+  kOutput = 5,
+  kNode = 7,
+  kOpsetImport = 9,
+  kDomain = 10,
+  kDefaultAttribute = 11,
+  kOverload = 13,
+};
+}
+
+std::string textField(FileWindow& window, FileRange message, int number) {
+  std::string text;
+  for (Fields field(window, message); field.next();) {
+    if (field.number() == number) text = field.text();
+  }
+  return text;
+}
+
+std::string domainField(FileWindow& window, FileRange message, int number) {
+  std::string domain = textField(window, message, number);
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+std::string qualifiedName(const std::string& domain, const std::string& name) {
+  return domain.empty() ? name : domain + '.' + name;
+}
+
+// A TypeProto as one number: the DataType of a tensor or of a sequence of tensors.
+int64_t readTypeProto(FileWindow& window, FileRange message, bool inSequence = false) {
+  enum : uint8_t { kTensor = 1, kSequence = 4, kElement = 1 };
+  for (Fields field(window, message); field.next();) {
+    if (field.number() != kTensor && (field.number() != kSequence || inSequence)) continue;
+    for (Fields inner(window, field.range()); inner.next();) {
+      if (inner.number() != kElement) continue;
+      if (field.number() == kSequence) return readTypeProto(window, inner.range(), true);
+      const DataType element = typeFromOnnx(inner.integer());
+      return static_cast<int64_t>(inSequence ? sequenceOf(element) : element);
+    }
+  }
+  unsupported("a type attribute must be a tensor or a sequence of tensors");
+}
+
+}  // namespace
+
+// The names of one graph, or of one call to a function.
+struct GraphReader::Scope {
+  // An attribute that a function's nodes may refer to, and the scope in which it was written.
+  struct Argument {
+    FileRange message;
+    const Scope* scope;
+  };
+
+  // Null for a function, which sees only its own names.
+  const Scope* outer = nullptr;
+  Graph* graph = nullptr;
+  const Opsets* opsets = nullptr;
+  const std::unordered_map<std::string, Argument>* arguments = nullptr;
+  int depth = 0;
+  // The call that this scope expands, for the names of its nodes.
+  std::string prefix;
+  // Null for an input that a call leaves out.
+  std::unordered_map<std::string, Value*> values;
+
+  void nestIn(const Scope& parent) {
+    depth = parent.depth + 1;
+    if (depth > limits::kNesting) {
+      fail(ErrorCode::Limit,
+           "subgraphs and function calls nest deeper than the limit of {}, or a function calls itself",
+           limits::kNesting);
+    }
+  }
+  Value* define(Value* value) {
+    require(values.emplace(value->name, value).second, "'{}' is defined twice", value->name);
+    return value;
+  }
+  Value* find(const std::string& name) const {
+    if (name.empty()) return nullptr;
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      if (const auto entry = scope->values.find(name); entry != scope->values.end()) return entry->second;
+    }
+    fail(ErrorCode::InvalidModel, "'{}' is used, but is no input, weight or output of a node", name);
+  }
+};
+
+struct GraphReader::NodeProto {
+  std::string op;
+  std::string name;
+  std::string domain;
+  std::string overload;
+  std::vector<Value*> inputs;
+  std::vector<Value*> outputs;
+  std::vector<FileRange> attributes;
+};
+
+void readOpsetImport(FileWindow& window, FileRange message, Opsets& opsets) {
+  enum : uint8_t { kDomain = 1, kVersion = 2 };
+  for (Fields field(window, message); field.next();) {
+    if (field.number() != kVersion) continue;
+    opsets[domainField(window, message, kDomain)] =
+        static_cast<int>(std::clamp<int64_t>(field.integer(), 0, INT32_MAX));
+  }
+}
+
+void GraphReader::addFunction(FileRange message) {
+  const std::string name = qualifiedName(domainField(window_, message, function_field::kDomain),
+                                         textField(window_, message, function_field::kName));
+  functions_[name + ':' + textField(window_, message, function_field::kOverload)] = message;
+}
+
+Graph* GraphReader::readMain(FileRange message, const Opsets& opsets) {
+  Scope root;
+  root.opsets = &opsets;
+  root.depth = -1;
+  return readGraph(message, root);
+}
+
+Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
+  Graph* graph = model_.addGraph();
+  Scope scope{&outer, graph, outer.opsets, outer.arguments, 0, outer.prefix, {}};
+  scope.nestIn(outer);
+  const bool isMain = scope.depth == 0;
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() == graph_field::kSparseInitializer)
+      unsupported("sparse initializers are not supported");
+    if (field.number() != graph_field::kInitializer) continue;
+    // A name that is given twice means the later tensor, as in other runtimes.
+    Value* weight = model_.weights.emplace_back(tensors_.read(field.range()));
+    scope.values[weight->name] = weight;
+  }
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() != graph_field::kInput) continue;
+    // Old files list their weights as inputs too.
+    const auto listed = scope.values.find(textField(window_, field.range(), 1));
+    if (listed != scope.values.end() && listed->second->constant != nullptr) continue;
+    const ValueInfo& info = graph->inputInfo.emplace_back(readValueInfo(window_, field.range(), isMain));
+    Value* input = graph->inputs.emplace_back(scope.define(model_.addValue(info.name)));
+    input->type = info.type;
+    input->rank = isMain && info.hasRank ? info.dims.rank() : -1;
+  }
+  readNodes(message, graph_field::kNode, scope);
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() != graph_field::kOutput) continue;
+    const ValueInfo& info = graph->outputInfo.emplace_back(readValueInfo(window_, field.range(), false));
+    require(graph->outputs.emplace_back(scope.find(info.name)) != nullptr, "a graph output has no value");
+  }
+  sortNodes(*graph);
+  return graph;
+}
+
+void GraphReader::readNodes(FileRange message, int nodeField, Scope& scope) {
+  // Outputs are defined first, since nodes may come in any order.
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() != nodeField) continue;
+    if (++nodeCount_ > limits::kNodes)
+      fail(ErrorCode::Limit, "the model has more than the limit of {} nodes", limits::kNodes);
+    for (Fields part(window_, field.range()); part.next();) {
+      if (part.number() == node_field::kOutput && part.range().length > 0)
+        scope.define(model_.addValue(part.text()));
+    }
+  }
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() != nodeField) continue;
+    const NodeProto proto = readNodeProto(field.range(), scope);
+    if (const auto function = functions_.find(proto.op + ':' + proto.overload);
+        function != functions_.end()) {
+      expandCall(proto, function->second, scope);
+    } else if (proto.op == "Constant") {
+      addConstant(proto, scope);
+    } else {
+      addNode(proto, scope);
+    }
+  }
+}
+
+GraphReader::NodeProto GraphReader::readNodeProto(FileRange message, const Scope& scope) {
+  NodeProto proto;
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() == node_field::kInput) proto.inputs.push_back(scope.find(field.text()));
+    if (field.number() == node_field::kOutput) proto.outputs.push_back(scope.find(field.text()));
+    if (field.number() == node_field::kName) proto.name = field.text();
+    if (field.number() == node_field::kOpType) proto.op = field.text();
+    if (field.number() == node_field::kAttribute) proto.attributes.push_back(field.range());
+    if (field.number() == node_field::kDomain && field.text() != "ai.onnx") proto.domain = field.text();
+    if (field.number() == node_field::kOverload) proto.overload = field.text();
+  }
+  while (!proto.inputs.empty() && proto.inputs.back() == nullptr) proto.inputs.pop_back();
+  for (Value*& output : proto.outputs) {
+    if (output == nullptr) output = model_.addValue();
+    if (proto.name.empty()) proto.name = output->name;
+  }
+  require(!proto.op.empty(), "node '{}' names no operator", proto.name);
+  proto.name = scope.prefix + (proto.name.empty() ? proto.op : proto.name);
+  proto.op = qualifiedName(proto.domain, proto.op);
+  return proto;
+}
+
+void GraphReader::addNode(const NodeProto& proto, const Scope& scope) {
+  Node* node = model_.addNode();
+  node->op = proto.op;
+  node->name = proto.name;
+  node->inputs = proto.inputs;
+  node->outputs = proto.outputs;
+  node->graph = scope.graph;
+  const auto opset = scope.opsets->find(proto.domain);
+  node->opset = opset != scope.opsets->end() ? opset->second : 1;
+  if (proto.domain.empty()) {
+    require(opset != scope.opsets->end(), "the model does not say which opset it uses");
+    if (node->opset < limits::kOldestOpset || node->opset > limits::kNewestOpset) {
+      unsupported(
+          "the model uses opset {}, but opsets {} to {} are supported: export or convert it to one of those",
+          node->opset, limits::kOldestOpset, limits::kNewestOpset);
+    }
+  }
+  // No operator has a tenth as many, and lookups are linear.
+  constexpr size_t kMostAttributes = 256;
+  if (proto.attributes.size() > kMostAttributes)
+    fail(ErrorCode::Limit, "node '{}' has too many attributes", node->name);
+  for (const FileRange message : proto.attributes) {
+    std::optional<Attribute> attribute = readAttribute(message, scope);
+    if (!attribute) continue;
+    if (attribute->tensor != nullptr && attribute->tensor->known() == nullptr) {
+      Constant& constant = *attribute->tensor->constant;
+      if (constant.source->range.file != 0)
+        unsupported("node '{}' has an attribute in external data", node->name);
+      readWeight(window_.files(), *constant.source, constant.tensor.type, allocateElements(constant));
+    }
+    node->attributes.set(std::move(*attribute));
+  }
+  for (Value* output : node->outputs) output->producer = node;
+  scope.graph->nodes.push_back(node);
+}
+
+void GraphReader::addConstant(const NodeProto& proto, const Scope& scope) {
+  std::optional<Attribute> attribute;
+  for (const FileRange message : proto.attributes) {
+    if (!attribute) attribute = readAttribute(message, scope);
+  }
+  require(attribute && proto.outputs.size() == 1, "the Constant '{}' must have one value and one output",
+          proto.name);
+  if (attribute->name == "sparse_value")
+    unsupported("the Constant '{}' is sparse, which is not supported", proto.name);
+  Value* held = attribute->tensor != nullptr ? attribute->tensor : listConstant(*attribute);
+  Value* output = model_.weights.emplace_back(proto.outputs[0]);
+  output->name.insert(0, scope.prefix);
+  output->type = held->type;
+  output->rank = held->rank;
+  output->constant = std::move(held->constant);
+}
+
+Value* GraphReader::listConstant(const Attribute& attribute) {
+  const auto make = [&]<typename T>(DataType type, const std::vector<T>& elements) {
+    const bool isList = attribute.name.ends_with('s');
+    require(isList || elements.size() == 1, "the attribute '{}' must hold one value", attribute.name);
+    Value* value = model_.addConstant(type, isList ? Shape{std::ssize(elements)} : Shape{});
+    std::copy(elements.begin(), elements.end(), reinterpret_cast<T*>(allocateElements(*value->constant)));
+    return value;
+  };
+  if (attribute.name.starts_with("value_float")) return make(DataType::Float32, attribute.floats);
+  if (attribute.name.starts_with("value_int")) return make(DataType::Int64, attribute.ints);
+  require(attribute.name.starts_with("value_string"), "a Constant cannot take its value from '{}'",
+          attribute.name);
+  std::vector<uint32_t> indices;
+  for (const std::string& text : attribute.strings) indices.push_back(model_.strings.intern(text));
+  return make(DataType::String, indices);
+}
+
+void GraphReader::expandCall(const NodeProto& call, FileRange function, const Scope& caller) {
+  // Enough to tell calls apart in a message, however deep they nest.
+  constexpr size_t kLongestPrefix = 120;
+  Opsets opsets = *caller.opsets;
+  std::unordered_map<std::string, Scope::Argument> arguments;
+  Scope scope{nullptr, caller.graph, &opsets, &arguments, 0, call.name.substr(0, kLongestPrefix) + '/', {}};
+  scope.nestIn(caller);
+  window_.spend(opsets.size());
+  for (const FileRange message : call.attributes) {
+    Scope::Argument argument{message, &caller};
+    // A reference is settled here, so that the default applies if the caller's caller left it out.
+    if (const std::string reference = textField(window_, message, attribute_field::kReference);
+        !reference.empty()) {
+      if (caller.arguments == nullptr || !caller.arguments->contains(reference)) continue;
+      argument = caller.arguments->at(reference);
+    }
+    arguments.emplace(textField(window_, message, attribute_field::kName), argument);
+  }
+  size_t inputs = 0;
+  std::vector<std::string> outputs;
+  for (Fields field(window_, function); field.next();) {
+    if (field.number() == function_field::kInput) {
+      scope.values[field.text()] = inputs < call.inputs.size() ? call.inputs[inputs] : nullptr;
+      ++inputs;
+    }
+    if (field.number() == function_field::kOutput) outputs.push_back(field.text());
+    if (field.number() == function_field::kOpsetImport) readOpsetImport(window_, field.range(), opsets);
+    if (field.number() == function_field::kDefaultAttribute) {
+      arguments.emplace(textField(window_, field.range(), attribute_field::kName),
+                        Scope::Argument{field.range(), &scope});
+    }
+  }
+  require(call.inputs.size() <= inputs && call.outputs.size() <= outputs.size(),
+          "node '{}' has more inputs or outputs than the function {}", call.name, call.op);
+  readNodes(function, function_field::kNode, scope);
+  opsets[""] = limits::kNewestOpset;
+  for (size_t output = 0; output < call.outputs.size(); ++output) {
+    addNode({"Identity", call.name, "", "", {scope.find(outputs[output])}, {call.outputs[output]}, {}},
+            scope);
+  }
+}
+
+std::optional<Attribute> GraphReader::readAttribute(FileRange message, const Scope& scope) {
+  enum : uint8_t { kTypeFloat = 1, kTypeInt = 2, kTypeString = 3 };
+  Attribute attribute;
+  attribute.name = textField(window_, message, attribute_field::kName);
+  // A graph's names are those of the scope that wrote it, but it nests where it is used.
+  Scope owner{&scope, scope.graph, scope.opsets, scope.arguments, scope.depth, scope.prefix, {}};
+  if (const std::string reference = textField(window_, message, attribute_field::kReference);
+      !reference.empty()) {
+    if (scope.arguments == nullptr || !scope.arguments->contains(reference)) return std::nullopt;
+    const Scope::Argument& argument = scope.arguments->at(reference);
+    message = argument.message;
+    owner.outer = argument.scope;
+    owner.opsets = argument.scope->opsets;
+    owner.arguments = argument.scope->arguments;
+  }
+  int64_t type = 0;
+  for (Fields field(window_, message); field.next();) {
+    switch (field.number()) {
+      case attribute_field::kFloat:
+      case attribute_field::kFloats:
+        field.forEachNumber(4, [&](uint64_t bits) {
+          attribute.floats.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+        });
+        break;
+      case attribute_field::kInt:
+      case attribute_field::kInts:
+        field.forEachNumber(0, [&](uint64_t bits) { attribute.ints.push_back(static_cast<int64_t>(bits)); });
+        break;
+      case attribute_field::kString:
+      case attribute_field::kStrings:
+        attribute.strings.push_back(field.text());
+        break;
+      case attribute_field::kTensor:
+        attribute.tensor = tensors_.read(field.range());
+        break;
+      case attribute_field::kGraph:
+        attribute.graph = readGraph(field.range(), owner);
+        break;
+      case attribute_field::kTypeProto:
+        attribute.ints.push_back(readTypeProto(window_, field.range()));
+        break;
+      case attribute_field::kType:
+        type = field.integer();
+        break;
+      default:
+        break;
+    }
+  }
+  // Writers that follow proto3 leave out a value of zero.
+  if (type == kTypeFloat && attribute.floats.empty()) attribute.floats.push_back(0);
+  if (type == kTypeInt && attribute.ints.empty()) attribute.ints.push_back(0);
+  if (type == kTypeString && attribute.strings.empty()) attribute.strings.emplace_back();
+  return attribute;
+}
+
+}  // namespace plateau::onnx

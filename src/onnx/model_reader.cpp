@@ -1,0 +1,32 @@
+#include "onnx/model_reader.h"
+
+#include "core/error.h"
+#include "onnx/graph_reader.h"
+
+namespace plateau::onnx {
+
+std::unique_ptr<Model> readModel(const Files& files) {
+  enum : uint8_t { kGraph = 7, kOpsetImport = 8, kMetadata = 14, kFunction = 25 };
+  auto model = std::make_unique<Model>();
+  FileWindow window(files);
+  GraphReader graphs(window, *model);
+  Opsets opsets;
+  std::optional<FileRange> graph;
+  for (Fields field(window, window.whole()); field.next();) {
+    if (field.number() == kGraph) graph = field.range();
+    if (field.number() == kOpsetImport) readOpsetImport(window, field.range(), opsets);
+    if (field.number() == kFunction) graphs.addFunction(field.range());
+    if (field.number() != kMetadata) continue;
+    auto& [key, text] = model->metadata.emplace_back();
+    for (Fields entry(window, field.range()); entry.next();) {
+      if (entry.number() <= 2) (entry.number() == 1 ? key : text) = entry.text();
+    }
+  }
+  if (!graph)
+    fail(ErrorCode::InvalidModel, "the file holds no graph: it is cut off, or is not an ONNX model");
+  if (opsets.empty()) fail(ErrorCode::InvalidModel, "the model names no opset: the file may be cut off");
+  model->main = graphs.readMain(*graph, opsets);
+  return model;
+}
+
+}  // namespace plateau::onnx

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "graph/model.h"
+#include "onnx/protobuf.h"
+
+namespace plateau::onnx {
+
+// Reads TensorProtos as far as their type, shape and place. Only strings are brought in.
+class TensorReader {
+ public:
+  TensorReader(FileWindow& window, Model& model) : window_(window), model_(model) {}
+
+  // A constant under the tensor's own name.
+  Value* read(FileRange message);
+
+ private:
+  FileRange externalRange(FileRange message, uint64_t bytes);
+  void readStrings(FileRange message, Constant& constant);
+  WeightSource listedSource(FileRange message, const Tensor& tensor);
+
+  FileWindow& window_;
+  Model& model_;
+  std::unordered_map<std::string, int> files_;
+};
+
+// Fails if a weight's external file is too short for it.
+void checkWeight(const Files& files, const Model& model, const Value& weight);
+// Writes a weight's elements. Allocates nothing, and does not fail once checkWeight has passed.
+void readWeight(const Files& files, const WeightSource& source, DataType type, std::byte* destination);
+
+}  // namespace plateau::onnx

@@ -1,0 +1,47 @@
+#include "onnx/value_info.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace plateau::onnx {
+namespace {
+
+void readDimension(FileWindow& window, FileRange message, ValueInfo& info) {
+  enum : uint8_t { kValue = 1, kParam = 2 };
+  info.dims.push(ValueInfo::kOpen);
+  info.dimNames.emplace_back();
+  for (Fields field(window, message); field.next();) {
+    if (field.number() == kValue) info.dims.back() = std::max(field.integer(), ValueInfo::kOpen);
+    if (field.number() == kParam) info.dimNames.back() = field.text();
+  }
+}
+
+void readTensorType(FileWindow& window, FileRange message, bool needsType, ValueInfo& info) {
+  enum : uint8_t { kElementType = 1, kShape = 2, kShapeDim = 1 };
+  for (Fields field(window, message); field.next();) {
+    if (field.number() == kElementType && needsType) info.type = typeFromOnnx(field.integer());
+    if (field.number() != kShape) continue;
+    info.hasRank = true;
+    for (Fields dim(window, field.range()); dim.next();) {
+      if (dim.number() == kShapeDim) readDimension(window, dim.range(), info);
+    }
+  }
+}
+
+}  // namespace
+
+ValueInfo readValueInfo(FileWindow& window, FileRange message, bool needsType) {
+  enum : uint8_t { kName = 1, kType = 2, kTypeTensor = 1 };
+  ValueInfo info;
+  for (Fields field(window, message); field.next();) {
+    if (field.number() == kName) info.name = field.text();
+    if (field.number() != kType) continue;
+    for (Fields type(window, field.range()); type.next();) {
+      if (type.number() == kTypeTensor) readTensorType(window, type.range(), needsType, info);
+    }
+  }
+  return info;
+}
+
+}  // namespace plateau::onnx

@@ -1,0 +1,124 @@
+#include "runtime/session.h"
+
+#include <algorithm>
+
+#include "kernels/copy.h"
+#include "runtime/dry_run.h"
+#include "runtime/feeds.h"
+#include "runtime/stream.h"
+#include "runtime/weights.h"
+
+namespace plateau {
+
+Session::Session(Heap& heap) : heap_(heap) {}
+
+Session::~Session() = default;
+
+uint64_t Session::heldBytes() const { return programBytes_ + weights_->blockBytes(); }
+
+void Session::beginLoad(const Workload& workload) {
+  const uint64_t bytes = HeapBlock::footprint(weights_->blockBytes());
+  try {
+    weights_->beginLoad();
+    if (weights_->loadBytes() <= heap_.largestFreeBytes()) return;
+    weights_->abandonLoad();
+  } catch (const Error& error) {
+    if (error.code != ErrorCode::OutOfMemory) throw;
+  }
+  const MemoryEstimate need = estimate(workload);
+  heap_.failToFit(bytes + spanFor(need), need.unbounded.empty());
+}
+
+bool Session::continueLoad(Deadline deadline) {
+  try {
+    return weights_->continueLoad(deadline);
+  } catch (Error& error) {
+    if (error.code == ErrorCode::InvalidInput) error.code = ErrorCode::InvalidModel;
+    if (error.code != ErrorCode::OutOfMemory) throw;
+  }
+  // The caller took the room while the load was paused.
+  weights_->abandonLoad();
+  heap_.failToFit(HeapBlock::footprint(weights_->blockBytes()) + weights_->loadBytes(), false);
+}
+
+Progress Session::loadProgress() const { return weights_->loadProgress(); }
+
+void Session::beginRun(const Request& request, Stream* stream, StepObserver* observer) {
+  request_ = &request;
+  stream_ = stream;
+  try {
+    live_->start({inputs_, &request, stream}, observer);
+  } catch (Error& error) {
+    if (error.code == ErrorCode::OutOfMemory) failForRoom(0);
+    endRun();
+    throw;
+  }
+}
+
+bool Session::continueRun(Deadline deadline) {
+  try {
+    return live_->advance(deadline);
+  } catch (Error& error) {
+    if (error.code == ErrorCode::OutOfMemory) failForRoom(0);
+    if (error.code == ErrorCode::InvalidInput) mentionDisagreement(error.message, inputs_, *request_);
+    endRun();
+    throw;
+  }
+}
+
+// Ends the run, and finds what it would have needed. A fault later in the run is reported instead, since
+// a larger heap would not cure it.
+void Session::failForRoom(uint64_t extraBytes) {
+  const RunInputs inputs{inputs_, request_, stream_};
+  const uint64_t reached = live_->peakBytes();
+  endRun();
+  const DryRun::Need need = dry_->run(inputs);
+  heap_.failToFit(std::max(need.bytes, reached) + extraBytes, need.exact);
+}
+
+Progress Session::runProgress() const { return live_->progress(); }
+
+const Tensor& Session::output(int index) const { return live_->result(index).tensor; }
+
+std::vector<HeapBlock> Session::holdOutputs(std::span<const int> indices) {
+  live_->trim();
+  try {
+    std::vector<HeapBlock> blocks;
+    blocks.reserve(indices.size());
+    for (const int index : indices) {
+      const Tensor& tensor = output(index);
+      kernels::copy(tensor, Tensor::contiguous(tensor.type, tensor.shape,
+                                               blocks.emplace_back(heap_, tensor.bytes()).data()));
+    }
+    return blocks;
+  } catch (const Error&) {
+    uint64_t bytes = HeapBlock::footprint(indices.size() * sizeof(HeapBlock));
+    for (const int index : indices) bytes += HeapBlock::footprint(output(index).bytes());
+    failForRoom(bytes);
+  }
+}
+
+void Session::commitRun() {
+  if (stream_ == nullptr) return;
+  for (Stream::Held& held : stream_->held_) {
+    if (held.output < 0) continue;
+    const Tensor& next = output(held.output);
+    held.tensor.shape = next.shape;
+    if (next.data != held.tensor.data) kernels::copy(next, held.tensor);
+  }
+}
+
+void Session::endRun() {
+  if (std::exchange(request_, nullptr) != nullptr) live_->end();
+  stream_ = nullptr;
+}
+
+const std::vector<NamedWeight>& Session::updatableWeights() const { return weights_->updatable(); }
+
+void Session::beginUpdate() {
+  if (weights_->updateBytes() > heap_.largestFreeBytes()) heap_.failToFit(weights_->updateBytes(), true);
+}
+
+void Session::finishUpdate() { weights_->rederive(); }
+
+}  // namespace plateau
