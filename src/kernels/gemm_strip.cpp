@@ -8,7 +8,6 @@ namespace {
 using simd::F32x4;
 
 constexpr int kPanelVectors = kPanelWidth / 4;
-constexpr int kUnroll = 4;
 
 // What a tile does with its sums, apart from the Strip so that an edge can redirect it.
 struct Store {
@@ -32,26 +31,19 @@ struct Sums {
     }
   }
 
-  template <int kSteps>
-  [[gnu::always_inline]] void advance(const float* (&a)[kRows], const float* (&b)[kPanels]) {
+  [[gnu::always_inline]] void addStep(const float* (&a)[kRows], const float* (&b)[kPanels], int step) {
+    F32x4 weights[kVectors];
 #pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      F32x4 weights[kVectors];
+    for (int row = 0; row < kRows; ++row) {
+      const F32x4 value = simd::splat(a[row][step]);
 #pragma unroll
       for (int v = 0; v < kVectors; ++v) {
-        weights[v] = simd::load(b[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * 4);
-      }
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        const F32x4 value = simd::splat(a[row][step]);
-#pragma unroll
-        for (int v = 0; v < kVectors; ++v) sums[row][v] = simd::multiplyAdd(value, weights[v], sums[row][v]);
+        if (row == 0)
+          weights[v] = simd::load(b[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * 4);
+        sums[row][v] = simd::multiplyAdd(value, weights[v], sums[row][v]);
+        simd::pin(sums[row][v]);
       }
     }
-#pragma unroll
-    for (const float*& row : a) row += kSteps;
-#pragma unroll
-    for (const float*& panel : b) panel += kSteps * kPanelWidth;
   }
 
   [[gnu::always_inline]] void add(const Segment& segment, const float* panels, int panelStride) {
@@ -62,11 +54,22 @@ struct Sums {
 #pragma unroll
     for (int panel = 0; panel < kPanels; ++panel)
       b[panel] = panels + panel * panelStride + segment.firstStep * kPanelWidth;
-    int left = segment.steps;
+    // The exit after every step also stops older versions of V8 from putting the loads of all four
+    // before the first multiplication, which halves their speed.
 #pragma nounroll
-    for (; left >= kUnroll; left -= kUnroll) advance<kUnroll>(a, b);
-#pragma nounroll
-    for (; left > 0; --left) advance<1>(a, b);
+    for (int left = segment.steps; left > 0; left -= 4) {
+      addStep(a, b, 0);
+      if (left == 1) break;
+      addStep(a, b, 1);
+      if (left == 2) break;
+      addStep(a, b, 2);
+      if (left == 3) break;
+      addStep(a, b, 3);
+#pragma unroll
+      for (const float*& row : a) simd::pin(row += 4);
+#pragma unroll
+      for (const float*& panel : b) simd::pin(panel += 4 * kPanelWidth);
+    }
   }
 
   [[gnu::always_inline]] void write(const Store& store, int column) {

@@ -60,6 +60,16 @@ template <typename Vector>
 #endif
 }
 
+// Makes the compiler produce `value` here, and forget how. It emits nothing. Engines allocate registers
+// in the order that they are given, and left alone Clang puts a tile's loads first, so that they spill.
+// On a pointer it keeps constant offsets in the loads, where they are free.
+template <typename T>
+[[gnu::always_inline]] inline void pin([[maybe_unused]] T& value) {
+#ifdef __wasm_simd128__
+  asm volatile("" : "+r"(value));
+#endif
+}
+
 // One instruction each. If either is NaN the result is `a`, so pass the data first.
 [[gnu::always_inline]] inline F32x4 min(F32x4 a, F32x4 b) { return b < a ? b : a; }
 [[gnu::always_inline]] inline F32x4 max(F32x4 a, F32x4 b) { return a < b ? b : a; }
