@@ -3,7 +3,7 @@ import type { Claim } from './claim.js';
 import type { Context } from './context.js';
 
 /** Where the engine has no `using`, compilers look for this symbol instead. */
-const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? (Symbol.for('Symbol.dispose') as never);
+export const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? (Symbol.for('Symbol.dispose') as never);
 
 /** What a caller holds. Its inner workings are getters, so that printing or cloning it leaves the heap alone. */
 export class Handle implements Resource {
