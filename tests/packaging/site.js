@@ -10,7 +10,12 @@ import { findBrowser } from '../support/engines.js';
 import { requireTool } from '../support/require.js';
 import { userEnv } from './project.js';
 
-const MEDIA_TYPES = { '.html': 'text/html', '.js': 'text/javascript', '.wasm': 'application/wasm' };
+const MEDIA_TYPES = {
+  '.html': 'text/html',
+  '.css': 'text/css',
+  '.js': 'text/javascript',
+  '.wasm': 'application/wasm',
+};
 
 export const ISOLATED = {
   'Cross-Origin-Opener-Policy': 'same-origin',

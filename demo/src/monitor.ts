@@ -1,0 +1,124 @@
+// The memory panel: figures, chart, soak and the switch that keeps outputs.
+import { PlateauError } from 'plateau-onnx';
+import { createChart } from './chart.js';
+import { byId, formatCount, formatMib, Status } from './dom.js';
+import type { Workload } from './workload.js';
+
+const SOAK_RUNS = 5000;
+const SLICE_MILLISECONDS = 20;
+
+/** Lets the page draw and take input. Unlike a timer, a message is not delayed. */
+function nextTask(): Promise<void> {
+  return new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(null);
+  });
+}
+
+export class Monitor {
+  readonly #status = new Status('memory-status');
+  readonly #drawChart = createChart(byId('chart'));
+  readonly #soakButton = byId<HTMLButtonElement>('soak');
+  readonly #releaseButton = byId<HTMLButtonElement>('release');
+  readonly #keepSwitch = byId<HTMLInputElement>('keep');
+  #workload: Workload | undefined;
+  #soak: AbortController | undefined;
+  #runsPerSecond = 0;
+  #isDrawDue = false;
+
+  constructor() {
+    this.#soakButton.onclick = () => (this.#soak ? this.#soak.abort() : void this.#runSoak());
+    this.#keepSwitch.onchange = () => {
+      if (this.#workload) this.#workload.keepsOutputs = this.#keepSwitch.checked;
+      this.#status.say(
+        this.#keepSwitch.checked
+          ? 'Outputs now stay in a scope, as if a program forgot them. Run, and the line climbs.'
+          : '',
+      );
+    };
+    this.#releaseButton.onclick = () => {
+      this.#soak?.abort();
+      this.#workload?.release();
+      this.#status.say('One dispose() gave it all back.');
+    };
+  }
+
+  show(workload: Workload | undefined): void {
+    this.#soak?.abort();
+    this.#workload = workload;
+    this.#runsPerSecond = 0;
+    if (workload) workload.onChange = () => this.#drawSoon();
+    this.#keepSwitch.checked = workload?.keepsOutputs ?? false;
+    this.#keepSwitch.disabled = this.#soakButton.disabled = !workload;
+    this.#status.say(workload ? '' : 'No model is loaded.');
+    this.#drawSoon();
+  }
+
+  async #runSoak(): Promise<void> {
+    const workload = this.#workload;
+    if (!workload) return;
+    const { signal } = (this.#soak = new AbortController());
+    const label = this.#soakButton.textContent;
+    const usedBytes = (): number => workload.session.runtime.memory().usedBytes;
+    const [before, start] = [usedBytes(), performance.now()];
+    this.#soakButton.textContent = 'Stop';
+    this.#status.say('Running at varying shapes...');
+    let runs = 0;
+    try {
+      for (let sliceStart = start; runs < SOAK_RUNS; runs++) {
+        await workload.run(workload.randomFeeds(), signal);
+        if (performance.now() - sliceStart < SLICE_MILLISECONDS) continue;
+        this.#runsPerSecond = (1000 * (runs + 1)) / (performance.now() - start);
+        await nextTask();
+        sliceStart = performance.now();
+      }
+    } catch (error) {
+      if (!signal.aborted) return this.#reportFailure(error);
+    } finally {
+      this.#soak = undefined;
+      this.#soakButton.textContent = label;
+      this.#drawSoon();
+    }
+    if (workload !== this.#workload) return;
+    this.#status.say(
+      `After ${formatCount(runs)} runs, the live bytes have changed by ${formatCount(usedBytes() - before)}.`,
+    );
+  }
+
+  #reportFailure(error: unknown): void {
+    const isFull =
+      error instanceof PlateauError && error.code === 'OUT_OF_MEMORY' && this.#workload?.keptRuns;
+    if (isFull)
+      this.#status.say(
+        'OUT_OF_MEMORY: kept outputs have filled the heap. It is an ordinary error: dispose them and go on.',
+        true,
+      );
+    else this.#status.fail(error);
+  }
+
+  #drawSoon(): void {
+    if (this.#isDrawDue) return;
+    this.#isDrawDue = true;
+    requestAnimationFrame(() => {
+      this.#isDrawDue = false;
+      this.#draw();
+    });
+  }
+
+  #draw(): void {
+    const workload = this.#workload;
+    const memory = workload?.session.runtime.memory();
+    const history = workload?.history ?? { runs: [], peak: [], live: [] };
+    const rate = this.#runsPerSecond
+      ? ` at ${formatCount(Number(this.#runsPerSecond.toPrecision(2)))}/s`
+      : '';
+    byId('memory-of').textContent = workload ? `of ${workload.name}` : '';
+    byId('heap-bytes').textContent = memory ? formatMib(memory.heapBytes) : '-';
+    byId('peak-bytes').textContent = memory ? formatMib(history.peak.at(-1) ?? 0) : '-';
+    byId('live-bytes').textContent = memory ? formatCount(memory.usedBytes) : '-';
+    byId('runs').textContent = formatCount(history.runs.at(-1) ?? 0) + rate;
+    this.#releaseButton.disabled = !workload?.keptRuns;
+    this.#drawChart(history, memory?.heapBytes ?? 0);
+  }
+}
