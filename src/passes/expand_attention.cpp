@@ -14,7 +14,7 @@ void expandAttention(Rewriter& rewriter, const Node& node) {
                           rewriter.emitMany("plateau.ProjectedAttention", inputs, outputs, node.attributes));
 }
 
-const Pass kPass(Stage::Expand, "expand-attention", expandAttention);
+const Pass kPass(Stage::Expand, "attention", expandAttention);
 
 }  // namespace
 }  // namespace plateau
