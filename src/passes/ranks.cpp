@@ -24,17 +24,39 @@ bool isAmong(std::string_view names, const std::string& op) { return names.conta
 
 int rankOf(const Value* value) { return value != nullptr ? value->rank : kUnknown; }
 
+std::optional<int64_t> onlyInteger(const Value* value) {
+  const Tensor* known = value != nullptr ? value->known() : nullptr;
+  if (known == nullptr || known->count() != 1 || !kIndexTypes.contains(known->type)) return std::nullopt;
+  return known->integerAt(0);
+}
+
+// Of a list, from `start` up to `end`, each of which counts from the back if it is negative.
+int64_t partLength(int64_t length, int64_t start, int64_t end) {
+  if (length < 0) return kUnknown;
+  const auto place = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + length : at, 0, length); };
+  return std::max<int64_t>(place(end) - place(start), 0);
+}
+
 // The length of a rank-1 tensor, as far as exporters' ways of building a shape show it.
 int64_t lengthOf(const Value* list, int depth = 0) {
-  constexpr int kDeepest = 2;
+  constexpr int kDeepest = 3;
   if (list == nullptr) return kUnknown;
   if (list->constant != nullptr) return list->constant->tensor.count();
   const Node* node = list->producer;
   if (node == nullptr || depth > kDeepest) return kUnknown;
   if (node->op == "Unsqueeze" && rankOf(node->input(0)) == 0) return 1;
   if (node->op == "Cast") return lengthOf(node->input(0), depth + 1);
-  if (node->op == "Shape" && !node->attributes.has("start") && !node->attributes.has("end"))
-    return rankOf(node->input(0));
+  if (node->op == "Shape") {
+    const Attributes& attributes = node->attributes;
+    return partLength(rankOf(node->input(0)), attributes.integer("start", 0),
+                      attributes.integer("end", INT64_MAX));
+  }
+  if (node->op == "Reshape" && onlyInteger(node->input(1)) == -1 && rankOf(node->input(0)) == 0) return 1;
+  if (node->op == "Slice" && onlyInteger(node->input(4)).value_or(node->input(4) == nullptr ? 1 : 0) == 1) {
+    const auto start = onlyInteger(node->input(1));
+    const auto end = onlyInteger(node->input(2));
+    return start && end ? partLength(lengthOf(node->input(0), depth + 1), *start, *end) : kUnknown;
+  }
   if (node->op != "Concat" || node->inputs.size() > limits::kRank) return kUnknown;
   int64_t total = 0;
   for (const Value* part : node->inputs) {
