@@ -118,8 +118,6 @@ ElementLoop wrappingLoop(Function function) {
       return mapTwo<Bits>(std::bit_xor<>{});
     case ShiftLeft:
       return mapTwo<Bits>([](Bits a, Bits b) -> Bits { return b < 8 * sizeof(Bits) ? a << b : 0; });
-    case ShiftRight:
-      return mapTwo<Bits>([](Bits a, Bits b) -> Bits { return b < 8 * sizeof(Bits) ? a >> b : 0; });
     default:
       return nullptr;
   }
@@ -136,6 +134,8 @@ ElementLoop integerLoop(Function function) {
       return mapTwo<T>([](T a, T b) { return truncatedRemainder(a, b); });
     case Mod:
       return mapTwo<T>([](T a, T b) { return floorRemainder(truncatedRemainder(a, b), b); });
+    case ShiftRight:
+      return mapTwo<T>([](T a, T b) -> T { return Bits(b) < 8 * sizeof(T) ? a >> b : a < 0 ? -1 : 0; });
     case Min:
       return mapTwo<T>([](T a, T b) { return b < a ? b : a; });
     case Max:

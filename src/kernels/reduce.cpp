@@ -164,7 +164,7 @@ void reduceFloats(Reduction reduction, const float* input, float* output, AxisSp
     }
     if (reduction != Mean && reduction != L2 && reduction != LogSum) return;
     forEachElement<Goal::Size>(columns, [&](int i) {
-      if (reduction == Mean) to[i] /= static_cast<float>(split.length);
+      if (reduction == Mean) to[i] /= static_cast<float>(std::max(split.length, 1));
       if (reduction == L2) to[i] = std::sqrt(to[i]);
       if (reduction == LogSum) to[i] = static_cast<float>(std::log(double{to[i]}));
     });
@@ -222,7 +222,7 @@ T reduceLine(Reduction reduction, const T* from, AxisSplit split, double p) {
   const auto result = static_cast<T>(total);
   switch (reduction) {
     case Mean:
-      return std::is_integral_v<T> && split.length == 0 ? 0 : result / static_cast<T>(split.length);
+      return result / static_cast<T>(std::max(split.length, 1));
     case LogSum:
       return fromReal<T>(std::log(static_cast<double>(result)));
     case L2:
@@ -234,6 +234,18 @@ T reduceLine(Reduction reduction, const T* from, AxisSplit split, double p) {
     default:
       return result;
   }
+}
+
+// Calls `body` with a value of the type, if that is bool or an integer of less than 64 bits.
+template <typename Body>
+bool withNarrowType(DataType type, const Body& body) {
+  const auto visit = [&](DataType candidate, auto value) {
+    if (type == candidate) body(value);
+    return type == candidate;
+  };
+  using enum DataType;
+  return visit(Bool, bool{}) || visit(Int8, int8_t{}) || visit(UInt8, uint8_t{}) || visit(Int16, int16_t{}) ||
+         visit(UInt16, uint16_t{}) || visit(Int32, int32_t{}) || visit(UInt32, uint32_t{});
 }
 
 // Calls `body` with a value of the type.
@@ -251,6 +263,10 @@ void reduce(Reduction reduction, DataType type, const void* from, void* to, Axis
     return reduceFloats(reduction, static_cast<const float*>(from), static_cast<float*>(to), split);
   }
   forEachLine(split, [&](int line, int result) {
+    const auto storeExtreme = [&]<typename T>(T) {
+      static_cast<T*>(to)[result] = extremeOf(static_cast<const T*>(from) + line, split, reduction == Max);
+    };
+    if (withNarrowType(type, storeExtreme)) return;
     withType(type, [&]<typename T>(T) {
       static_cast<T*>(to)[result] = reduceLine(reduction, static_cast<const T*>(from) + line, split, p);
     });

@@ -15,7 +15,8 @@ struct AxisSplit {
 
 enum class Reduction : uint8_t { Sum, Mean, LogSum, SumSquare, L2, L1, Prod, Max, Min, LogSumExp, Lp };
 
-// Max and Min give NaN if they meet one. Integers wrap. `p` is Lp's order.
+// Max and Min give NaN if they meet one, and take any integer type and bool too. Integers wrap. The mean of
+// nothing is 0, as in onnxruntime. `p` is Lp's order.
 void reduce(Reduction reduction, DataType type, const void* from, void* to, AxisSplit split, double p);
 
 // The position of the largest or smallest element, the first or last among equals. The length is not 0.

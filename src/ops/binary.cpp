@@ -23,7 +23,7 @@ struct BinaryFunction {
 constexpr BinaryFunction kFunctions[] = {
     {"Add", Add},
     {"And", And, kBool},
-    {"BitShift", ShiftLeft, kUnsignedTypes},
+    {"BitShift", ShiftLeft, kIntegerTypes},  // Narrow unsigned types come as wider signed ones.
     {"BitwiseAnd", BitwiseAnd, kIntegerTypes},
     {"BitwiseOr", BitwiseOr, kIntegerTypes},
     {"BitwiseXor", BitwiseXor, kIntegerTypes},

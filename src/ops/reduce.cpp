@@ -13,6 +13,9 @@ using kernels::Reduction;
 
 constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, DataType::Int64, DataType::UInt64};
 
+// Max and Min do not widen these, since the extreme of nothing is a limit of the type.
+constexpr TypeSet kExactTypes = kIntegerTypes | TypeSet{DataType::Bool};
+
 // A bit for each axis.
 using AxisSet = uint32_t;
 
@@ -23,9 +26,9 @@ AxisSet oneAxis(int64_t axis, int rank) { return 1U << normalizeAxis(axis, rank)
 // Sees input 0 as [outer, length, inner], with some axes as the middle one, in the order that it lies in.
 class AxisOperator : public Operator {
  protected:
-  explicit AxisOperator(Setup& setup, TypeSet types = kNumberTypes) {
+  explicit AxisOperator(Setup& setup, TypeSet types = kNumberTypes, TypeSet kernelTypes = kKernelTypes) {
     setup.requireTypes({0}, types);
-    setup.computeIn({0}, kKernelTypes);
+    setup.computeIn({0}, kernelTypes);
     setup.acceptsStrides({0});
   }
 
@@ -87,19 +90,12 @@ class AxisOperator : public Operator {
   }
 };
 
-// The largest or smallest value of a type that is narrower than int64.
-int64_t limitOf(DataType type, bool largest) {
-  const int bits = type == DataType::Bool ? 1 : 8 * elementSize(type);
-  const int64_t lowest = kSignedTypes.contains(type) ? -(int64_t{1} << (bits - 1)) : 0;
-  return largest ? lowest + (int64_t{1} << bits) - 1 : lowest;
-}
-
 class Reduce : public AxisOperator {
  public:
   Reduce(Setup& setup, Reduction reduction)
-      : AxisOperator(setup, isExtreme(reduction) ? kNumberTypes | TypeSet{DataType::Bool} : kNumberTypes),
+      : AxisOperator(setup, isExtreme(reduction) ? kNumberTypes | kExactTypes : kNumberTypes,
+                     isExtreme(reduction) ? kKernelTypes | kExactTypes : kKernelTypes),
         reduction_(reduction),
-        declaredType_(setup.inputType(0)),
         keepsAxes_(setup.attributes().flag("keepdims", true)),
         noAxesMeansNone_(setup.attributes().flag("noop_with_empty_axes")),
         axes_(setup.attributes().integers("axes")) {
@@ -117,12 +113,6 @@ class Reduce : public AxisOperator {
 
   void compute(Compute& call) override {
     const Tensor& output = call.output(0);
-    // The extreme of nothing is a limit of the file's type, not of the one that it was widened to.
-    if (split_.length == 0 && isExtreme(reduction_) && output.type == DataType::Int64 &&
-        declaredType_ != output.type) {
-      std::fill_n(output.as<int64_t>(), output.count(), limitOf(declaredType_, reduction_ == Reduction::Min));
-      return;
-    }
     kernels::reduce(reduction_, output.type, call.input(0).data, output.data, split_, 0);
   }
 
@@ -132,7 +122,6 @@ class Reduce : public AxisOperator {
   }
 
   Reduction reduction_;
-  DataType declaredType_;
   bool keepsAxes_;
   bool noAxesMeansNone_;
   Shape axes_;

@@ -174,8 +174,6 @@ class Matcher {
   int leastRank(const Value* value, int depth) const {
     const Node* node = rewriter_.producer(value);
     if (value->rank >= 0 || node == nullptr || depth == 0) return std::max(value->rank, 0);
-    if (node->op == "Conv" || node->op == "ConvTranspose") return 3;
-    if (node->op == "BatchNormalization") return leastRank(node->input(0), depth - 1);
     if (!isArithmetic(node)) return 0;
     return std::max(leastRank(node->input(0), depth - 1), leastRank(node->input(1), depth - 1));
   }

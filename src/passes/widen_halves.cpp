@@ -11,9 +11,9 @@ namespace plateau {
 namespace {
 
 constexpr std::string_view kMovers[] = {
-    "Compress", "Concat",   "DepthToSpace", "Dropout",   "Expand", "Flatten",   "Gather", "GatherElements",
-    "GatherND", "Identity", "Pad",          "Reshape",   "Shape",  "Size",      "Slice",  "SpaceToDepth",
-    "Split",    "Squeeze",  "Tile",         "Transpose", "Trilu",  "Unsqueeze", "Where",
+    "Compress", "Concat", "DepthToSpace", "Expand", "Flatten",   "Gather", "GatherElements", "GatherND",
+    "Identity", "Pad",    "Reshape",      "Shape",  "Size",      "Slice",  "SpaceToDepth",   "Split",
+    "Squeeze",  "Tile",   "Transpose",    "Trilu",  "Unsqueeze", "Where",
 };
 
 bool isHalf(const Value* value) { return value != nullptr && value->type == DataType::Float16; }
