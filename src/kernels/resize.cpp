@@ -4,6 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "kernels/copy.h"
 #include "kernels/simd.h"
 #include "kernels/tasks.h"
 
@@ -43,11 +44,8 @@ int rowCount(const Resize& resize) {
   for (; i < bytes; ++i) to[i] = from[i];
 }
 
-[[gnu::noinline]] void fillRun(const void* element, int size, int count, void* to) {
-  PLATEAU_PLAIN_LOOP
-  for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
-    std::memcpy(static_cast<std::byte*>(to) + i * size, element, size);
-  }
+void fillRun(const void* element, int size, int count, void* to) {
+  fill(static_cast<std::byte*>(to), count, static_cast<const std::byte*>(element), size);
 }
 
 // sum = (isFirst ? 0 : sum) + weight * row

@@ -2,11 +2,11 @@
 #include "kernels/resize.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <vector>
 
 #include "kernels/thread_pool.h"
+#include "ops/indexing.h"
 #include "ops/registry.h"
 #include "ops/resize_sampling.h"
 
@@ -24,14 +24,6 @@ struct IntegerRange {
   }
   double nearest(double value) const { return value > least ? std::min(std::nearbyint(value), most) : least; }
 };
-
-// `value` as an element of `type`, in the low bytes.
-uint64_t elementBits(float value, DataType type) {
-  if (type == DataType::Float16) return halfFromDouble(value);
-  if (type == DataType::Float32) return std::bit_cast<uint32_t>(value);
-  if (type == DataType::Float64) return std::bit_cast<uint64_t>(static_cast<double>(value));
-  return static_cast<int64_t>(std::min(IntegerRange(type).nearest(value), 0x1p62));
-}
 
 class Resize : public Operator {
  public:
@@ -93,7 +85,11 @@ class Resize : public Operator {
       taps += static_cast<size_t>(count) * mapping.outputSize;
     }
     if (sampling_.isNearest()) {
-      const uint64_t fill = elementBits(fill_, type_);
+      uint64_t fill = 0;
+      if (sampling_.crops()) {
+        const double value = kFloatTypes.contains(type_) ? fill_ : IntegerRange(type_).nearest(fill_);
+        storeReal(Tensor::contiguous(type_, {}, &fill), 0, value);
+      }
       kernels::resizeNearest(resize, elementSize(type_), input.data, &fill, call.output(0).data);
     } else if (input.type == DataType::Float32) {
       blend<float>(call, resize);
@@ -130,13 +126,7 @@ class Resize : public Operator {
       const auto size = static_cast<int>(shape[axis]);
       mappings_[axis] = {.inputSize = size, .outputSize = size, .length = static_cast<float>(size)};
     }
-    Shape axes = axes_.empty() ? Shape::iota(shape.rank()) : axes_;
-    unsigned seen = 0;
-    for (int64_t& axis : axes) {
-      axis = normalizeAxis(axis, shape.rank());
-      require((seen >> axis & 1) == 0, "axis {} is named twice", axis);
-      seen |= 1U << axis;
-    }
+    const Shape axes = distinctAxes(Integers(axes_), shape.rank());
 
     const auto isGiven = [&](int input) { return call.hasInput(input) && call.input(input).count() > 0; };
     const int scalesInput = isOldForm_ ? 1 : 2;

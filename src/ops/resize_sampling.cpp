@@ -3,13 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-namespace plateau {
+#include "kernels/cubic.h"
 
-float cubicWeight(float distance, float a) {
-  const float x = std::fabs(distance);
-  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? ((a * x - 5 * a) * x + 8 * a) * x - 4 * a : 0;
-}
+namespace plateau {
 
 Sampling::Sampling(const Attributes& attributes, bool isOldForm)
     : mode_(static_cast<Mode>(attributes.choice("mode", {"nearest", "linear", "cubic"}))),
@@ -101,7 +97,7 @@ void Sampling::writeTaps(const AxisMapping& axis, kernels::ResizeTap* taps) cons
       const int64_t index = static_cast<int64_t>(below) + offset;
       const float distance = (static_cast<float>(offset) - (source - below)) * stretch;
       float weight = mode_ == Mode::Linear ? std::max(1 - std::fabs(distance), 0.0F)
-                                           : cubicWeight(distance, cubicCoefficient_);
+                                           : kernels::cubicWeight(distance, cubicCoefficient_);
       if (excludesOutside_ && index != inside(index)) weight = 0;
       taps[tap] = {inside(index), weight};
       total += weight;

@@ -19,9 +19,6 @@ struct AxisMapping {
   float end = 1;
 };
 
-// The weight of a sample at `distance` in cubic convolution with the coefficient `a`.
-float cubicWeight(float distance, float a);
-
 // The attributes of Resize and Upsample that decide which inputs make an output, and their weights.
 class Sampling {
  public:

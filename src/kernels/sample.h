@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/limits.h"
+
+// Sampling of channels-last images at positions that another tensor gives. For float and double.
+namespace plateau::kernels {
+
+struct GridSample {
+  enum class Mode : uint8_t { Linear, Nearest, Cubic };
+  enum class Padding : uint8_t { Zeros, Border, Reflection };
+
+  Mode mode;
+  Padding padding;
+  bool alignsCorners;
+  int images;
+  int channels;
+  int points;  // Of one image.
+  int rank;
+  int sizes[limits::kRank];
+};
+
+// A point of `grid` has a coordinate for each axis, the innermost first.
+template <typename T>
+void gridSample(const GridSample& sample, const T* input, const T* grid, T* output);
+
+// Regions of images, each pooled into rows x columns bins.
+struct RegionPool {
+  enum class Mode : uint8_t { AlignedAverage, AlignedMax, Max };
+
+  Mode mode;
+  int height;
+  int width;
+  int channels;
+  int rows;
+  int columns;
+  float scale;
+  // For the aligned modes: the samples along a bin's side, or 0 for one a pixel.
+  int samples;
+  bool hasHalfPixels;
+};
+
+// `box` is x1, y1, x2, y2, and may hold anything. On the calling thread.
+template <typename T>
+void poolRegion(const RegionPool& pool, const T* image, const T* box, T* output);
+
+}  // namespace plateau::kernels
