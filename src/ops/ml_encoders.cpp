@@ -183,8 +183,7 @@ class TfIdfVectorizer : public Operator {
       : mode_(static_cast<Mode>(setup.attributes().choice("mode", {"TF", "IDF", "TFIDF"}))),
         shortest_(setup.attributes().integer("min_gram_length")),
         longest_(setup.attributes().integer("max_gram_length")),
-        mostSkipped_(setup.attributes().integer("max_skip_count")),
-        weights_(realList(setup.attributes(), "weights")) {
+        mostSkipped_(setup.attributes().integer("max_skip_count")) {
     setup.arity(1, 1);
     setup.outputType(0, DataType::Float32);
     require(shortest_ > 0 && longest_ >= shortest_ && mostSkipped_ >= 0,
@@ -192,10 +191,7 @@ class TfIdfVectorizer : public Operator {
     DataType type;
     const std::vector<int64_t> pool = labelList(setup, "pool_int64s", "pool_strings", type);
     setup.requireTypes({0}, type == DataType::String ? kStringType : kIndexTypes);
-    readGrams(pool, setup.attributes().integers("ngram_counts"),
-              setup.attributes().integers("ngram_indexes"));
-    require(weights_.empty() || std::ssize(weights_) >= width_, "it has {} weights for {} outputs",
-            weights_.size(), width_);
+    readGrams(pool, setup.attributes());
   }
 
   void prepare(Prepare& call) override {
@@ -215,21 +211,25 @@ class TfIdfVectorizer : public Operator {
           countGramsFrom(in, row * words + start, (row + 1) * words, skipped + 1, counts);
         }
       }
-      for (int64_t i = 0; i < width_ && mode_ != Mode::Tf; ++i) {
-        if (mode_ == Mode::Idf) counts[i] = std::min(counts[i], 1.0F);
-        if (!weights_.empty()) counts[i] *= static_cast<float>(weights_[i]);
-      }
     }
   }
 
  private:
   enum class Mode : uint8_t { Tf, Idf, TfIdf };
 
+  struct Gram {
+    uint32_t output;
+    float weight;
+  };
+
   static uint64_t edge(uint32_t prefix, uint32_t word) { return uint64_t{prefix} << 32 | word; }
 
-  // `starts` says where in the pool the grams of one word begin, of two words, and so on.
-  void readGrams(const std::vector<int64_t>& pool, std::span<const int64_t> starts,
-                 std::span<const int64_t> outputs) {
+  void readGrams(const std::vector<int64_t>& pool, const Attributes& attributes) {
+    // Where in the pool the grams of one word begin, of two words, and so on.
+    const std::span<const int64_t> starts = attributes.integers("ngram_counts");
+    const std::span<const int64_t> outputs = attributes.integers("ngram_indexes");
+    const std::span<const float> weights = attributes.reals("weights");
+    require(weights.empty() || weights.size() == outputs.size(), "it needs a weight for each gram");
     size_t gram = 0;
     for (size_t length = 1; length <= starts.size(); ++length) {
       const int64_t begin = starts[length - 1];
@@ -243,7 +243,8 @@ class TfIdfVectorizer : public Operator {
         }
         require(gram < outputs.size() && outputs[gram] >= 0 && outputs[gram] < limits::kElements,
                 "its ngram_indexes do not fit its pool");
-        outputs_.add(prefix, outputs[gram]);
+        wholeGrams_.add(prefix, gram);
+        grams_.push_back({static_cast<uint32_t>(outputs[gram]), weights.empty() ? 1 : weights[gram]});
         width_ = std::max(width_, outputs[gram] + 1);
       }
     }
@@ -256,8 +257,11 @@ class TfIdfVectorizer : public Operator {
       if (prefix == Dictionary::kAbsent) return;
       // A single word is the same at every step, and counts once.
       if (length < shortest_ || (length == 1 && step > 1)) continue;
-      const uint32_t output = outputs_.find(prefix);
-      if (output != Dictionary::kAbsent) ++counts[output];
+      const uint32_t found = wholeGrams_.find(prefix);
+      if (found == Dictionary::kAbsent) continue;
+      const Gram& gram = grams_[found];
+      if (mode_ == Mode::Idf) counts[gram.output] = 0;
+      counts[gram.output] += mode_ == Mode::Tf ? 1 : gram.weight;
     }
   }
 
@@ -265,11 +269,11 @@ class TfIdfVectorizer : public Operator {
   int64_t shortest_;
   int64_t longest_;
   int64_t mostSkipped_;
-  std::vector<double> weights_;
-  // A trie: words have numbers, a prefix and a word give a longer prefix, and a whole gram has an output.
+  // A trie: words have numbers, a prefix and a word give a longer prefix, and some prefixes are grams.
   Dictionary words_;
   Dictionary prefixes_;
-  Dictionary outputs_;
+  Dictionary wholeGrams_;
+  std::vector<Gram> grams_;
   int64_t width_ = 0;
 };
 

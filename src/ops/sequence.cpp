@@ -256,6 +256,19 @@ class ConcatFromSequence : public Operator {
   int axis_ = 0;
 };
 
+class SequenceMap : public LoweredOperator {
+ public:
+  explicit SequenceMap(Setup& setup) : LoweredOperator(setup) {
+    const Graph& body = setup.attributes().graph("body");
+    const int outputs = std::max<int>(std::ssize(body.outputs), 1);
+    setup.arity(1, Setup::kAny, outputs, std::ssize(body.outputs));
+    takeSequence(setup);
+    setup.acceptsSpecial(InputSet::all());
+    for (int output = 0; output < outputs; ++output)
+      setup.outputType(output, sequenceOf(body.outputs[output]->type));
+  }
+};
+
 // SplitToSequence, and what passes put in place of reading its result: the number of parts, and the
 // part at the position in input 2, which is a view.
 enum class SplitResult : uint8_t { Sequence, Count, Item };
@@ -363,6 +376,7 @@ constexpr OperatorEntry kOperators[] = {
     {"SequenceErase", create<SequenceErase>},
     {"SequenceInsert", create<SequenceInsert>},
     {"SequenceLength", create<SequenceLength>},
+    {"SequenceMap", create<SequenceMap>},
     {"SplitToSequence", create<SplitParts, SplitResult::Sequence>},
     {"plateau.SplitCount", create<SplitParts, SplitResult::Count>},
     {"plateau.SplitItem", create<SplitParts, SplitResult::Item>},
