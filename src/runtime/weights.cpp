@@ -44,7 +44,9 @@ bool needsInHeap(const Node& node, size_t index) {
 
 Weights::Weights(Heap& heap, const Files& files) : heap_(heap), files_(files) {}
 
-Weights::~Weights() = default;
+Weights::~Weights() {
+  if (block_.data() != nullptr) unpoison(block_.data(), blockBytes_);
+}
 
 Weights::Entry& Weights::entryFor(const Value& constant) {
   if (constant.id >= std::ssize(entriesById_)) entriesById_.resize(constant.id + 1);
@@ -145,8 +147,11 @@ void Weights::plan(Model& model, const std::vector<Value*>& updatable) {
 
 void Weights::beginLoad() {
   block_ = HeapBlock(heap_, blockBytes_);
+  poison(block_.data(), blockBytes_);
   for (Entry& entry : entries_) {
-    if (entry.offset) entry.slot.tensor.data = block_.data() + *entry.offset;
+    if (!entry.offset) continue;
+    entry.slot.tensor.data = block_.data() + *entry.offset;
+    unpoison(entry.slot.tensor.data, entry.slot.tensor.bytes());
   }
   for (size_t index = 0; index < updatable_.size(); ++index)
     updatable_[index].tensor = updatableEntries_[index]->slot.tensor;
@@ -159,6 +164,7 @@ void Weights::abandonLoad() {
   for (Entry& entry : entries_) {
     if (entry.offset) entry.slot.tensor.data = nullptr;
   }
+  unpoison(block_.data(), blockBytes_);
   block_ = HeapBlock();
 }
 

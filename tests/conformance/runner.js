@@ -9,7 +9,7 @@ const SUITE_TOLERANCE = { rtol: 1e-3, atol: 1e-7 };
 // Their expected values hold the rounding noise of another transform where the answer is zero.
 const FOURIER_CASES = /^test_(dft|stft)/;
 // These expect numpy's own random numbers, so only their types and dims can be compared.
-const RANDOM_CASES = /^test_(bernoulli|training_dropout(_default)?(_mask)?$)/;
+export const RANDOM_CASES = /^test_(bernoulli|training_dropout(_default)?(_mask)?$)/;
 
 export const refusalsFile = new URL('refusals.json', import.meta.url);
 

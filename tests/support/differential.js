@@ -1,5 +1,6 @@
 // Runs a model on Plateau, through the public API, and compares it with native onnxruntime.
 import assert from 'node:assert/strict';
+import { keepAsSeed } from '../robustness/case-file.js';
 import { model, node } from './builder.js';
 import { expectOutputsClose } from './compare.js';
 import { runReference } from './reference.js';
@@ -86,7 +87,7 @@ export async function expectMatchesReference(source, feeds, options = {}) {
   const compare = (session) => {
     let outputs;
     cases.forEach((inputs, index) => {
-      // The second run replays the plan that the first one made.
+      // The second run must not depend on what the first one left in the operators.
       for (let run = 0; run < 2; run++) {
         outputs = checkedRun(session, inputs);
         expectOutputsClose(outputs, expected[index], options);
@@ -95,7 +96,9 @@ export async function expectMatchesReference(source, feeds, options = {}) {
     });
     return outputs;
   };
-  return withSessions(toBytes(source, cases[0], declared, expected[0]), compare, options.load);
+  const bytes = toBytes(source, cases[0], declared, expected[0]);
+  keepAsSeed(bytes, cases[0]);
+  return withSessions(bytes, compare, options.load);
 }
 
 /** Marks an input of a one-node model as an initializer. */

@@ -6,6 +6,8 @@ import { requireTool } from './require.js';
 import { ARRAYS, tensor } from './tensors.js';
 
 const protobuf = requireTool('protobufjs');
+// Subgraphs at the nesting limit lie deeper than the library allows by default.
+protobuf.util.recursionLimit = protobuf.Reader.recursionLimit = 200;
 const folder = await onnxPackage();
 const schema = new protobuf.Root();
 for (const file of ['onnx-ml.proto', 'onnx-data.proto']) {

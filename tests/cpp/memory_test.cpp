@@ -1,0 +1,144 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "core/error.h"
+#include "memory/heap.h"
+#include "memory/poison.h"
+#include "memory/run_region.h"
+
+namespace plateau {
+namespace {
+
+constexpr size_t kMiB = size_t{1} << 20;
+
+struct TestHeap {
+  explicit TestHeap(size_t bytes) : memory(bytes), heap(memory.data(), bytes) {}
+
+  std::vector<std::byte> memory;
+  Heap heap;
+};
+
+bool isFilled(const std::byte* from, size_t bytes, std::byte mark) {
+  return std::all_of(from, from + bytes, [&](std::byte value) { return value == mark; });
+}
+
+// Allocates and frees at random, checks that blocks keep their contents, and returns where each lay.
+std::vector<ptrdiff_t> churn(TestHeap& test) {
+  struct Held {
+    std::byte* data;
+    size_t bytes;
+    std::byte mark;
+  };
+  std::minstd_rand random(7);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::vector<Held> held;
+  std::vector<ptrdiff_t> offsets;
+  for (int turn = 0; turn < 20'000 || !held.empty(); ++turn) {
+    if (turn < 20'000 && held.size() < 100 && (held.empty() || random() % 2 == 0)) {
+      const size_t bytes = random() % (size_t{1} << (random() % 14));
+      auto* data = static_cast<std::byte*>(test.heap.allocate(bytes));
+      REQUIRE(data != nullptr);
+      REQUIRE(reinterpret_cast<uintptr_t>(data) % Heap::kAlignment == 0);
+      held.push_back({data, bytes, static_cast<std::byte>(turn)});
+      std::fill_n(data, bytes, held.back().mark);
+      offsets.push_back(data - held.front().data);
+    } else {
+      std::swap(held[random() % held.size()], held.back());
+      REQUIRE(isFilled(held.back().data, held.back().bytes, held.back().mark));
+      test.heap.release(held.back().data);
+      held.pop_back();
+    }
+  }
+  return offsets;
+}
+
+TEST_CASE("the heap is as it was once every block is released") {
+  TestHeap test(kMiB);
+  const uint64_t used = test.heap.usedBytes();
+  const uint64_t largest = test.heap.largestFreeBytes();
+  churn(test);
+  CHECK(test.heap.usedBytes() == used);
+  CHECK(test.heap.largestFreeBytes() == largest);
+  CHECK(test.heap.peakBytes() > used);
+}
+
+TEST_CASE("blocks lie alike in heaps of any size") {
+  TestHeap small(kMiB);
+  TestHeap large(8 * kMiB);
+  CHECK(churn(small) == churn(large));
+}
+
+TEST_CASE("the span can be as large as largestFreeBytes, and is no allocation") {
+  TestHeap test(kMiB);
+  const HeapBlock block(test.heap, 1000);
+  const uint64_t largest = test.heap.largestFreeBytes();
+  CHECK_FALSE(test.heap.growSpan(largest + 1024));
+  REQUIRE(test.heap.growSpan(100));
+  const std::byte* top = test.heap.spanTop();
+  REQUIRE(test.heap.growSpan(largest));
+  CHECK(test.heap.spanTop() == top);
+  CHECK(top - largest >= block.data() + 1000);
+  test.heap.releaseSpan();
+  CHECK(test.heap.largestFreeBytes() == largest);
+  CHECK(test.heap.allocations() == 1);
+}
+
+TEST_CASE("a block that does not fit names a heap in which it does") {
+  TestHeap small(kMiB);
+  const HeapBlock first(small.heap, kMiB / 2);
+  uint64_t neededBytes = 0;
+  try {
+    const HeapBlock second(small.heap, kMiB);
+  } catch (const Error& error) {
+    neededBytes = error.neededBytes;
+  }
+  REQUIRE(neededBytes > kMiB);
+  TestHeap large(neededBytes);
+  const HeapBlock again(large.heap, kMiB / 2);
+  CHECK_NOTHROW(HeapBlock(large.heap, kMiB));
+  CHECK(small.heap.allocate(UINT64_MAX) == nullptr);
+}
+
+TEST_CASE("a run needs only the sum of its live buffers, and compacting keeps their contents") {
+  constexpr size_t kMostLive = 12;
+  constexpr size_t kLargest = 4096;
+  TestHeap test(kMiB);
+  const uint64_t budget = 6 * kLargest;
+  const HeapBlock filler(test.heap, test.heap.largestFreeBytes() - budget - 128);
+  const uint64_t used = test.heap.usedBytes();
+  RunRegion region(kMostLive, test.heap);
+  std::minstd_rand random(3);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::vector<std::pair<RunRegion::Buffer*, size_t>> live;
+  int compactions = 0;
+  for (int turn = 0; turn < 5000 || !live.empty(); ++turn) {
+    const size_t bytes = 1 + random() % kLargest;
+    if (turn >= 5000 || live.size() == kMostLive ||
+        region.liveBytes() + RunRegion::rounded(bytes + kRedZoneBytes) > budget) {
+      std::swap(live[random() % live.size()], live.back());
+      const auto [buffer, size] = live.back();
+      REQUIRE(isFilled(buffer->data, size, static_cast<std::byte>(size)));
+      region.release(buffer);
+      live.pop_back();
+      continue;
+    }
+    RunRegion::Buffer* buffer = region.allocate(bytes);
+    if (buffer == nullptr) {
+      region.compact();
+      ++compactions;
+      buffer = region.allocate(bytes);
+    }
+    REQUIRE(buffer != nullptr);
+    std::fill_n(buffer->data, bytes, static_cast<std::byte>(bytes));
+    live.emplace_back(buffer, bytes);
+  }
+  region.finish();
+  CHECK(compactions > 0);
+  CHECK(region.peakBytes() <= budget);
+  CHECK(test.heap.usedBytes() == used);
+}
+
+}  // namespace
+}  // namespace plateau
