@@ -1,5 +1,6 @@
 // MatMul, Gemm, Conv and their relatives become plateau.Product and plateau.Conv, whose weights are
 // packed once fusion has had its turn.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/activation_attributes.h"
@@ -9,9 +10,16 @@
 namespace plateau::fused {
 namespace {
 
-// A matrix this large that something else reads too, as a tied embedding is, is not packed: one copy
-// in the heap matters more than the last of the speed.
-constexpr int64_t kMostElementsToDuplicate = 1 << 20;
+// An embedding table that is also the output projection is not packed if it is large: one copy in the
+// heap matters more than the last of the speed.
+bool isTiedEmbedding(const Value* matrix, const Graph& graph) {
+  constexpr int64_t kMostElementsToDuplicate = 1 << 20;
+  if (matrix->type != DataType::Float32 || matrix->constantShape()->count() <= kMostElementsToDuplicate)
+    return false;
+  return std::ranges::any_of(graph.nodes, [&](const Node* node) {
+    return !node->removed && node->op == "Gather" && node->input(0) == matrix;
+  });
+}
 
 // The float16 constant that a Cast widens to `value`, or else `value`.
 Value* beforeWidening(Value* value) {
@@ -31,7 +39,7 @@ Value* beforeTranspose(const Value* value) {
   return shape != nullptr && shape->rank() == 2 && (order.empty() || order == Shape{1, 0}) ? source : nullptr;
 }
 
-void chooseMatrix(Draft& product) {
+void chooseMatrix(Draft& product, const Graph& graph) {
   Value* matrix = beforeWidening(product.inputs[kWeights]);
   bool transposed = product.attributes.flag("transB");
   if (Value* source = beforeTranspose(matrix); source != nullptr) {
@@ -40,11 +48,9 @@ void chooseMatrix(Draft& product) {
   }
   const Shape* shape = matrix->constantShape();
   if (shape == nullptr || shape->rank() != 2) return;
-  const bool isTied = transposed && matrix->type == DataType::Float32 && matrix->uses > 1 &&
-                      shape->count() > kMostElementsToDuplicate;
   product.inputs[kWeights] = matrix;
   product.attributes.set({"transB", transposed});
-  product.attributes.set({"packs", !isTied});
+  product.attributes.set({"packs", !isTiedEmbedding(matrix, graph)});
 }
 
 Value* scaled(Rewriter& rewriter, Value* value, float factor) {
@@ -63,7 +69,7 @@ Draft lowerMatrixProduct(Rewriter& rewriter, const Node& node) {
     if (given.flag(name)) product.attributes.set({name, 1});
   }
   const bool isFloat32 = node.input(0)->type == DataType::Float32;
-  if (isFloat32) chooseMatrix(product);
+  if (isFloat32) chooseMatrix(product, *node.graph);
   if (const float beta = given.real("beta", 1); node.input(2) != nullptr && beta != 0) {
     Value* addend = scaled(rewriter, node.input(2), beta);
     if (isFloat32) product.inputs[kBias] = product.perChannel(rewriter, addend);
