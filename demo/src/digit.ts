@@ -5,7 +5,7 @@ import { randomInteger, Workload } from './workload.js';
 
 const LARGEST_BATCH = 16;
 // Small, so that kept outputs fill it within one soak.
-const HEADROOM_BYTES = 1 << 20;
+const HEADROOM_BYTES = 384 << 10;
 
 const curve = (count: number, at: (turn: number) => [number, number]): Stroke =>
   Array.from({ length: count + 1 }, (_, index) => at((2 * Math.PI * index) / count));

@@ -6,6 +6,8 @@ import type { Workload } from './workload.js';
 
 const SOAK_RUNS = 5000;
 const SLICE_MILLISECONDS = 20;
+// During a soak, drawing at every frame would take the time from the runs.
+const SOAK_DRAW_MILLISECONDS = 100;
 
 /** Lets the page draw and take input. Unlike a timer, a message is not delayed. */
 function nextTask(): Promise<void> {
@@ -100,10 +102,12 @@ export class Monitor {
   #drawSoon(): void {
     if (this.#isDrawDue) return;
     this.#isDrawDue = true;
-    requestAnimationFrame(() => {
+    const draw = (): void => {
       this.#isDrawDue = false;
       this.#draw();
-    });
+    };
+    if (this.#soak) setTimeout(draw, SOAK_DRAW_MILLISECONDS);
+    else requestAnimationFrame(draw);
   }
 
   #draw(): void {

@@ -47,14 +47,19 @@ describe.each(Object.keys(CASES))('the heap of %s', (name) => {
   });
 
   test('too small for a load says what is needed, and keeps nothing', async () => {
-    const runtime = await createRuntime({
-      heapBytes: estimate.heapBytes - estimate.runBytes - (estimate.weightBytes >> 1),
-    });
+    // A tensor takes the room, since the smallest heap there is already holds the smallest model.
+    const runtime = await createRuntime({ heapBytes: estimate.heapBytes });
+    const ballast = [runtime.memory().largestFreeBytes - (estimate.weightBytes >> 1)];
+    runtime.tensor('uint8', ballast);
     const baseline = runtime.memory().usedBytes;
     const error = await runtime.load(bytes, { maxShapes: largest }).catch((thrown) => thrown);
     expect(error.code).toBe('OUT_OF_MEMORY');
     expect(runtime.memory().usedBytes).toBe(baseline);
     runtime.dispose();
-    expect(await fitsIn(error.neededBytes, loadAndRunLargest)).toBe(true);
+    const retry = (larger) => {
+      larger.tensor('uint8', ballast);
+      return loadAndRunLargest(larger);
+    };
+    expect(await fitsIn(error.neededBytes, retry)).toBe(true);
   });
 });
