@@ -1,5 +1,6 @@
 // Reading a model, describing it, and replacing its weights.
 #include "bind.h"
+#include "ops/random_source.h"
 #include "ops/registry.h"
 #include "runtime/loader.h"
 
@@ -37,6 +38,8 @@ void describeOperators() {
     }
   }
 }
+
+void seedRandom(double entropy) { seedRandomSources(static_cast<uint64_t>(entropy)); }
 
 Address createLoader() { return addressOf(new Loader(wasmHeap(), host::files())); }
 
@@ -85,6 +88,7 @@ void finishUpdate(Address session) { at<Session>(session).finishUpdate(); }
 
 EMSCRIPTEN_BINDINGS(model) {
   bind<describeOperators>("describeOperators");
+  bind<seedRandom>("seedRandom");
   bind<createLoader>("createLoader");
   bind<destroyLoader>("destroyLoader");
   bind<describeSignature<Loader>>("describeFile");

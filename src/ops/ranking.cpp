@@ -130,7 +130,8 @@ class Unique : public Operator {
 
   void compute(Compute& call) override {
     const Tensor data = Tensor::contiguous(call.input(0).type, shape_, call.input(0).data);
-    const AxisLayout layout(data, axis_);
+    AxisLayout layout(data, axis_);
+    if (data.count() == 0) layout.outer = 0;
     const size_t slices = layout.size;
     uint32_t* order = call.scratch(lists_);
     uint32_t* firstEqual = order + slices;

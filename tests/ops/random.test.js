@@ -1,4 +1,4 @@
-import { f32, model, node, typeCode, valuesOf, withSessions } from '../support/index.js';
+import { f32, importPlateau, model, node, typeCode, valuesOf, withSessions } from '../support/index.js';
 
 const COUNT = 20000;
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
@@ -57,5 +57,17 @@ test('a seed fixes the series of runs, and without one each session has its own'
   expect(second).not.toEqual(first);
   expect(await draw(7)).toEqual([first, second]);
   expect(await draw(8)).not.toEqual([first, second]);
+  expect(await draw()).not.toEqual(await draw());
+});
+
+test('without a seed, each runtime has its own numbers', async () => {
+  const { createRuntime } = await importPlateau();
+  const bytes = model({ nodes: [node('RandomUniform', [], 'y', { shape: [8] })], outputs: { y: 'float32' } });
+  async function draw() {
+    const runtime = await createRuntime({ heapBytes: 16 << 20 });
+    const values = [...(await runtime.load(bytes)).run({}).y.data];
+    runtime.dispose();
+    return values;
+  }
   expect(await draw()).not.toEqual(await draw());
 });

@@ -16,6 +16,7 @@ type Binding =
   | `${'begin' | 'finish'}Update`
   | `${'session' | 'stream'}Bytes`
   | 'markBaseline'
+  | 'seedRandom'
   | 'failNthRequest'
   | 'readCheckpointWeight'
   | 'compile'
@@ -41,6 +42,7 @@ export class Engine {
     this.threads = instance.threads;
     this.#instance = instance;
     instance.module.host = new Host(instance.memory.buffer);
+    this.call('seedRandom', Math.random() * Number.MAX_SAFE_INTEGER);
     this.call('markBaseline');
   }
 
