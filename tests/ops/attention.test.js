@@ -57,7 +57,8 @@ describe('Attention', () => {
         inputs,
         {
           ...(isMerged && { q_num_heads: heads, kv_num_heads: keyHeads }),
-          is_causal: rng.int(0, 1),
+          // onnxruntime ignores this for one query after a past, which is right only for one new key.
+          is_causal: rng.bool() && (queries > 1 || keys === 1) ? 1 : 0,
           scale: rng.pick([undefined, 0.7]),
           softcap: rng.pick([undefined, 2]),
         },
