@@ -15,7 +15,6 @@ using simd::splat;
 using simd::store;
 
 constexpr int kPanel = 8;
-constexpr int kTileRows = 4;
 constexpr int kKeyBlock = 128;
 
 // Interleaves up to four rows: to[column * toStride + row] = rows[row][column], and zero for other rows.
@@ -38,41 +37,62 @@ constexpr int kKeyBlock = 128;
   }
 }
 
-// Lays a matrix out as the left side of multiplyPanel.
-void packTiles(const MatrixView& matrix, int rows, int columns, float* to) {
-  for (int row = 0; row < rows; row += kTileRows, to += columns * kTileRows) {
-    interleave(matrix.from(row, 0), rows - row, columns, to, kTileRows);
+// The left side of a product, column by column. Its rows are filled up to a multiple of 4 with zeros.
+struct PackedColumns {
+  float* data;
+  int stride;
+
+  void pack(const MatrixView& matrix, int rows, int columns) const {
+    for (int row = 0; row < rows; row += 4)
+      interleave(matrix.from(row, 0), rows - row, columns, data + row, stride);
+  }
+};
+
+template <int kRows>
+[[gnu::noinline]] void multiplyTiles(PackedColumns left, int firstRow, int endRow, int depth,
+                                     const float* panel, float* result, const float* kept) {
+  for (int first = firstRow; first < endRow; first += kRows) {
+    float* tile = result + first * kPanel;
+    simd::pin(tile);
+    F32x4 sums[2 * kRows] = {};
+    if (kept != nullptr) {
+      for (int i = 0; i < 2 * kRows; ++i) sums[i] = load(tile + 4 * i) * load(kept + 4 * (i % 2));
+    }
+    const float* column = left.data + first;
+    const float* row = panel;
+    const auto addStep = [&](int step) {
+      simd::pin(column);
+      const F32x4 low = load(row + step * kPanel);
+      const F32x4 high = load(row + step * kPanel + 4);
+      for (int i = 0; i < kRows; ++i) {
+        const F32x4 factor = splat(column[i]);
+        simd::pin(sums[2 * i] = simd::multiplyAdd(factor, low, sums[2 * i]));
+        simd::pin(sums[2 * i + 1] = simd::multiplyAdd(factor, high, sums[2 * i + 1]));
+      }
+      column += left.stride;
+    };
+    // As in gemm_strip.cpp, an exit after every step keeps engines from hoisting all the loads.
+#pragma nounroll
+    for (int steps = depth; steps > 0; steps -= 4, row += 4 * kPanel) {
+      simd::pin(row);
+      addStep(0);
+      if (steps == 1) break;
+      addStep(1);
+      if (steps == 2) break;
+      addStep(2);
+      if (steps == 3) break;
+      addStep(3);
+    }
+    for (int i = 0; i < 2 * kRows; ++i) store(tile + 4 * i, sums[i]);
   }
 }
 
-// result = tiles x panel, or with `kept` result * kept + tiles x panel, where `kept` is one row.
-[[gnu::noinline]] void multiplyPanel(const float* tiles, int rows, int depth, const float* panel,
-                                     float* result, const float* kept) {
-  const float* const end = panel + depth * kPanel;
-  const float* const unrolledEnd = panel + (depth & ~3) * kPanel;
-  for (; rows > 0; rows -= kTileRows, result += kTileRows * kPanel) {
-    F32x4 sums[2 * kTileRows] = {};
-    if (kept != nullptr) {
-      for (int i = 0; i < 2 * kTileRows; ++i) sums[i] = load(result + 4 * i) * load(kept + 4 * (i % 2));
-    }
-    const float* row = panel;
-    const auto step = [&](int k) {
-      const F32x4 low = load(row + k * kPanel);
-      const F32x4 high = load(row + k * kPanel + 4);
-      for (int i = 0; i < kTileRows; ++i) {
-        const F32x4 factor = splat(tiles[k * kTileRows + i]);
-        sums[2 * i] = simd::multiplyAdd(factor, low, sums[2 * i]);
-        sums[2 * i + 1] = simd::multiplyAdd(factor, high, sums[2 * i + 1]);
-      }
-    };
-#pragma clang loop unroll(disable)
-    for (; row != unrolledEnd; row += 4 * kPanel, tiles += 4 * kTileRows) {
-      for (int k = 0; k < 4; ++k) step(k);
-    }
-#pragma clang loop unroll(disable)
-    for (; row != end; row += kPanel, tiles += kTileRows) step(0);
-    for (int i = 0; i < 2 * kTileRows; ++i) store(result + 4 * i, sums[i]);
-  }
+// result = left x panel, or with `kept` result * kept + left x panel, where `kept` is one row.
+void multiplyPanel(PackedColumns left, int rows, int depth, const float* panel, float* result,
+                   const float* kept) {
+  const int tall = simd::kRelaxed ? (rows + 3) / 12 * 12 : 0;
+  if constexpr (simd::kRelaxed) multiplyTiles<6>(left, 0, tall, depth, panel, result, kept);
+  multiplyTiles<4>(left, tall, rows, depth, panel, result, kept);
 }
 
 // The scores of one panel's queries for a run of keys.
@@ -189,19 +209,22 @@ void writeOutputs(const Attention& attention, const float* outputs, F32x4 sums, 
 struct Layout {
   explicit Layout(const Attention& attention)
       : queries(roundUp(std::min(attention.queries, kQueryBlock), kPanel)),
-        keys(roundUp(std::min(attention.keys, kKeyBlock), kTileRows)),
-        valueRows(roundUp(attention.valueDepth, kTileRows)) {}
+        keys(roundUp(std::min(attention.keys, kKeyBlock), 4)),
+        valueRows(roundUp(attention.valueDepth, 4)) {}
 
   int64_t queries;
   int64_t keys;
   int64_t valueRows;
 };
 
+// Keeps the columns of the packed keys from falling into the same few sets of the cache.
+constexpr int kSkew = 4;
+
 }  // namespace
 
 int64_t blockScratchCount(const Attention& attention) {
   const Layout layout(attention);
-  return (layout.queries + layout.keys) * (attention.depth + layout.valueRows) + 2 * layout.queries +
+  return (layout.queries + layout.keys + kSkew) * (attention.depth + layout.valueRows) + 2 * layout.queries +
          layout.keys * kPanel;
 }
 
@@ -214,9 +237,9 @@ void attendQueryBlock(const AttentionHead& head, int firstQuery, int queries, fl
   float* const outputPanels = queryPanels + layout.queries * depth;
   float* const largest = outputPanels + layout.queries * valueRows;
   float* const sums = largest + layout.queries;
-  float* const keyTiles = sums + layout.queries;
-  float* const valueTiles = keyTiles + layout.keys * depth;
-  float* const scores = valueTiles + layout.keys * valueRows;
+  const PackedColumns packedKeys{sums + layout.queries, static_cast<int>(layout.keys) + kSkew};
+  const PackedColumns packedValues{packedKeys.data + packedKeys.stride * depth, valueRows};
+  float* const scores = packedValues.data + layout.keys * valueRows;
 
   const auto lanes = static_cast<int>(roundUp(queries, kPanel));
   for (int lane = 0; lane < lanes; lane += 4) {
@@ -232,18 +255,18 @@ void attendQueryBlock(const AttentionHead& head, int firstQuery, int queries, fl
   const int endKey = head.endKey(firstQuery + queries - 1);
   for (int firstKey = head.firstKey(firstQuery), keys = 0; firstKey < endKey; firstKey += keys) {
     keys = std::min(kKeyBlock, endKey - firstKey);
-    packTiles(head.key.from(firstKey, 0), keys, depth, keyTiles);
-    packTiles(head.value.from(firstKey, 0).transposed(), attention.valueDepth, keys, valueTiles);
+    packedKeys.pack(head.key.from(firstKey, 0), keys, depth);
+    packedValues.pack(head.value.from(firstKey, 0).transposed(), attention.valueDepth, keys);
     for (int lane = 0; lane < queries; lane += kPanel) {
       const ScorePanel panel{scores, firstQuery + lane, std::min(kPanel, queries - lane), firstKey, keys};
       if (head.endKey(panel.firstQuery + panel.queries - 1) <= firstKey) continue;
-      multiplyPanel(keyTiles, keys, depth, queryPanels + lane * depth, scores, nullptr);
+      multiplyPanel(packedKeys, keys, depth, queryPanels + lane * depth, scores, nullptr);
       if (attention.softcap > 0) capScores(scores, keys * kPanel, attention.softcap);
       for (int i = 0; i < attention.maskCount; ++i) applyMask(attention.masks[i], head.masks[i], panel);
       hideUnseenKeys(head, panel);
       float kept[kPanel];
       weigh(scores, keys, largest + lane, sums + lane, kept);
-      multiplyPanel(valueTiles, valueRows, keys, scores, outputPanels + lane * valueRows, kept);
+      multiplyPanel(packedValues, valueRows, keys, scores, outputPanels + lane * valueRows, kept);
     }
   }
 
