@@ -8,7 +8,7 @@ import { requireSharedMemory, startWorkers, type ThreadExports } from './threads
 export const PAGE_BYTES = 65536;
 export const MIN_HEAP_BYTES = 2 ** 20;
 export const MAX_HEAP_BYTES = 2 ** 32;
-const MAX_THREADS = 64;
+export const MAX_THREADS = 64;
 
 export interface InstanceOptions {
   heapBytes: number;

@@ -27,6 +27,18 @@ function beside(model: string | undefined, segments: string[]): string | undefin
   return model.replace(/[?#].*/s, '').replace(/[^/]*$/, '') + segments.map(encodeURIComponent).join('/');
 }
 
+/** Where a file of external data is: where the caller says, else beside the model. */
+export function locateExternal(
+  location: string,
+  model: ModelSource,
+  externalData: LoadOptions['externalData'] = {},
+): ModelSource | Promise<ModelSource> | undefined {
+  if (typeof externalData === 'function') return externalData(location);
+  const segments = segmentsOf(location);
+  const key = [location, segments.join('/')].find((each) => Object.hasOwn(externalData, each));
+  return key === undefined ? beside(locationOf(model), segments) : externalData[key];
+}
+
 export class ModelFiles {
   /** The model, then its external data in the order of its locations. */
   readonly contents: Uint8Array[] = [];
@@ -60,10 +72,11 @@ export class ModelFiles {
   }
 
   *readExternal(locations: readonly string[]): Job<void> {
-    const paths = locations.map(segmentsOf);
+    // All are checked before any is read.
+    locations.forEach(segmentsOf);
     for (let index = this.contents.length - 1; index < locations.length; index++) {
       const what = `${this.what}'s external data '${locations[index]}'`;
-      const source = yield* waitFor(() => this.#find(locations[index], paths[index], what), this.#keepsPlace);
+      const source = yield* waitFor(() => this.#find(locations[index], what), this.#keepsPlace);
       yield* this.#read(source, what);
       refusePlaceholder(this.contents[index + 1], what);
     }
@@ -77,18 +90,12 @@ export class ModelFiles {
       );
   }
 
-  async #find(location: string, segments: string[], what: string): Promise<ModelSource> {
-    const { externalData = {} } = this.#options;
+  async #find(location: string, what: string): Promise<ModelSource> {
     let source: ModelSource | undefined;
-    if (typeof externalData === 'function') {
-      try {
-        source = await externalData(location);
-      } catch (cause) {
-        throw new PlateauError('FETCH_FAILED', `${what} could not be read: ${reasonOf(cause)}.`, { cause });
-      }
-    } else {
-      const key = [location, segments.join('/')].find((each) => Object.hasOwn(externalData, each));
-      source = key === undefined ? beside(locationOf(this.#source), segments) : externalData[key];
+    try {
+      source = await locateExternal(location, this.#source, this.#options.externalData);
+    } catch (cause) {
+      throw new PlateauError('FETCH_FAILED', `${what} could not be read: ${reasonOf(cause)}.`, { cause });
     }
     if (source != null) return source;
     const message = `${what} is missing. Load it from a URL or a path with that file beside it, or give the file in the externalData option.`;

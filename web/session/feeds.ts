@@ -35,7 +35,12 @@ const isRawBytes = (data: unknown): data is ArrayBufferView =>
   ArrayBuffer.isView(data) && ('readFloatLE' in data || tagOf(data) === 'DataView');
 
 /** `isWritten` is for a tensor that must be used where it is. */
-export function checkedTensor(context: Context, value: unknown, what: string, isWritten = false): Checked {
+export function checkedTensor(
+  context: Context | undefined,
+  value: unknown,
+  what: string,
+  isWritten = false,
+): Checked {
   if (value instanceof HeapTensorHandle || value instanceof HeapView) {
     const heap = (value instanceof HeapView ? value.whole : value) as HeapTensorHandle;
     if (heap.disposed) throw new PlateauError('DISPOSED', `${what} is a heap tensor that has been disposed.`);

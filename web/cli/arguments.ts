@@ -1,0 +1,129 @@
+// The command line's grammar.
+import { parseArgs } from 'node:util';
+import type { RuntimeOptions } from '../types.js';
+
+export const HELP = `Usage: plateau <command> [model.onnx] [options]
+
+Commands
+  inspect <model>  inputs, outputs, unsupported operators and the heap that it needs
+  run <model>      runs once, on the inputs given
+  bench <model>    times a run, and each operator in it
+  soak [model]     runs many times, and compares the heap before and after
+                   (without a model: the embedded digit classifier)
+
+Inputs (bench and soak make up those that are not given)
+  -i, --input <name>=<value>  a .npy file, a JSON file, or JSON itself: sr=16000, ids=[[1,2]]
+  -i, --input <file>          a JSON file that maps names to values
+  -s, --shape <name>=<dims>   the shape of an input: x=1,3,640,640 (not for run)
+
+Options
+  -o, --output <path>  run: writes a .json file, a .npy file, or a folder of .npy files
+  -n, --runs <count>   bench (default: two seconds' worth) and soak (default: 10000)
+  --heap <size>        the heap, such as 64MiB (default: what the model needs; not for inspect)
+  --threads <count>    default: 1
+  --kernels <set>      auto, simd or relaxed
+  --json               prints the result, or the error, as JSON
+  -h, --help, -v, --version
+
+Exit codes
+  0 success   1 a failure, an unsupported operator or a heap that drifted   2 wrong usage`;
+
+export class UsageError extends Error {
+  readonly code = 'USAGE';
+}
+
+export interface Command {
+  name: keyof typeof OWN_OPTIONS;
+  /** Empty where soak is given none. */
+  model: string;
+  inputs: string[];
+  shapes: Map<string, number[]>;
+  output?: string;
+  runs?: number;
+  runtime: Partial<Omit<RuntimeOptions, 'wasm'>>;
+  json: boolean;
+}
+
+const OPTIONS = {
+  input: { type: 'string', short: 'i', multiple: true },
+  shape: { type: 'string', short: 's', multiple: true },
+  output: { type: 'string', short: 'o' },
+  runs: { type: 'string', short: 'n' },
+  heap: { type: 'string' },
+  threads: { type: 'string' },
+  kernels: { type: 'string' },
+  json: { type: 'boolean' },
+  help: { type: 'boolean', short: 'h' },
+  version: { type: 'boolean', short: 'v' },
+} as const;
+
+const SHARED_OPTIONS = ['input', 'threads', 'kernels', 'json'];
+const OWN_OPTIONS = {
+  inspect: ['shape'],
+  run: ['output', 'heap'],
+  bench: ['shape', 'runs', 'heap'],
+  soak: ['shape', 'runs', 'heap'],
+};
+
+function parseCount(text: string | undefined, option: string): number | undefined {
+  if (text === undefined) return undefined;
+  if (!/^[1-9]\d{0,14}$/.test(text))
+    throw new UsageError(`--${option} takes a whole number from 1 up, not '${text}'.`);
+  return Number(text);
+}
+
+function parseSize(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  const match = /^(\d+(?:\.\d+)?) ?(?:([kmg])(?:i?b)?|b)?$/i.exec(text);
+  if (!match) throw new UsageError(`--heap takes bytes, or a size such as 64MiB, not '${text}'.`);
+  return Math.ceil(Number(match[1]) * 1024 ** ' kmg'.indexOf(match[2]?.toLowerCase() ?? ' '));
+}
+
+function parseShape(text: string): [string, number[]] {
+  const match = /^(.+)=\[?((?:\d+(?:\s*[,x]\s*\d+)*)?)\]?$/s.exec(text);
+  if (!match) throw new UsageError(`--shape takes a name and dims, such as x=1,3,640,640, not '${text}'.`);
+  return [match[1], match[2].match(/\d+/g)?.map(Number) ?? []];
+}
+
+function parseKernels(text: string | undefined): RuntimeOptions['kernels'] {
+  if (text === undefined || text === 'auto' || text === 'simd' || text === 'relaxed') return text;
+  throw new UsageError(`--kernels takes auto, simd or relaxed, not '${text}'.`);
+}
+
+export function parseCommandLine(args: string[]): Command | 'help' | 'version' {
+  let parsed;
+  try {
+    parsed = parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  } catch (error) {
+    throw new UsageError((error as Error).message.split(/(?<=\.)\s/)[0]);
+  }
+  const { values, positionals } = parsed;
+  const [first, model = '', extra] = positionals;
+  if (values.help || first === 'help') return 'help';
+  if (values.version) return 'version';
+  if (!Object.hasOwn(OWN_OPTIONS, first))
+    throw new UsageError(
+      `The command must be inspect, run, bench or soak${first ? `, not '${first}'` : ''}.`,
+    );
+  const name = first as Command['name'];
+  if (!model && (name !== 'soak' || positionals.length > 1)) throw new UsageError(`${name} needs a model.`);
+  if (extra !== undefined) throw new UsageError(`${name} takes one model, but also got '${extra}'.`);
+  const stray = Object.keys(values).find(
+    (option) => ![...SHARED_OPTIONS, ...OWN_OPTIONS[name]].includes(option),
+  );
+  if (stray) throw new UsageError(`${name} takes no --${stray}.`);
+  return {
+    name,
+    model,
+    inputs: values.input ?? [],
+    shapes: new Map(values.shape?.map(parseShape)),
+    output: values.output,
+    runs: parseCount(values.runs, 'runs'),
+    runtime: {
+      heapBytes: parseSize(values.heap),
+      threads: parseCount(values.threads, 'threads'),
+      kernels: parseKernels(values.kernels),
+    },
+    json: values.json ?? false,
+  };
+}

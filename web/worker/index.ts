@@ -1,0 +1,78 @@
+// A session in a worker, so that no load or run holds up the page.
+import { checkFunction, checkObject, tagOf } from '../checks.js';
+import { PlateauError } from '../errors.js';
+import { locateExternal } from '../files/model-files.js';
+import { isSource } from '../files/source.js';
+import type { InputShapes, LoadOptions, ModelSource, RuntimeOptions } from '../types.js';
+import { Connection } from './connection.js';
+import { disposedError, packFile, type SessionFacts, sessionHandle } from './handles.js';
+import type { Parcel } from './messages.js';
+import { Packer } from './packer.js';
+import type { TransferOption, WorkerSession } from './types.js';
+
+export { PlateauError } from '../errors.js';
+export { Tensor } from '../tensor.js';
+export type { WorkerRunOptions, WorkerSession, WorkerStream } from './types.js';
+
+type Options = LoadOptions & Partial<RuntimeOptions> & TransferOption & { headroomBytes?: number };
+
+/** As the main entry's `loadSession`, but the model is read, loaded and run in a worker. */
+export async function loadSession(model: ModelSource, options: Options = {}): Promise<WorkerSession> {
+  checkObject(options, 'The options');
+  const { signal, onProgress, externalData, transfer } = options;
+  checkFunction(onProgress, 'onProgress');
+  if (externalData !== undefined && typeof externalData !== 'function')
+    checkObject(externalData, 'externalData');
+
+  const packer = new Packer(transfer);
+  const onBytes = (done: number, total?: number): void => onProgress?.({ phase: 'download', done, total });
+  const argument = {
+    model: await packer.source(model, { what: 'The model', signal, onBytes }).catch((error: unknown) => {
+      throw signal?.aborted
+        ? new PlateauError('ABORTED', 'The call was aborted.', { cause: signal.reason })
+        : error;
+    }),
+    options: await packOptions(packer, options),
+    // The worker finds the files beside a URL or a path by itself.
+    asksForFiles: externalData !== undefined || tagOf(model) === 'Response',
+  };
+  const answers = { file: (location: string) => findExternal(location, model, options) };
+
+  const connection = new Connection();
+  try {
+    const facts = await connection.call<SessionFacts>('load', () => packer.parcel(argument), {
+      signal,
+      onProgress,
+      answers,
+    });
+    return sessionHandle(connection, facts);
+  } catch (error) {
+    connection.end(() => disposedError('session'));
+    throw error;
+  }
+}
+
+async function packOptions(packer: Packer, options: Options): Promise<Options> {
+  const { heapBytes, headroomBytes, threads, kernels, wasm, maxShapes, stream, updatable, maxLoopTrips } =
+    options;
+  const packShapes = (shapes?: InputShapes): InputShapes | undefined => packer.shapes(shapes, 'maxShapes');
+  const binary = isSource(wasm) ? await new Packer().source(wasm, { what: 'The `wasm` option' }) : wasm;
+  return {
+    ...{ heapBytes, headroomBytes, threads, kernels, updatable, maxLoopTrips },
+    wasm: binary,
+    maxShapes: Array.isArray(maxShapes)
+      ? (maxShapes.map(packShapes) as InputShapes[])
+      : packShapes(maxShapes as InputShapes),
+    stream: stream && packer.streamOptions(stream),
+  };
+}
+
+async function findExternal(
+  location: string,
+  model: ModelSource,
+  { externalData, transfer }: Options,
+): Promise<Parcel> {
+  const source = await locateExternal(location, model, externalData);
+  // The worker says that it is missing.
+  return source == null ? new Packer().parcel(undefined) : packFile(source, 'The file', transfer);
+}

@@ -1,0 +1,143 @@
+// The worker's end: holds one session and its streams, and takes calls in the order they were made.
+import { nodeBuiltin } from '../binary/host.js';
+import { PlateauError } from '../errors.js';
+import { loadSession } from '../start.js';
+import type {
+  AsyncRunOptions,
+  Feeds,
+  InputShapes,
+  ModelSource,
+  Session,
+  Stream,
+  StreamOptions,
+} from '../types.js';
+import { type FromWorker, type Outcome, packError, type Parcel, type ToWorker, valueOf } from './messages.js';
+import { Packer } from './packer.js';
+
+interface Call {
+  id: number;
+  abort: AbortController;
+  started: boolean;
+  onAnswer?: (outcome: Outcome) => void;
+}
+
+interface RunArgument {
+  stream: number;
+  feeds: Feeds;
+  outputs?: string[];
+}
+
+const port = (nodeBuiltin('node:worker_threads')?.parentPort ?? globalThis) as unknown as MessagePort;
+const post = (message: FromWorker, transfer: Iterable<ArrayBuffer> = []): void =>
+  port.postMessage(message, [...transfer]);
+
+const calls = new Map<number, Call>();
+/** By the id of the call that made each. */
+const streams = new Map<number, Stream>();
+let session: Session;
+let lastCall: Promise<void> = Promise.resolve();
+
+const plain = (content?: unknown): Parcel => ({ content, transfer: [] });
+
+function tensors(made: Feeds): Parcel {
+  const packer = new Packer(true);
+  return packer.parcel(packer.tensors(made, 'The outputs'));
+}
+
+function hooksOf({ id, abort }: Call): { signal: AbortSignal; onProgress: (progress: unknown) => void } {
+  return { signal: abort.signal, onProgress: (progress) => post({ kind: 'progress', id, progress }) };
+}
+
+async function ask<T>(call: Call, topic: string, argument?: unknown): Promise<T> {
+  post({ kind: 'question', id: call.id, topic, argument });
+  return valueOf(await new Promise((resolve) => (call.onAnswer = resolve))) as T;
+}
+
+/** `rename` is synchronous and lives on the page. A pass that skips every weight finds what to ask it. */
+async function askNames(call: Call, weights: Feeds | ModelSource): Promise<(name: string) => string | null> {
+  const names: string[] = [];
+  await session.updateWeights(weights, { rename: (name) => (names.push(name), null) });
+  const renamed = new Map(await ask<[string, string | null][]>(call, 'rename', names));
+  return (name) => renamed.get(name) as string | null;
+}
+
+const streamOf = (id: number): Stream => streams.get(id) as Stream;
+const runOptions = ({ outputs }: RunArgument, call: Call): AsyncRunOptions => ({ outputs, ...hooksOf(call) });
+
+const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<Parcel>> = {
+  async load(
+    { model, options, asksForFiles }: { model: ModelSource; options: object; asksForFiles: boolean },
+    call,
+  ) {
+    const files = asksForFiles && {
+      externalData: (location: string) => ask<ModelSource>(call, 'file', location),
+    };
+    session = await loadSession(model, { ...options, ...files, ...hooksOf(call) });
+    const { inputs, outputs, metadata, runtime } = session;
+    return plain({ inputs, outputs, metadata, kernels: runtime.kernels, threads: runtime.threads });
+  },
+  run: async (run: RunArgument, call) => tensors(await session.runAsync(run.feeds, runOptions(run, call))),
+  memory: () => plain(session.runtime.memory()),
+  async updateWeights({ feeds, renames }: { feeds?: Feeds; renames: boolean }, call) {
+    const weights = feeds ?? (await ask<ModelSource>(call, 'file'));
+    await session.updateWeights(weights, { rename: renames ? await askNames(call, weights) : undefined });
+    return plain();
+  },
+  saveWeights() {
+    const file = session.saveWeights();
+    return { content: file, transfer: [file.buffer as ArrayBuffer] };
+  },
+  stream(options: StreamOptions, { id }) {
+    streams.set(id, session.stream(options));
+    return plain(id);
+  },
+  step: async (run: RunArgument, call) =>
+    tensors(await streamOf(run.stream).stepAsync(run.feeds, runOptions(run, call))),
+  snapshot: (stream: number) => tensors(streamOf(stream).snapshot()),
+  reset: ({ stream, state }: { stream: number; state?: InputShapes }) => plain(streamOf(stream).reset(state)),
+  // Disposing at once fails the stream's waiting calls. They need its entry until then.
+  disposeStream(stream: number) {
+    streamOf(stream).dispose();
+    lastCall = lastCall.then(() => void streams.delete(stream));
+    return plain();
+  },
+};
+
+const OUT_OF_TURN = new Set(['memory', 'disposeStream']);
+
+function finish({ id }: Call, outcome: Outcome, transfer?: Iterable<ArrayBuffer>): void {
+  post({ kind: 'result', id, outcome }, transfer);
+  calls.delete(id);
+}
+
+async function perform(call: Call, method: string, argument: unknown): Promise<void> {
+  if (call.abort.signal.aborted) return;
+  call.started = true;
+  try {
+    const { content, transfer } = await METHODS[method](argument as never, call);
+    finish(call, { value: content }, transfer);
+  } catch (error) {
+    finish(call, { error: packError(error) });
+  }
+}
+
+port.onmessage = ({ data: message }: MessageEvent<ToWorker>) => {
+  if (message.kind === 'call') {
+    const call = { id: message.id, abort: new AbortController(), started: false };
+    calls.set(call.id, call);
+    const start = (): Promise<void> => perform(call, message.method, message.argument);
+    if (OUT_OF_TURN.has(message.method)) void start();
+    else lastCall = lastCall.then(start);
+    return;
+  }
+  const call = calls.get(message.id);
+  if (!call) return;
+  if (message.kind === 'answer') return call.onAnswer?.(message.outcome);
+  call.abort.abort();
+  if (!call.started) finish(call, { error: packError(new PlateauError('ABORTED', 'The call was aborted.')) });
+};
+
+// A message that cannot be read has no id to answer. An uncaught error ends every call instead.
+port.onmessageerror = () => {
+  throw new Error('a message could not be read');
+};
