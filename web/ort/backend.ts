@@ -6,10 +6,12 @@ import { PlateauError } from '../errors.js';
 import { readSource } from '../files/source.js';
 import { estimateMemory, inspectModel, loadSession } from '../start.js';
 import type {
+  Feeds,
   InputShapes,
   LoadOptions,
   MemoryEstimate,
   ModelSource,
+  RunOptions,
   Session,
   TensorLike,
   ValueInfo,
@@ -91,7 +93,7 @@ function handlerFor(session: Session, overrides: Overrides): InferenceSessionHan
     shape: shapeOf(dims, overrides),
   });
   // Apps ask for a proxy to keep the page responsive.
-  const run = env.wasm.proxy ? session.runAsync : session.run;
+  const run: (feeds: Feeds, options: RunOptions) => unknown = env.wasm.proxy ? session.runAsync : session.run;
   return {
     inputNames: session.inputs.map(({ name }) => name),
     outputNames: session.outputs.map(({ name }) => name),
@@ -103,7 +105,7 @@ function handlerFor(session: Session, overrides: Overrides): InferenceSessionHan
       const into = given.length > 0 ? (Object.fromEntries(given) as Record<string, TensorLike>) : undefined;
       try {
         // onnxruntime-common wraps the outputs in its own Tensor.
-        return (await run({ ...feeds }, { outputs: Object.keys(fetches), into })) as unknown as typeof feeds;
+        return (await run({ ...feeds }, { outputs: Object.keys(fetches), into })) as typeof feeds;
       } catch (error) {
         rethrowWithCure(error);
       }
