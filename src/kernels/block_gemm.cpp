@@ -44,11 +44,11 @@ struct Lanes {
   const simd::I16x8 bytes = simd::loadUnsignedBytes(b.zeros.data + unit * kPanelWidth);
   const simd::I16x8 codes =
       (bytes >> static_cast<int16_t>(bit % 8)) & static_cast<int16_t>((1 << b.bits) - 1);
-  return {simd::convert<F32x4>(simd::lowHalf(codes)), simd::convert<F32x4>(simd::highHalf(codes))};
+  return {simd::toFloats(simd::lowHalf(codes)), simd::toFloats(simd::highHalf(codes))};
 }
 
 [[gnu::always_inline]] inline F32x4 toFloats(U32x4 small) {
-  return simd::convert<F32x4>(reinterpret_cast<I32x4>(small));
+  return simd::toFloats(reinterpret_cast<I32x4>(small));
 }
 
 void supplyPanels(const void* source, int depth, int firstColumn, int columns, float* packed) {
@@ -104,9 +104,12 @@ template <int kBits>
 [[gnu::noinline]] void multiplyPanel(const PreparedRow& row, int depth, const BlockMatrix& b, size_t panel,
                                      float* result) {
   constexpr int kPerHalf = 16 / kBits;
-  // Not from kBits: engines rebuild a constant vector at every use.
+  // Pinned, since engines rebuild a constant vector at every use.
   U32x4 masks[kPerHalf];
-  for (int i = 0; i < kPerHalf; ++i) masks[i] = U32x4{} + (((1U << b.bits) - 1) << (i * kBits));
+  for (int i = 0; i < kPerHalf; ++i) {
+    masks[i] = U32x4{} + (((1U << b.bits) - 1) << (i * kBits));
+    simd::pin(masks[i]);
+  }
   const uint32_t* codes = b.codes + panel * b.codeUnits * kPanelWidth;
   const float* a = row.values;
   const int blockUnits = b.blockSize / (2 * kPerHalf);
@@ -127,6 +130,8 @@ template <int kBits>
         Lanes& sum = sums[i % 2];
         sum.left = simd::multiplyAdd(toFloats(left & masks[i % kPerHalf]), value, sum.left);
         sum.right = simd::multiplyAdd(toFloats(right & masks[i % kPerHalf]), value, sum.right);
+        simd::pin(sum.left);
+        simd::pin(sum.right);
       }
     }
     const Lanes scales = realsAt(b.scales, panel * b.blocks + block);
@@ -146,6 +151,8 @@ int64_t preparedValues(int64_t depth) { return roundUp(depth, 4) + 4; }
 
 }  // namespace
 
+Panels panelsOf(const BlockMatrix& b) { return {&b, supplyPanels}; }
+
 int64_t blockGemmScratchCount(int64_t rows, int64_t depth, int64_t columns, int bits) {
   const int64_t forRow = preparedValues(depth) + ceilDiv(depth, 4);
   if (goesRowByRow(rows, depth, bits)) return forRow;
@@ -154,7 +161,7 @@ int64_t blockGemmScratchCount(int64_t rows, int64_t depth, int64_t columns, int 
 
 void blockGemm(Gemm product, const BlockMatrix& b, float* scratch) {
   if (!goesRowByRow(product.rows, product.depth, b.bits)) {
-    product.b = {&b, supplyPanels};
+    product.b = panelsOf(b);
     return gemm(product, scratch);
   }
   const PreparedRow prepared{scratch, scratch + preparedValues(product.depth)};

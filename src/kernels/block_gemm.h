@@ -27,6 +27,9 @@ struct BlockMatrix {
   float defaultZero = 0;
 };
 
+// `b` must outlive the product.
+Panels panelsOf(const BlockMatrix& b);
+
 // In floats, for all threads together.
 int64_t blockGemmScratchCount(int64_t rows, int64_t depth, int64_t columns, int bits);
 

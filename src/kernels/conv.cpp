@@ -202,6 +202,7 @@ void convolveGroup(const Convolution& conv, int group, const float* zeros, std::
 }  // namespace
 
 Panels groupPanels(const Convolution& conv, int group) {
+  if (conv.supplier != nullptr) return {conv.weights, conv.supplier};
   const int64_t offset = group * packedCount(conv.depth(), conv.outputChannels);
   if (conv.weightsAreHalves) return Panels::packedHalves(static_cast<const uint16_t*>(conv.weights) + offset);
   return Panels::packed(static_cast<const float*>(conv.weights) + offset);
@@ -210,7 +211,7 @@ Panels groupPanels(const Convolution& conv, int group) {
 int64_t convolutionScratchBytes(const Convolution& conv) {
   if (conv.isDepthwise()) return zerosBytes(conv) + depthwiseScratchBytes(conv);
   int64_t bytes = segmentBytes(conv);
-  if (conv.weightsAreHalves) bytes += gemmScratchCount(conv.depth(), conv.outputChannels) * threadCount() * 4;
+  if (conv.suppliesPanels()) bytes += gemmScratchCount(conv.depth(), conv.outputChannels) * threadCount() * 4;
   if (suitsWinograd(conv)) bytes = std::max(bytes, winogradScratchBytes(conv));
   return zerosBytes(conv) + bytes;
 }

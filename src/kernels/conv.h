@@ -23,10 +23,13 @@ struct Convolution {
   // convolution has the panels of one matrix, with a row for each tap and a column for each group.
   const void* weights = nullptr;
   bool weightsAreHalves = false;  // Never if depthwise.
+  // Makes the panels from `weights` as they are needed. Only with one group, and never if depthwise.
+  Panels::Supplier supplier = nullptr;
   float* output = nullptr;
   Epilogue epilogue;
 
   bool isDepthwise() const { return !transposed && inputChannels == 1 && outputChannels == 1; }
+  bool suppliesPanels() const { return weightsAreHalves || supplier != nullptr; }
   int depth() const { return window.taps() * inputChannels; }
   int inputStride() const { return groups * inputChannels; }
   int outputStride() const { return groups * outputChannels; }

@@ -74,7 +74,7 @@ struct Layout {
         weights(kGap + kPlanes * inputPlane),
         sums(weights + kPoints * weightPlane),
         widened(sums + int64_t{kPlanes} * kSumPlane),
-        size(roundUp(widened + (conv.weightsAreHalves ? packedCount(conv.depth(), 1) : 0), kGap)) {}
+        size(roundUp(widened + (conv.suppliesPanels() ? packedCount(conv.depth(), 1) : 0), kGap)) {}
 
   static constexpr int kGap = 16;
   static constexpr int kSumPlane = kBlockTiles * kPanelWidth + kGap;

@@ -134,7 +134,7 @@ void finish(const IntegerGemm& product, int row, int32_t rowSum, int first, int 
     I32x4 sum = simd::load<I32x4>(sums + i) - simd::load<I32x4>(zeros + column) * rowSum;
     if (integerBias != nullptr) sum += simd::load<I32x4>(integerBias + column);
     if (scales != nullptr) {
-      F32x4 real = simd::convert<F32x4>(sum) * (simd::load(scales + column) * rowScale);
+      F32x4 real = simd::toFloats(sum) * (simd::load(scales + column) * rowScale);
       if (bias != nullptr) real += simd::load(bias + column);
       sum = reinterpret_cast<I32x4>(real);
     }

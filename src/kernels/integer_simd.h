@@ -12,6 +12,13 @@ template <typename To, typename From>
   return __builtin_convertvector(value, To);
 }
 
+// Where Clang can tell that no lane is negative it picks the unsigned conversion, which takes eight
+// instructions on x86 instead of one.
+[[gnu::always_inline]] inline F32x4 toFloats(I32x4 value) {
+  pin(value);
+  return convert<F32x4>(value);
+}
+
 // Eight bytes, each widened to 16 bits.
 [[gnu::always_inline]] inline I16x8 loadSignedBytes(const void* from) {
 #ifdef __wasm_simd128__

@@ -123,8 +123,8 @@ void widen(Numbers from, int first, int count, float* to) {
     for (; i + 8 <= count; i += 8) {
       const std::byte* at = from.data + first + i;
       const simd::I16x8 codes = isSigned ? simd::loadSignedBytes(at) : simd::loadUnsignedBytes(at);
-      simd::store(to + i, simd::convert<F32x4>(simd::lowHalf(codes)));
-      simd::store(to + i + 4, simd::convert<F32x4>(simd::highHalf(codes)));
+      simd::store(to + i, simd::toFloats(simd::lowHalf(codes)));
+      simd::store(to + i + 4, simd::toFloats(simd::highHalf(codes)));
     }
   } else if (from.type == DataType::Float32) {
     PLATEAU_PLAIN_LOOP

@@ -1,37 +1,36 @@
-// plateau.BlockMatMul: floats times weights that are quantised in blocks.
+// Products and convolutions of floats with weights that stay quantised.
 #include "kernels/block_gemm.h"
+#include "kernels/conv.h"
 #include "ops/activation_attributes.h"
 #include "ops/quantized_product.h"
 #include "ops/registry.h"
+#include "ops/window.h"
 
 namespace plateau {
 namespace {
 
 using In = BlockInput;
 
-class BlockMatMul : public Operator {
- public:
-  explicit BlockMatMul(Setup& setup) : isGemm_(setup.attributes().flag("gemm")) {
+class BlockProduct : public Operator {
+ protected:
+  explicit BlockProduct(Setup& setup) {
     const Attributes& attributes = setup.attributes();
     const auto integer = [&](std::string_view name) { return static_cast<int>(attributes.integer(name)); };
-    product_.depth = product_.aStride = integer("K");
-    product_.columns = product_.cStride = integer("N");
-    product_.epilogue.activation = getActivation(attributes);
+    depth_ = integer("K");
+    columns_ = integer("N");
+    activation_ = getActivation(attributes);
     weights_.bits = integer("bits");
     weights_.blockSize = integer("block_size");
-    weights_.blocks = static_cast<int>(ceilDiv(product_.depth, weights_.blockSize));
+    weights_.blocks = static_cast<int>(ceilDiv(depth_, weights_.blockSize));
     weights_.defaultZero = static_cast<float>(integer("default_zero"));
     weights_.scales.type = static_cast<DataType>(integer("scale_type"));
     weights_.zeros.type = static_cast<DataType>(integer("zero_type"));
     padsBlocks_ = attributes.flag("pads_blocks");
   }
 
-  void prepare(Prepare& call) override {
-    Shape shape = call.input(In::A).shape;
-    require((isGemm_ ? shape.rank() == 2 : !shape.empty()) && shape.back() == product_.depth,
-            "it cannot multiply the shapes {} and {}", shape, Shape{product_.depth, product_.columns});
+  void checkWeights(const Call& call) {
     const int64_t blocks = weights_.blocks;
-    const int64_t codes = padsBlocks_ ? blocks * weights_.blockSize : product_.depth;
+    const int64_t codes = padsBlocks_ ? blocks * weights_.blockSize : depth_;
     weights_.codeUnits = requireUnits(call, In::Codes, "weights", ceilDiv(codes * weights_.bits, 32));
     requireUnits(call, In::Scales, "scales", blocks);
     if (call.hasInput(In::Zeros)) {
@@ -40,45 +39,107 @@ class BlockMatMul : public Operator {
     }
     if (call.hasInput(In::Bias)) {
       const Shape& bias = call.input(In::Bias).shape;
-      require(bias.count() == product_.columns, "a bias of the shape {} does not have {} values", bias,
-              product_.columns);
+      require(bias.count() == columns_, "a bias of the shape {} does not have {} values", bias, columns_);
     }
-    product_.rows = static_cast<int>(shape.count(0, shape.rank() - 1));
-    shape.back() = product_.columns;
-    call.output(0, shape);
-    work_ = call.scratch<float>(
-        kernels::blockGemmScratchCount(product_.rows, product_.depth, product_.columns, weights_.bits));
   }
 
-  void compute(Compute& call) override {
-    product_.a = call.in<float>(In::A);
-    product_.c = call.out<float>(0);
-    product_.epilogue.bias = call.in<float>(In::Bias);
+  kernels::Epilogue bindWeights(const Compute& call) {
     weights_.codes = call.in<uint32_t>(In::Codes);
     weights_.scales.data = call.input(In::Scales).data;
     if (call.hasInput(In::Zeros)) weights_.zeros.data = call.input(In::Zeros).data;
-    kernels::blockGemm(product_, weights_, call.scratch(work_));
+    return {.bias = call.in<float>(In::Bias), .activation = activation_};
   }
+
+  int depth_;
+  int columns_;
+  kernels::BlockMatrix weights_;
 
  private:
   int requireUnits(const Call& call, int input, std::string_view name, int64_t units) const {
     const Shape& packed = call.input(input).shape;
-    require(
-        packed[0] == 1 && packed[1] == ceilDiv(product_.columns, kernels::kPanelWidth) && packed[2] == units,
-        "the {} do not suit K = {}, N = {} and blocks of {}", name, product_.depth, product_.columns,
-        weights_.blockSize);
+    require(packed[0] == 1 && packed[1] == ceilDiv(columns_, kernels::kPanelWidth) && packed[2] == units,
+            "the {} do not suit K = {}, N = {} and blocks of {}", name, depth_, columns_, weights_.blockSize);
     return static_cast<int>(units);
   }
 
-  bool isGemm_;
+  kernels::Activation activation_;
   // The last block has all of its codes, even those past the depth.
   bool padsBlocks_;
-  kernels::Gemm product_;
-  kernels::BlockMatrix weights_;
+};
+
+class BlockMatMul : public BlockProduct {
+ public:
+  explicit BlockMatMul(Setup& setup) : BlockProduct(setup), isGemm_(setup.attributes().flag("gemm")) {}
+
+  void prepare(Prepare& call) override {
+    Shape shape = call.input(In::A).shape;
+    require((isGemm_ ? shape.rank() == 2 : !shape.empty()) && shape.back() == depth_,
+            "it cannot multiply the shapes {} and {}", shape, Shape{depth_, columns_});
+    checkWeights(call);
+    rows_ = static_cast<int>(shape.count(0, shape.rank() - 1));
+    shape.back() = columns_;
+    call.output(0, shape);
+    work_ = call.scratch<float>(kernels::blockGemmScratchCount(rows_, depth_, columns_, weights_.bits));
+  }
+
+  void compute(Compute& call) override {
+    const kernels::Epilogue epilogue = bindWeights(call);
+    kernels::blockGemm(
+        {rows_, columns_, depth_, call.in<float>(In::A), depth_, {}, call.out<float>(0), columns_, epilogue},
+        weights_, call.scratch(work_));
+  }
+
+ private:
+  bool isGemm_;
+  int rows_ = 0;
   Scratch<float> work_;
 };
 
-constexpr OperatorEntry kOperators[] = {{"plateau.BlockMatMul", create<BlockMatMul>}};
+// One group. `filters` is the shape of the weights.
+class BlockConv : public BlockProduct {
+ public:
+  explicit BlockConv(Setup& setup)
+      : BlockProduct(setup),
+        attributes_(setup.attributes()),
+        filters_(setup.attributes().integers("filters")) {
+    setup.acceptsStrides({In::A});
+    conv_.inputChannels = static_cast<int>(filters_[1]);
+    conv_.outputChannels = columns_;
+    const kernels::Panels panels = kernels::panelsOf(weights_);
+    conv_.weights = panels.source;
+    conv_.supplier = panels.supplier;
+  }
+
+  void prepare(Prepare& call) override {
+    const Shape shape = call.input(In::A).shape;
+    const Window window = attributes_.over(spatialDims(shape), spatialDims(filters_));
+    require(shape[1] == filters_[1], "weights of the shape {} do not suit the input {}", filters_, shape);
+    checkWeights(call);
+    call.requireChannelsLast(In::A);
+    call.output(0, window.outputShape(shape[0], columns_), channelsLastOrder(shape.rank()));
+    conv_.window = window.to3d();
+    conv_.batch = static_cast<int>(shape[0]);
+    work_ = call.scratch<std::byte>(kernels::convolutionScratchBytes(conv_));
+  }
+
+  void compute(Compute& call) override {
+    conv_.epilogue = bindWeights(call);
+    conv_.input = call.in<float>(In::A);
+    conv_.output = call.out<float>(0);
+    kernels::convolve(conv_, call.scratch(work_));
+  }
+
+ private:
+  WindowAttributes attributes_;
+  Shape filters_;
+  kernels::Convolution conv_;
+  Scratch<std::byte> work_;
+};
+
+constexpr OperatorEntry kOperators[] = {
+    {"plateau.BlockConv", create<BlockConv>},
+    {"plateau.BlockMatMul", create<BlockMatMul>},
+};
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace

@@ -13,18 +13,6 @@
 namespace plateau {
 namespace {
 
-struct IntegerRange {
-  double least;
-  double most;
-
-  explicit IntegerRange(DataType type) {
-    const double span = type == DataType::Bool ? 2 : std::ldexp(1, 8 * elementSize(type));
-    least = kSignedTypes.contains(type) ? -span / 2 : 0;
-    most = least + span - 1;
-  }
-  double nearest(double value) const { return value > least ? std::min(std::nearbyint(value), most) : least; }
-};
-
 class Resize : public Operator {
  public:
   Resize(Setup& setup, bool isUpsample)
@@ -33,8 +21,7 @@ class Resize : public Operator {
         policy_(static_cast<Policy>(
             setup.attributes().choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}))),
         axes_(setup.attributes().integers("axes")),
-        fill_(setup.attributes().real("extrapolation_value", 0)),
-        type_(setup.inputType(0)) {
+        fill_(setup.attributes().real("extrapolation_value", 0)) {
     if (isUpsample && setup.opset() < 9) {
       setup.arity(1, 1);
       const std::span<const float> scales = setup.attributes().reals("scales");
@@ -46,8 +33,14 @@ class Resize : public Operator {
     setup.requireTypes({3}, kIndexTypes);
     setup.readsValues(isOldForm_ || sampling_.crops() ? InputSet::from(1) : InputSet::from(2));
     setup.acceptsStrides({0});
-    if (!sampling_.isNearest()) setup.computeIn({0}, {DataType::Float32, DataType::Float64});
-    if (sampling_.crops()) require(type_ != DataType::String, "strings have no extrapolation value");
+    if (!sampling_.isNearest() && kIntegerTypes.contains(setup.inputType(0))) {
+      setup.neverFold();  // passes/expand_integer_resize.cpp replaces it.
+    } else if (!sampling_.isNearest()) {
+      setup.requireTypes({0}, kFloatTypes);
+      setup.computeIn({0}, {DataType::Float32, DataType::Float64});
+    }
+    if (sampling_.crops())
+      require(setup.inputType(0) != DataType::String, "strings have no extrapolation value");
   }
 
   void prepare(Prepare& call) override {
@@ -86,11 +79,8 @@ class Resize : public Operator {
     }
     if (sampling_.isNearest()) {
       uint64_t fill = 0;
-      if (sampling_.crops()) {
-        const double value = kFloatTypes.contains(type_) ? fill_ : IntegerRange(type_).nearest(fill_);
-        storeReal(Tensor::contiguous(type_, {}, &fill), 0, value);
-      }
-      kernels::resizeNearest(resize, elementSize(type_), input.data, &fill, call.output(0).data);
+      if (sampling_.crops()) storeReal(Tensor::contiguous(input.type, {}, &fill), 0, fill_);
+      kernels::resizeNearest(resize, elementSize(input.type), input.data, &fill, call.output(0).data);
     } else if (input.type == DataType::Float32) {
       blend<float>(call, resize);
     } else {
@@ -108,10 +98,6 @@ class Resize : public Operator {
     T* output = call.out<T>(0);
     kernels::resizeBlended<T>(resize, call.in<T>(0), fill_, reinterpret_cast<T*>(call.scratch(rows_)),
                               output);
-    if (kFloatTypes.contains(type_)) return;
-    // The cast back to integers would truncate, and wrap where a cubic overshoots.
-    const IntegerRange range(type_);
-    for (T& value : std::span(output, call.output(0).count())) value = static_cast<T>(range.nearest(value));
   }
 
   static void setOutputSize(AxisMapping& mapping, double size) {
@@ -191,7 +177,6 @@ class Resize : public Operator {
   Policy policy_;
   Shape axes_;
   float fill_;
-  DataType type_;
   std::vector<float> fixedScales_;
 
   AxisMapping mappings_[limits::kRank];

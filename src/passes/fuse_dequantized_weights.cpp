@@ -44,6 +44,7 @@ std::optional<Weights> weightsOf(const Node* node) {
   if (scales.rank() <= 1 && scales.count() == 1) return weights;
   weights.axis = normalizeAxis(node->attributes.integer("axis", 1), weights.shape.rank());
   weights.blockSize = node->attributes.integer("block_size", 0);
+  if (weights.blockSize > limits::kElements) return {};
   Shape expected{weights.shape[weights.axis]};
   if (weights.blockSize > 0) {
     expected = weights.shape;
@@ -66,39 +67,43 @@ std::optional<Quantized> integerInput(const Rewriter& rewriter, const Value* inp
   return hasBytes(operand) && hasOneScale ? std::optional(operand) : std::nullopt;
 }
 
-Value* emitWithFloatInput(Rewriter& rewriter, Value* input, const Weights& weights, int columnAxis,
-                          bool isGemm) {
+// Null if the kernels cannot read such weights.
+Value* emitWithFloatInput(Rewriter& rewriter, Value* input, Value* bias, const Weights& weights,
+                          WeightLayout layout, Attributes attributes) {
   const DataType type = weights.codes->type;
   if (!hasBytes(weights) && !kNibbleTypes.contains(type)) return nullptr;
+  const int columnAxis = layout == WeightLayout::RowByRow ? 1 : 0;
+  const int defaultZero = type == Int8 ? 128 : type == Int4 ? 8 : 0;
   BlockOperands operands{.a = input,
                          .b = weights,
-                         .layout = columnAxis == 1 ? WeightLayout::RowByRow : WeightLayout::ColumnByColumn,
-                         .depth = weights.shape[1 - columnAxis],
+                         .bias = bias,
+                         .layout = layout,
+                         .depth = weights.shape.count() / weights.shape[columnAxis],
                          .columns = weights.shape[columnAxis],
                          .bits = hasBytes(weights) ? 8 : 4,
                          .blockSize = weights.blockSize};
   if (weights.isPerColumn(columnAxis)) {
     // One block for each column.
     operands.blockSize = roundUp(operands.depth, 8);
-    Value* shape = rewriter.integers({operands.columns});
-    Value* layout = rewriter.integers(columnAxis == 1 ? Shape{1, -1} : Shape{-1, 1});
+    Shape shape = Shape::filled(weights.shape.rank(), 1);
+    shape[columnAxis] = operands.columns;
     const auto spread = [&](Value* value) {
-      return rewriter.emit("Reshape", {rewriter.emit("Expand", {value, shape}), layout});
+      Value* list = rewriter.emit("Expand", {value, rewriter.integers({operands.columns})});
+      return rewriter.emit("Reshape", {list, rewriter.integers(shape)});
     };
     operands.b.scale = spread(weights.scale);
     if (weights.zero != nullptr) {
       // As floats, since 4-bit tensors cannot be expanded.
       Value* zero = rewriter.emit("DequantizeLinear", {weights.zero, rewriter.scalar(1)});
-      const bool isSigned = type == Int8 || type == Int4;
-      operands.b.zero =
-          spread(rewriter.emit("Add", {zero, rewriter.scalar(isSigned ? 1 << (operands.bits - 1) : 0)}));
+      operands.b.zero = spread(rewriter.emit("Add", {zero, rewriter.scalar(defaultZero)}));
     }
-  } else if (weights.axis == columnAxis || weights.blockSize == 0 || weights.blockSize % 8 != 0) {
+  } else if (layout == WeightLayout::Filters || weights.axis == columnAxis || weights.blockSize <= 0 ||
+             weights.blockSize % 8 != 0) {
     return nullptr;
   }
   if (operands.blockSize > limits::kElements) return nullptr;
-  const int defaultZero = type == Int8 ? 128 : type == Int4 ? 8 : 0;
-  return emitBlockMatMul(rewriter, operands, {{"default_zero", defaultZero}, {"gemm", isGemm}});
+  attributes.set({"default_zero", defaultZero});
+  return emitBlockProduct(rewriter, operands, attributes);
 }
 
 Value* fuseProduct(Rewriter& rewriter, const Node& node) {
@@ -126,7 +131,9 @@ Value* fuseProduct(Rewriter& rewriter, const Node& node) {
     product = isGemm ? emitIntegerGemm(rewriter, {*a, *weights}, node)
                      : emitIntegerMatMul(rewriter, {*a, *weights});
   } else {
-    product = emitWithFloatInput(rewriter, oriented(node.input(0)), *weights, columnAxis, isGemm);
+    product = emitWithFloatInput(rewriter, oriented(node.input(0)), nullptr, *weights,
+                                 isTransposed ? WeightLayout::ColumnByColumn : WeightLayout::RowByRow,
+                                 {{"gemm", isGemm}});
   }
   if (product == nullptr || !isGemm) return product;
 
@@ -144,7 +151,12 @@ Value* fuseConv(Rewriter& rewriter, const Node& node) {
   const std::optional<Weights> weights = weightsOf(dequantization(rewriter, node.input(1)));
   if (!weights || weights->shape.rank() < 3) return nullptr;
   const std::optional<Quantized> input = integerInput(rewriter, node.input(0), *weights, 0);
-  return input ? emitIntegerConv(rewriter, {*input, *weights, nullptr, node.input(2)}, node) : nullptr;
+  if (input) return emitIntegerConv(rewriter, {*input, *weights, nullptr, node.input(2)}, node);
+  if (node.attributes.integer("group", 1) != 1 || weights->shape[1] == 1) return nullptr;
+  Attributes attributes = windowAttributes(node);
+  attributes.set({"filters", weights->shape});
+  return emitWithFloatInput(rewriter, node.input(0), node.input(2), *weights, WeightLayout::Filters,
+                            attributes);
 }
 
 Value* fuseGather(Rewriter& rewriter, const Node& node) {

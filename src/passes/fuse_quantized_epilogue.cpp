@@ -17,12 +17,12 @@ class Product {
   static std::optional<Product> making(const Rewriter& rewriter, const Value* value, DataType type) {
     const Node* node = rewriter.soleProducer(value);
     if (node == nullptr || value->type != type) return {};
-    if (!node->op.starts_with("plateau.Integer") && node->op != "plateau.BlockMatMul") return {};
+    if (!node->op.starts_with("plateau.Integer") && !node->op.starts_with("plateau.Block")) return {};
     if (getActivation(node->attributes).kind != kernels::Activation::Kind::None) return {};
     return Product(*node);
   }
 
-  bool isInteger() const { return op_ != "plateau.BlockMatMul"; }
+  bool isInteger() const { return op_.starts_with("plateau.Integer"); }
   Value*& bias() { return inputs[isInteger() ? int{In::Bias} : int{BlockInput::Bias}]; }
   Value* emit(Rewriter& rewriter) const { return rewriter.emit(op_, inputs, attributes); }
 
@@ -43,9 +43,11 @@ class Product {
   explicit Product(const Node& node) : inputs(node.inputs), attributes(node.attributes), op_(node.op) {
     inputs.resize(isInteger() ? int{In::Count} : int{BlockInput::Count});
     const Shape* weights = inputs[In::B]->constantShape();
-    if (!isInteger()) {
+    const Shape filters(attributes.integers("filters"));
+    if (!isInteger()) weights = &filters;
+    if (op_ == "plateau.BlockMatMul") {
       column_ = {attributes.integer("N")};
-    } else if (weights != nullptr && op_ == "plateau.IntegerConv" && weights->rank() > 2) {
+    } else if (weights != nullptr && op_.ends_with("Conv") && weights->rank() > 2) {
       column_ = Shape::filled(weights->rank(), 1);
       column_[1] = (*weights)[0];
     } else if (weights != nullptr && weights->rank() == 2) {

@@ -54,12 +54,14 @@ Attributes windowAttributes(const Node& node) {
   return attributes;
 }
 
-Value* emitBlockMatMul(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes) {
+Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes) {
   using enum DataType;
   const Quantized& b = operands.b;
   const bool isSigned = b.codes->type == Int8 || b.codes->type == Int4;
+  const bool isConv = operands.layout == WeightLayout::Filters;
   const auto pack = [&](Value* value, int unitBits, bool flips) {
-    return emitQuantizedPack(rewriter, value, operands.layout, operands.columns, unitBits, flips);
+    return emitQuantizedPack(rewriter, value, operands.layout, isConv ? 1 : operands.columns, unitBits,
+                             flips);
   };
   const bool hasRealZeros = b.zero != nullptr && kFloatTypes.contains(b.zero->type);
   for (const Attribute& attribute : Attributes{{"K", operands.depth},
@@ -71,7 +73,7 @@ Value* emitBlockMatMul(Rewriter& rewriter, const BlockOperands& operands, Attrib
     attributes.set(attribute);
   }
   Value* product =
-      rewriter.emit("plateau.BlockMatMul",
+      rewriter.emit(isConv ? "plateau.BlockConv" : "plateau.BlockMatMul",
                     {rewriter.cast(operands.a, Float32), pack(b.codes, 32, isSigned), pack(b.scale, 8, false),
                      b.zero != nullptr ? pack(b.zero, 8, isSigned && !hasRealZeros) : nullptr,
                      operands.bias != nullptr ? rewriter.cast(operands.bias, Float32) : nullptr},

@@ -56,7 +56,8 @@ struct BlockOperands {
   int64_t blockSize = 0;
 };
 
-// The result has the type of A. `attributes` may set plateau.BlockMatMul's flags and default_zero.
-Value* emitBlockMatMul(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes);
+// A convolution if the layout is Filters. The result has the type of A. `attributes` may set the operator's
+// flags and default_zero.
+Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes);
 
 }  // namespace plateau
