@@ -58,6 +58,7 @@ void putTensor(const Tensor& tensor) {
   putNumber(static_cast<int>(tensor.type));
   putAddress(tensor.data);
   putShape(tensor.shape);
+  putShape(tensor.isContiguous() ? Shape() : tensor.strides);
 }
 
 double now() { return hostNow(); }

@@ -22,7 +22,7 @@ inline void putSize(uint64_t value) { putNumber(static_cast<double>(value)); }
 inline void putAddress(const void* address) { putSize(reinterpret_cast<uintptr_t>(address)); }
 void putText(std::string_view text);
 void putShape(const Shape& shape);
-// Type, address and shape.
+// Type, address, shape, and strides unless it is contiguous.
 void putTensor(const Tensor& tensor);
 
 template <typename List, typename Put>

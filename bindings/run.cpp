@@ -97,7 +97,12 @@ bool continueRun(Address session, double until) {
 
 void describeRunProgress(Address session) { putProgress(at<Session>(session).runProgress()); }
 
-void describeOutput(Address session, int index) { host::putTensor(at<Session>(session).output(index)); }
+void describeOutputs(Address address) {
+  const auto& session = at<Session>(address);
+  for (int index = 0; index < std::ssize(session.outputs()); ++index) {
+    if (kRunning.wants(index)) host::putTensor(session.output(index));
+  }
+}
 
 void holdOutputs(Address session) {
   std::vector<int> indices(host::takeInt());
@@ -122,11 +127,7 @@ double streamBytes(Address stream) { return static_cast<double>(at<Stream>(strea
 
 void resetStream(Address stream) { at<Stream>(stream).reset(kValues); }
 
-void describeState(Address stream, int index) {
-  const Tensor& tensor = at<Stream>(stream).held()[index].tensor;
-  host::putTensor(tensor);
-  host::putShape(tensor.strides);
-}
+void describeState(Address stream, int index) { host::putTensor(at<Stream>(stream).held()[index].tensor); }
 
 }  // namespace
 
@@ -139,7 +140,7 @@ EMSCRIPTEN_BINDINGS(run) {
   bind<beginRun>("beginRun");
   bind<continueRun>("continueRun");
   bind<describeRunProgress>("describeRunProgress");
-  bind<describeOutput>("describeOutput");
+  bind<describeOutputs>("describeOutputs");
   bind<holdOutputs>("holdOutputs");
   bind<commitRun>("commitRun");
   bind<endRun>("endRun");

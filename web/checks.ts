@@ -30,7 +30,8 @@ export const sameDims = (a: readonly number[], b: readonly number[]): boolean =>
 
 /** For options, and for maps of names to values. */
 export function checkObject(value: unknown, what: string): void {
-  if (tagOf(value) !== 'Object') throw invalid(`${what} must be a plain object, but got ${describe(value)}.`);
+  if (Object.prototype.toString.call(value) !== '[object Object]')
+    throw invalid(`${what} must be a plain object, but got ${describe(value)}.`);
 }
 
 export function checkFunction(value: unknown, what: string): void {

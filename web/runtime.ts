@@ -44,6 +44,8 @@ export class RuntimeHandle extends Handle implements Runtime {
     try {
       const model = new Compiled(this.context, address);
       const workload = model.workload(options);
+      // Only an estimate finds maxShapes that do not suit the model.
+      if (options.maxShapes ?? options.stream) model.estimate(workload);
       withFiles(engine, files, () => engine.send(workload, 'beginLoad', address));
       for (let isDone = false; !isDone;) {
         isDone = withFiles(engine, files, () => engine.call('continueLoad', address, task.deadline) === 1);

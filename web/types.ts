@@ -52,7 +52,7 @@ export interface MemoryEstimate {
 
 /** What a model's file declares. */
 export interface ModelInfo {
-  /** `type` may be one that a session refuses, such as 'sequence'. */
+  /** `type` may be one that a session refuses: 'int4', or 'unknown' for what is not a plain tensor. */
   inputs: (Omit<ValueInfo, 'type'> & { type: string })[];
   outputs: (Omit<ValueInfo, 'type'> & { type: string })[];
   metadata: Record<string, string>;

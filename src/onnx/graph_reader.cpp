@@ -179,7 +179,7 @@ Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
     if (listed != scope.values.end() && listed->second->constant != nullptr) continue;
     const ValueInfo& info = graph->inputInfo.emplace_back(readValueInfo(window_, field.range(), isMain));
     Value* input = graph->inputs.emplace_back(scope.define(model_.addValue(info.name)));
-    input->type = info.type;
+    if (isMain) input->type = info.type;
     input->rank = isMain && info.hasRank ? info.dims.rank() : -1;
   }
   readNodes(message, graph_field::kNode, scope);

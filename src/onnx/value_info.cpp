@@ -20,7 +20,11 @@ void readDimension(FileWindow& window, FileRange message, ValueInfo& info) {
 void readTensorType(FileWindow& window, FileRange message, bool needsType, ValueInfo& info) {
   enum : uint8_t { kElementType = 1, kShape = 2, kShapeDim = 1 };
   for (Fields field(window, message); field.next();) {
-    if (field.number() == kElementType && needsType) info.type = typeFromOnnx(field.integer());
+    if (field.number() == kElementType) {
+      const int64_t code = field.integer();
+      const bool isPlain = code > 0 && code <= static_cast<int>(DataType::UInt64);
+      if (needsType || isPlain) info.type = typeFromOnnx(code);
+    }
     if (field.number() != kShape) continue;
     info.hasRank = true;
     for (Fields dim(window, field.range()); dim.next();) {

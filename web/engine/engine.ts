@@ -11,7 +11,7 @@ type Binding =
   | Destructor
   | `create${'Block' | 'Loader' | 'Stream'}`
   | `describe${'Heap' | 'Operators' | 'File' | 'Locations' | 'Missing' | 'Checkpoint' | 'Session'}`
-  | `describe${'Strings' | 'Weights' | 'LoadProgress' | 'RunProgress' | 'Output' | 'State'}`
+  | `describe${'Strings' | 'Weights' | 'LoadProgress' | 'RunProgress' | 'Outputs' | 'State'}`
   | `${'begin' | 'continue'}${'Load' | 'Run'}`
   | `${'begin' | 'finish'}Update`
   | `${'session' | 'stream'}Bytes`

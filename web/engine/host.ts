@@ -1,7 +1,16 @@
-// What the wasm may ask of JavaScript during a call; bindings/host.cpp is the other side. None of it may
-// throw, since an exception through wasm frames would skip destructors: callers validate first.
-import { ELEMENT_TYPES, type ElementType, type NumberArray } from '../elements.js';
+// JavaScript's view of the heap, and what the wasm may ask of it during a call; bindings/host.cpp is the
+// other side. No answer may throw, since that would skip destructors in wasm: callers validate first.
+import { allocating, countOf, ELEMENT_TYPES, type ElementType, type NumberArray } from '../elements.js';
 import { decodeText } from './text.js';
+
+/** A tensor in the heap. */
+export interface Placed {
+  type: ElementType;
+  address: number;
+  dims: number[];
+  /** Empty or absent where it is dense. A stream's state has the strides of its capacity. */
+  strides?: number[];
+}
 
 /** An input: dims alone, elements to copy in, or elements at an address of the heap. */
 export interface Feed {
@@ -55,9 +64,33 @@ export class Host {
     return new type.Array(this.bytes.buffer, address, count);
   }
 
-  copyOut(type: ElementType, address: number, count: number): NumberArray {
+  copyOut(from: Placed): NumberArray {
+    const { type, address, dims } = from;
     const first = address / type.size;
-    return this.#views[type.code].slice(first, first + count);
+    const count = countOf(dims);
+    if (!from.strides?.length) return allocating(() => this.#views[type.code].slice(first, first + count));
+    return this.copyTo(
+      from,
+      allocating(() => new type.Array(count)),
+    );
+  }
+
+  copyTo({ type, address, dims, strides }: Placed, to: NumberArray): NumberArray {
+    let outer = strides?.length ?? 0;
+    let row = outer > 0 ? 1 : to.length;
+    while (strides && outer > 0 && (dims[outer - 1] === 1 || strides[outer - 1] === row))
+      row *= dims[--outer];
+    for (let at = 0; at < to.length; at += row) {
+      let first = address / type.size;
+      for (
+        let axis = outer - 1, rest = at / row;
+        strides && axis >= 0;
+        rest = Math.floor(rest / dims[axis--])
+      )
+        first += (rest % dims[axis]) * strides[axis];
+      (to as Uint8Array).set(this.#views[type.code].subarray(first, first + row) as Uint8Array, at);
+    }
+    return to;
   }
 
   /** Values are taken from the end, so Engine reverses them. */
@@ -100,8 +133,7 @@ export class Host {
 
   copyFeed(slot: number, input: number, to: number): void {
     const { type, data, dims } = this.#request(slot)?.feeds[input] as Required<Feed>;
-    let count = 1;
-    for (const dim of dims) count *= dim;
+    const count = countOf(dims);
     // Its buffer may have been detached or resized while the run was paused.
     if (count === 0 || data.length !== count) return;
     (this.#views[type.code] as Uint8Array).set(data as Uint8Array, to / type.size);

@@ -1,12 +1,6 @@
-import { ELEMENT_TYPES, type ElementType } from '../elements.js';
+import { ELEMENT_TYPES } from '../elements.js';
 import { type ErrorCode, type ErrorFields, PlateauError } from '../errors.js';
-
-/** A tensor in the heap. */
-export interface Placed {
-  type: ElementType;
-  address: number;
-  dims: number[];
-}
+import type { Placed } from './host.js';
 
 /** Reads what a binding has put, in order. */
 export class Reply {
@@ -34,8 +28,9 @@ export class Reply {
   }
 
   dims(): number[] {
-    const rank = this.number();
-    return this.#values.slice(this.#next, (this.#next += rank)) as number[];
+    const dims: number[] = [];
+    for (let rank = this.number(); rank > 0; rank--) dims.push(this.number());
+    return dims;
   }
 
   texts(): string[] {
@@ -43,7 +38,12 @@ export class Reply {
   }
 
   tensor(): Placed {
-    return { type: ELEMENT_TYPES[this.number() - 1], address: this.number(), dims: this.dims() };
+    return {
+      type: ELEMENT_TYPES[this.number() - 1],
+      address: this.number(),
+      dims: this.dims(),
+      strides: this.dims(),
+    };
   }
 }
 

@@ -1,6 +1,6 @@
 import { checkedDims, invalid, showDims } from '../checks.js';
-import { allocating, countOf, type ElementType, elementType, type NumberArray } from '../elements.js';
-import type { Placed } from '../engine/reply.js';
+import { countOf, type ElementType, elementType, type NumberArray } from '../elements.js';
+import type { Placed } from '../engine/host.js';
 import { Tensor } from '../tensor.js';
 import type { DataType, HeapTensor, TensorData, TensorLike } from '../types.js';
 import type { Context } from './context.js';
@@ -63,9 +63,8 @@ export class HeapTensorHandle<T extends DataType = DataType> extends Handle impl
   }
 
   copy(): Tensor<T> {
-    const { type, address, dims } = this.placed;
-    const data = allocating(() => this.context.engine.host.copyOut(type, address, countOf(dims)));
-    return new Tensor(this.type, data as TensorData[T], dims);
+    const { placed } = this;
+    return new Tensor(this.type, this.context.engine.host.copyOut(placed) as TensorData[T], placed.dims);
   }
 }
 

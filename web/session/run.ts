@@ -1,8 +1,7 @@
 // One run or step: checks the call, starts it, and hands over its outputs.
-import { checkFunction, checkNames, checkObject, describe, invalid, sameDims, showDims } from '../checks.js';
-import { allocating, countOf, type NumberArray } from '../elements.js';
-import type { Request } from '../engine/host.js';
-import type { Placed } from '../engine/reply.js';
+import { checkFunction, checkNames, checkObject, describe, invalid } from '../checks.js';
+import type { Placed, Request } from '../engine/host.js';
+import { PlateauError } from '../errors.js';
 import type { Claim } from '../lifetime/claim.js';
 import type { Context } from '../lifetime/context.js';
 import type { Handle } from '../lifetime/handle.js';
@@ -12,14 +11,8 @@ import { ScopeHandle } from '../lifetime/scope.js';
 import { Tensor } from '../tensor.js';
 import type { AsyncRunOptions, Feeds, Scope, TensorLike } from '../types.js';
 import type { Compiled } from './compiled.js';
-import {
-  type Checked,
-  type CheckedFeed,
-  checkedTensor,
-  elementsOf,
-  type FeedReader,
-  readFeeds,
-} from './feeds.js';
+import { type CheckedFeed, elementsOf, type FeedReader, readFeeds } from './feeds.js';
+import { checkFits, type Destination, readDestinations } from './into.js';
 import type { Ports } from './signature.js';
 import type { Strings } from './strings.js';
 
@@ -42,16 +35,7 @@ export interface Target {
   committed?(strings: Strings): void;
 }
 
-type Destination = Checked & { tensor: TensorLike };
-
 const NO_OPTIONS: CallOptions = {};
-
-function overlap(a: NumberArray, b: NumberArray): boolean {
-  return (
-    a.buffer === b.buffer &&
-    Math.max(a.byteOffset, b.byteOffset) < Math.min(a.byteOffset + a.byteLength, b.byteOffset + b.byteLength)
-  );
-}
 
 export class Call implements FeedReader, Request {
   readonly context: Context;
@@ -75,7 +59,7 @@ export class Call implements FeedReader, Request {
       checkObject(options, 'The options');
       const { outputs, into, scope } = options;
       if (outputs !== undefined) this.wanted = this.#choose(outputs);
-      if (into !== undefined) this.#into = this.#checkInto(into);
+      if (into !== undefined) this.#into = readDestinations(this, model.outputs, into);
       if (scope !== undefined) this.#scope = this.#checkScope(scope);
     }
     // A getter of the caller's may have disposed it.
@@ -100,36 +84,9 @@ export class Call implements FeedReader, Request {
     return scope;
   }
 
-  #checkInto(tensors: Record<string, TensorLike>): Destination[] {
-    checkObject(tensors, 'into');
-    const { outputs } = this.#target.model;
-    const into: Destination[] = [];
-    const taken = this.feeds.flatMap((feed) =>
-      feed ? [elementsOf(this.context, feed as Checked) as NumberArray] : [],
-    );
-    for (const [name, tensor] of Object.entries(tensors)) {
-      const index = outputs.indexOf(name);
-      const what = `into['${name}']`;
-      if (!this.wanted[index])
-        throw invalid(`${what} is for an output that this call does not return. Name it in outputs.`);
-      const checked = checkedTensor(this.context, tensor, what, true);
-      const { type } = outputs.infos[index];
-      if (checked.type.name !== type)
-        throw invalid(`${what} must be ${type}, as the output is, but is ${checked.type.name}.`);
-      const elements = elementsOf(this.context, checked);
-      if (!Array.isArray(elements)) {
-        if (taken.some((other) => overlap(elements, other)))
-          throw invalid(`${what} overlaps a feed or another output.`);
-        taken.push(elements);
-      }
-      into[index] = { ...checked, tensor };
-    }
-    return into;
-  }
-
   /** What must stay undisposed while the run is paused. */
   claims(): Claim[] {
-    const tensors = [...this.feeds, ...(this.#into ?? [])];
+    const tensors = [...this.feeds, ...(this.#into ?? []).map((into) => into?.checked)];
     return tensors.flatMap((tensor) => tensor?.heap?.claim ?? []);
   }
 
@@ -151,26 +108,37 @@ export class Call implements FeedReader, Request {
     engine.host.running = undefined;
   }
 
-  #output(index: number): Placed {
-    return this.context.engine.ask('describeOutput', this.#target.model.address, index).tensor();
+  /** By output, for those that are wanted. */
+  #results(): Placed[] {
+    const { address, outputs } = this.#target.model;
+    const reply = this.context.engine.ask('describeOutputs', address);
+    const results: Placed[] = [];
+    for (let index = 0; index < this.wanted.length; index++) {
+      if (!this.wanted[index] || (results[index] = reply.tensor()).type) continue;
+      const message = `${outputs.labels[index]} is an empty optional, which works only inside a graph.`;
+      throw new PlateauError('UNSUPPORTED', message, { operators: [] });
+    }
+    return results;
   }
 
   /** Of a run that has finished. All that can fail comes before the first write to the caller's tensors. */
   collect(): Outputs {
     const { model, stream } = this.#target;
     const { infos } = model.outputs;
-    const results: TensorLike[] = [];
-    this.#into?.forEach((into, index) => this.#checkFits(into as Destination, index));
-    if (this.#scope) this.#hold(this.#scope, results);
+    let results = this.#results();
+    this.#into?.forEach((into, index) => checkFits(into as Destination, results[index].dims));
+    const held = this.#scope && this.#hold(this.#scope, results);
+    // Holding moves what is left in the run's memory.
+    if (held && this.#into) results = this.#results();
     const outputs: Outputs = {};
     for (let index = 0; index < infos.length; index++) {
       if (!this.wanted[index]) continue;
-      const tensor = this.#into?.[index]?.tensor ?? results[index] ?? this.#copy(this.#output(index));
+      const tensor = this.#into?.[index]?.tensor ?? held?.[index] ?? this.#copy(results[index]);
       const { name } = infos[index];
       if (name !== '__proto__') outputs[name] = tensor;
       else Object.defineProperty(outputs, name, { value: tensor, enumerable: true });
     }
-    this.#into?.forEach((into, index) => this.#write(into as Destination, this.#output(index)));
+    this.#into?.forEach((into, index) => this.#write(into as Destination, results[index]));
     if (stream !== 0) {
       this.context.engine.call('commitRun', model.address);
       if (this.#strings) this.#target.committed?.(this.#strings);
@@ -178,49 +146,40 @@ export class Call implements FeedReader, Request {
     return outputs;
   }
 
-  #checkFits(into: Destination, index: number): void {
-    const { dims } = this.#output(index);
-    const what = `into['${this.#target.model.outputs.infos[index].name}']`;
-    if (!sameDims(into.dims, dims))
-      throw invalid(`${what} has dims ${showDims(into.dims)}, but the output has dims ${showDims(dims)}.`);
-    if (into.data && into.data.length !== countOf(dims))
-      throw invalid(`${what} was detached or resized during the run.`);
-  }
-
-  #hold(scope: ScopeHandle, results: TensorLike[]): void {
+  /** By output: heap tensors for those that have no other place to go. */
+  #hold(scope: ScopeHandle, results: Placed[]): TensorLike[] {
     const { engine } = this.context;
     const { address, outputs } = this.#target.model;
-    const indices = this.wanted.flatMap((isWanted, index) =>
-      isWanted && !this.#into?.[index] ? [index] : [],
-    );
-    const placed = indices.map((index) => this.#output(index));
-    placed.forEach(({ type }, at) =>
-      checkHoldable(type, `${outputs.labels[indices[at]]}, to be held in a scope,`),
-    );
+    const indices = results.flatMap((_, index) => (this.#into?.[index] ? [] : [index]));
+    for (const index of indices)
+      checkHoldable(results[index].type, `${outputs.labels[index]}, to be held in a scope,`);
     engine.send({ values: [indices.length, ...indices] }, 'holdOutputs', address);
     const reply = engine.reply();
-    indices.forEach((index, at) => {
-      const held = { ...placed[at], address: reply.number() };
-      results[index] = scope.use(
-        new HeapTensorHandle(this.context, held, reply.number(), outputs.infos[index].name),
+    const held: TensorLike[] = [];
+    for (const index of indices) {
+      const { type, dims } = results[index];
+      const placed = { type, dims, address: reply.number() };
+      held[index] = scope.use(
+        new HeapTensorHandle(this.context, placed, reply.number(), outputs.infos[index].name),
       );
-    });
+    }
+    return held;
   }
 
-  #copy({ type, address, dims }: Placed): Tensor {
-    const data = allocating(() => this.context.engine.host.copyOut(type, address, countOf(dims)));
+  #copy(result: Placed): Tensor {
+    const { name } = result.type;
+    const data = this.context.engine.host.copyOut(result);
     return new Tensor(
-      type.name,
-      type.name === 'string' ? this.strings().decode(data as Uint32Array) : data,
-      dims,
+      name,
+      name === 'string' ? this.strings().decode(data as Uint32Array) : data,
+      result.dims,
     );
   }
 
-  #write(into: Destination, { type, address, dims }: Placed): void {
-    const from = this.context.engine.host.view(type, address, countOf(dims));
-    const to = elementsOf(this.context, into);
-    if (Array.isArray(to)) Object.assign(to, this.strings().decode(from as Uint32Array));
-    else if (from.length > 0) (to as Uint8Array).set(from as Uint8Array);
+  #write({ checked }: Destination, result: Placed): void {
+    const to = elementsOf(this.context, checked);
+    if (Array.isArray(to)) Object.assign(to, this.#copy(result).data);
+    else this.context.engine.host.copyTo(result, to);
   }
 }
 

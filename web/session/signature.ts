@@ -18,7 +18,7 @@ export function readDeclared(reply: Reply): Declared {
     ];
     return {
       name,
-      type,
+      type: type === 'undefined' ? 'unknown' : type,
       dims: hasRank ? sizes.map((size, axis) => (size >= 0 ? size : names[axis] || null)) : null,
     };
   };

@@ -1,35 +1,12 @@
 import { describe, invalid } from '../checks.js';
-import { allocating, countOf, type NumberArray } from '../elements.js';
-import type { Engine } from '../engine/engine.js';
+import type { Placed } from '../engine/host.js';
 import type { Claim } from '../lifetime/claim.js';
 import { Handle } from '../lifetime/handle.js';
 import { Tensor } from '../tensor.js';
-import type { DataType, Feeds, InputShapes, Run, RunAsync, Stream, StreamOptions } from '../types.js';
+import type { Feeds, InputShapes, Run, RunAsync, Stream, StreamOptions } from '../types.js';
 import { type Compiled, streamMessage, type StreamSpec } from './compiled.js';
 import { type CallOptions, runLater, runNow, type Target } from './run.js';
 import { Strings } from './strings.js';
-
-/** A dense copy of one tensor of the state, which is stored with the strides of its capacity. */
-function copyState(
-  engine: Engine,
-  stream: number,
-  index: number,
-): { type: DataType; dims: number[]; data: NumberArray } {
-  const reply = engine.ask('describeState', stream, index);
-  const { type, address, dims } = reply.tensor();
-  const strides = reply.dims();
-  const data = allocating(() => new type.Array(countOf(dims)));
-  let outer = dims.length;
-  let row = 1;
-  while (outer > 0 && (dims[outer - 1] === 1 || strides[outer - 1] === row)) row *= dims[--outer];
-  for (let at = 0; at < data.length; at += row) {
-    let offset = 0;
-    for (let axis = outer - 1, rest = at / row; axis >= 0; rest = Math.floor(rest / dims[axis--]))
-      offset += (rest % dims[axis]) * strides[axis];
-    (data as Uint8Array).set(engine.host.view(type, address + offset * type.size, row) as Uint8Array, at);
-  }
-  return { type: type.name, dims, data };
-}
 
 /** Apart from the handle, so that its closure does not keep the handle alive. */
 function tieTo(session: Claim, stream: Claim): void {
@@ -75,12 +52,16 @@ export class StreamHandle extends Handle implements Stream {
     this.stepAsync = ((feeds: Feeds, options?: CallOptions) => runLater(target, feeds, options)) as RunAsync;
   }
 
+  #held(index: number): Placed {
+    return this.context.engine.ask('describeState', this.#target.stream, index).tensor();
+  }
+
   /** Only those that the state holds, so that none pile up. */
   #keepStrings(used: Strings): void {
     const kept = new Strings(this.#firstStrings);
     this.#state.forEach(([input], index) => {
       if (this.#target.model.inputs.infos[input].type !== 'string') return;
-      const numbers = copyState(this.context.engine, this.#target.stream, index).data as Uint32Array;
+      const numbers = this.context.engine.host.copyOut(this.#held(index)) as Uint32Array;
       used.decode(numbers).forEach((text, at) => kept.add(numbers[at], text));
     });
     this.#strings = kept;
@@ -88,11 +69,14 @@ export class StreamHandle extends Handle implements Stream {
 
   snapshot(): Record<string, Tensor> {
     this.claim.check();
-    const { model, stream } = this.#target;
     const entries = this.#state.map(([input], index): [string, Tensor] => {
-      const { type, dims, data } = copyState(this.context.engine, stream, index);
-      const elements = type === 'string' ? this.#strings.decode(data as Uint32Array) : data;
-      return [model.inputs.infos[input].name, new Tensor(type, elements, dims)];
+      const { name, type } = this.#target.model.inputs.infos[input];
+      const held = this.#held(index);
+      const data = this.context.engine.host.copyOut(held);
+      return [
+        name,
+        new Tensor(type, type === 'string' ? this.#strings.decode(data as Uint32Array) : data, held.dims),
+      ];
     });
     return Object.fromEntries(entries);
   }

@@ -1,7 +1,8 @@
 // Replacing and saving a session's updatable weights.
 import { checkFunction, checkObject, describe, invalid, sameDims, showDims, showNames } from '../checks.js';
 import { bytesOf, countOf, type NumberArray } from '../elements.js';
-import type { Placed, Reply } from '../engine/reply.js';
+import type { Placed } from '../engine/host.js';
+import type { Reply } from '../engine/reply.js';
 import { ModelFiles } from '../files/model-files.js';
 import { isSafetensors, readSafetensors, type StoredTensor, writeSafetensors } from '../files/safetensors.js';
 import { isSource } from '../files/source.js';
