@@ -6,8 +6,8 @@
 #include "kernels/gemm.h"
 #include "kernels/quantize.h"
 
-// A float product with weights that stay quantised. A is not quantised, so the result is that of the
-// float product up to the order of its sums.
+// A float product with weights that stay quantised. Unless they allow A to be rounded, the result is that
+// of the float product up to the order of its sums.
 namespace plateau::kernels {
 
 // B[k][n] = (code - zero) * scale, with one scale and zero point for each block of rows in a column.
@@ -16,7 +16,7 @@ namespace plateau::kernels {
 struct BlockMatrix {
   // 2, 4 or 8. Codes are unsigned.
   int bits = 4;
-  // A multiple of the codes in a unit.
+  // A multiple of 8, and of the codes in a unit.
   int blockSize = 0;
   int blocks = 0;
   int codeUnits = 0;
@@ -25,6 +25,8 @@ struct BlockMatrix {
   // The same, or uint8: units of one byte, with `bits` for each block.
   Numbers zeros;
   float defaultZero = 0;
+  // A product with few rows may round each block of A to 16-bit integers, which is about twice as fast.
+  bool mayRoundInput = false;
 };
 
 // `b` must outlive the product.

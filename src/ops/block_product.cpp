@@ -25,6 +25,7 @@ class BlockProduct : public Operator {
     weights_.defaultZero = static_cast<float>(integer("default_zero"));
     weights_.scales.type = static_cast<DataType>(integer("scale_type"));
     weights_.zeros.type = static_cast<DataType>(integer("zero_type"));
+    weights_.mayRoundInput = attributes.flag("may_round");
     padsBlocks_ = attributes.flag("pads_blocks");
   }
 

@@ -26,15 +26,19 @@ Value* expandQGemm(Rewriter& rewriter, const Node& node) {
 
 Value* expandMatMulNBits(Rewriter& rewriter, const Node& node) {
   const int64_t bits = node.attributes.integer("bits", 4);
-  return emitBlockProduct(rewriter,
-                          {.a = node.input(0),
-                           .b = Quantized::inputsOf(node, 1),
-                           .bias = node.input(5),
-                           .depth = node.attributes.integer("K"),
-                           .columns = node.attributes.integer("N"),
-                           .bits = bits,
-                           .blockSize = node.attributes.integer("block_size")},
-                          {{"default_zero", 1 << (bits - 1)}, {"pads_blocks", true}});
+  // From level 2 on, the file accepts A as float16 or coarser.
+  const bool mayRound =
+      node.attributes.integer("accuracy_level", 0) >= 2 || node.input(0)->type == DataType::Float16;
+  return emitBlockProduct(
+      rewriter,
+      {.a = node.input(0),
+       .b = Quantized::inputsOf(node, 1),
+       .bias = node.input(5),
+       .depth = node.attributes.integer("K"),
+       .columns = node.attributes.integer("N"),
+       .bits = bits,
+       .blockSize = node.attributes.integer("block_size")},
+      {{"default_zero", 1 << (bits - 1)}, {"pads_blocks", true}, {"may_round", mayRound}});
 }
 
 Value* expand(Rewriter& rewriter, const Node& node) {

@@ -203,6 +203,31 @@ describe('MatMulNBits', () => {
     await expectNodeMatches(op, [...inputs, weight(rng.f32([13, 3], { min: 0, max: 15 }))], attributes);
   });
 
+  test.each([4, 8])('with %i bits, accuracy level 4 stays close to the exact result', async (bits) => {
+    for (const blockSize of [16, 32, 256]) {
+      const { inputs, packedZeros, attributes } = operands(bits, [2, 1100, 70], blockSize);
+      inputs[0].data.fill(0, 0, blockSize);
+      const expected = await expectNodeMatches(op, [...inputs, packedZeros], attributes, { ofRange: 1e-5 });
+      await expectNodeMatches(
+        op,
+        [...inputs, packedZeros],
+        { ...attributes, accuracy_level: 4 },
+        { expected, ofRange: 1e-4 },
+      );
+    }
+  });
+
+  test.each([0, 4])('passes NaN on at accuracy level %i', (level) => {
+    const { inputs, attributes } = operands(4, [1, 64, 3], 32);
+    inputs[0].data[37] = NaN;
+    return expectNodeMatches(
+      op,
+      inputs,
+      { ...attributes, accuracy_level: level },
+      { expected: [f32(NaN, [1, 1, 3])] },
+    );
+  });
+
   test('refuses operands that do not suit its attributes', async () => {
     const { inputs, attributes } = operands(4, [1, 64, 8], 32);
     const fails = (given, changes, message) =>
