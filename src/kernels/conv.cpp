@@ -99,19 +99,23 @@ int gatherBorder(const Source& source, Position at, int rows, Segment* segments)
       std::remove_if(segments, segments + taps, [](const Segment& s) { return s.steps == 0; }) - segments);
 }
 
-int gatherPixels(const void* context, int tile, Segment* segments, Strip& strip) {
+TileRun gatherPixels(const void* context, int tile, Segment* segments) {
   const Source& source = *static_cast<const Source*>(context);
   const Convolution& conv = source.conv;
   const WindowAxis& width = conv.window.width;
   const int first = tile * kTileRows;
   const Position at = Position::ofRow(conv.window, first / width.output, first % width.output);
-  strip.rows = std::min(conv.batch * conv.window.outputPixels() - first, kTileRows);
-  const int lastX = at.x + strip.rows - 1;
-  const bool isInterior =
-      lastX < width.output && width.origin(at.x) >= 0 && width.endTap(lastX) == width.kernel;
-  strip.segmentCount = isInterior ? gatherInterior(source, at, strip.rows, segments)
-                                  : gatherBorder(source, at, strip.rows, segments);
-  return first * conv.outputStride();
+  TileRun run{first * conv.outputStride(),
+              std::min(conv.batch * conv.window.outputPixels() - first, kTileRows)};
+  const int interior = width.interiorFrom(at.x);
+  if (interior < run.rows) {
+    run.segmentCount = gatherBorder(source, at, run.rows, segments);
+    return run;
+  }
+  run.segmentCount = gatherInterior(source, at, run.rows, segments);
+  run.tiles = std::max(interior / kTileRows, 1);
+  if (run.tiles > 1) run.step = kTileRows * width.stride * conv.inputStride();
+  return run;
 }
 
 // The input position that a tap of a transposed window carries to `position`, which may lie outside
@@ -126,19 +130,19 @@ int64_t sourceOf(const WindowAxis& axis, int position, int tap) {
 int phasesPerRow(const WindowAxis& width) { return std::min(width.stride, width.output); }
 int tilesPerPhase(const WindowAxis& width) { return ((width.output - 1) / width.stride) / kTileRows + 1; }
 
-int gatherTransposed(const void* context, int tile, Segment* segments, Strip& strip) {
+TileRun gatherTransposed(const void* context, int tile, Segment* segments) {
   const Source& source = *static_cast<const Source*>(context);
   const Convolution& conv = source.conv;
   const auto& [depth, height, width] = conv.window;
   const int phases = phasesPerRow(width);
-  const int rowTiles = phases * tilesPerPhase(width);
-  const int outputRow = tile / rowTiles;
-  const int inRow = tile % rowTiles;
-  const int64_t x = int64_t{inRow / phases * kTileRows} * width.stride + inRow % phases;
-  strip.rows = 0;
-  if (x >= width.output) return 0;
+  const int phaseTiles = tilesPerPhase(width);
+  const int outputRow = tile / phaseTiles / phases;
+  const int64_t x = int64_t{tile % phaseTiles * kTileRows} * width.stride + tile / phaseTiles % phases;
+  if (x >= width.output) return {};
   const Position at = Position::ofRow(conv.window, outputRow, static_cast<int>(x));
-  strip.rows = std::min((width.output - at.x - 1) / width.stride + 1, kTileRows);
+  // How many pixels of the phase from here on touch no padding, once every tap has been seen.
+  int interior = (width.output - at.x - 1) / width.stride + 1;
+  const int rows = std::min(interior, kTileRows);
   Segment* next = segments;
   for (int kz = 0; kz < depth.kernel; ++kz) {
     const int64_t z = sourceOf(depth, at.z, kz);
@@ -150,8 +154,9 @@ int gatherTransposed(const void* context, int tile, Segment* segments, Strip& st
       for (int kx = 0; kx < width.kernel; ++kx) {
         const int64_t firstX = sourceOf(width, at.x, kx);
         if (firstX == kNoSource) continue;
+        interior = firstX < 0 ? 0 : std::min(interior, width.input - static_cast<int>(firstX));
 #pragma clang loop vectorize(disable)
-        for (int row = 0; row < strip.rows; ++row) {
+        for (int row = 0; row < rows; ++row) {
           const int from = static_cast<int>(firstX) + row;
           next->rows[row] = width.contains(from) ? line + from * conv.inputStride() : source.zeros;
         }
@@ -160,8 +165,11 @@ int gatherTransposed(const void* context, int tile, Segment* segments, Strip& st
       }
     }
   }
-  strip.segmentCount = static_cast<int>(next - segments);
-  return (outputRow * width.output + at.x) * conv.outputStride();
+  TileRun run{(outputRow * width.output + at.x) * conv.outputStride(), rows,
+              static_cast<int>(next - segments)};
+  run.tiles = std::max(interior / kTileRows, 1);
+  if (run.tiles > 1) run.step = kTileRows * conv.inputStride();
+  return run;
 }
 
 int64_t zerosBytes(const Convolution& conv) { return roundUp(int64_t{conv.inputStride()} * 4, kCacheLine); }
@@ -222,7 +230,7 @@ void convolve(const Convolution& conv, std::byte* scratch) {
   if (conv.isDepthwise() || !conv.window.isIdentity()) std::fill_n(zeros, conv.inputStride(), 0.0F);
   scratch += zerosBytes(conv);
   if (conv.isDepthwise()) return convolveDepthwise(conv, zeros, scratch);
-  if (suitsWinograd(conv)) return convolveWinograd(conv, zeros, scratch);
+  if (suitsWinograd(conv) && convolveWinograd(conv, zeros, scratch)) return;
   for (int group = 0; group < conv.groups; ++group) convolveGroup(conv, group, zeros, scratch);
 }
 

@@ -10,7 +10,8 @@ void convolveDepthwise(const Convolution& conv, const float* zeros, std::byte* s
 
 bool suitsWinograd(const Convolution& conv);
 int64_t winogradScratchBytes(const Convolution& conv);
-void convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch);
+// Declines an input with a NaN or an infinity, which it would spread over whole tiles.
+bool convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch);
 
 // The weights of one group.
 Panels groupPanels(const Convolution& conv, int group);

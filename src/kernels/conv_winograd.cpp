@@ -11,6 +11,7 @@ namespace plateau::kernels {
 namespace {
 
 using simd::F32x4;
+using simd::I32x4;
 using simd::multiplyAdd;
 using simd::splat;
 
@@ -18,7 +19,7 @@ constexpr int kOutputs = 4;  // Along each side of a tile.
 constexpr int kPoints = 6;
 constexpr int kPlanes = kPoints * kPoints;
 // Tiles that share one transformation of the weights. More would push their inputs out of the cache.
-constexpr int kBlockTiles = 36;
+constexpr int kBlockTiles = 24;
 // Below this the transformations cost more than they save.
 constexpr int kLeastChannels = 16;
 
@@ -221,13 +222,15 @@ class Winograd {
     const int channels = conv_.inputChannels;
     Segment segment{.firstStep = 0, .steps = channels};
     Strip strip{&segment, 1, 0, kPanelWidth, weights, channels, nullptr, kPanelWidth};
-    const Epilogue nothing;
-    for (int tile = 0; tile < tiles; tile += kTileRows) {
-      strip.rows = std::min(tiles - tile, kTileRows);
-      strip.c = sums + tile * kPanelWidth;
-      for (int row = 0; row < kTileRows; ++row) segment.rows[row] = inputs + (tile + row) * channels;
-      multiplyStrip(strip, nothing);
-    }
+    const auto multiply = [&](int first, int rows, int count) {
+      strip.rows = rows;
+      strip.c = sums + first * kPanelWidth;
+      for (int row = 0; row < kTileRows; ++row) segment.rows[row] = inputs + (first + row) * channels;
+      multiplyStrips(strip, {}, count, kTileRows * channels);
+    };
+    const int rest = tiles % kTileRows;
+    if (tiles >= kTileRows) multiply(0, kTileRows, tiles / kTileRows);
+    if (rest > 0) multiply(tiles - rest, rest, 1);
   }
 
   [[gnu::noinline]] void transformOutputs(const float* sums, const Corner& corner, int column) const {
@@ -281,6 +284,24 @@ class Winograd {
   int blockTiles_;
 };
 
+bool isInputFinite(const Convolution& conv, float* scratch) {
+  constexpr int kTaskElements = 32 * 1024;
+  const int count = conv.batch * conv.window.inputPixels() * conv.inputChannels;
+  // Zero times anything finite is zero, and a NaN stays. Each thread keeps its own sum.
+  for (int thread = 0; thread < threadCount(); ++thread) scratch[thread * Layout::kGap] = 0;
+  parallelFor(static_cast<int>(ceilDiv(count, kTaskElements)), [&](int task, int thread) {
+    const float* from = conv.input + task * kTaskElements;
+    const float* end = from + std::min(kTaskElements, count - task * kTaskElements);
+    I32x4 bits{};
+    for (; from != end; from += 4) bits |= reinterpret_cast<I32x4>(simd::load(from) * 0);
+    scratch[thread * Layout::kGap] += simd::sumLanes(reinterpret_cast<F32x4>(bits));
+  });
+  for (int thread = 0; thread < threadCount(); ++thread) {
+    if (scratch[thread * Layout::kGap] != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool suitsWinograd(const Convolution& conv) {
@@ -296,8 +317,10 @@ bool suitsWinograd(const Convolution& conv) {
 
 int64_t winogradScratchBytes(const Convolution& conv) { return Layout(conv).size * threadCount() * 4; }
 
-void convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch) {
+bool convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch) {
+  if (!isInputFinite(conv, reinterpret_cast<float*>(scratch))) return false;
   Winograd(conv, zeros).run(reinterpret_cast<float*>(scratch));
+  return true;
 }
 
 }  // namespace plateau::kernels

@@ -64,16 +64,17 @@ void supplyHalves(const void* source, int depth, int firstColumn, int columns, f
   for (int i = 0; i < count; i += 4) simd::store(packed + i, simd::loadHalves(halves + i));
 }
 
-int gatherMatrixRows(const void* source, int tile, Segment* segments, Strip& strip) {
+TileRun gatherMatrixRows(const void* source, int tile, Segment* segments) {
   const Gemm& product = *static_cast<const Gemm*>(source);
   const int first = tile * kTileRows;
-  strip.rows = std::min(product.rows - first, kTileRows);
-  strip.segmentCount = 1;
-  for (int row = 0; row < strip.rows; ++row)
-    segments->rows[row] = product.a + (first + row) * product.aStride;
+  const int left = product.rows - first;
+  const int rows = std::min(left, kTileRows);
+#pragma clang loop vectorize(disable)
+  for (int row = 0; row < rows; ++row) segments->rows[row] = product.a + (first + row) * product.aStride;
   segments->firstStep = 0;
   segments->steps = product.depth;
-  return first * product.cStride;
+  if (left < 2 * kTileRows) return {first * product.cStride, rows, 1};
+  return {first * product.cStride, rows, 1, left / kTileRows, kTileRows * product.aStride};
 }
 
 // A task is some tiles against one block of columns. Neighbouring tasks share the block.
@@ -129,11 +130,15 @@ class Schedule {
                 .depth = product_.depth,
                 .cStride = product_.cStride};
     strip.panels = panelsOf(block, strip.columns, thread);
-    for (int tile = firstTile; tile < endTile; ++tile) {
-      const int offset = tiles_.gather(tiles_.source, tile, segments, strip) + column;
-      if (strip.rows == 0) continue;
-      strip.c = product_.c + offset;
-      multiplyStrip(strip, shifted(product_.epilogue, column, offset));
+    for (int tile = firstTile; tile < endTile;) {
+      const TileRun run = tiles_.gather(tiles_.source, tile, segments);
+      const int count = std::min(run.tiles, endTile - tile);
+      tile += count;
+      if (run.rows == 0) continue;
+      strip.rows = run.rows;
+      strip.segmentCount = run.segmentCount;
+      strip.c = product_.c + run.offset + column;
+      multiplyStrips(strip, shifted(product_.epilogue, column, run.offset + column), count, run.step);
     }
   }
 

@@ -133,19 +133,24 @@ int multiplyWholePanels(const Strip& strip, const float* panels, const Store& st
 // The last panel is whole in B but not in C, so it goes through a tile on the stack.
 void multiplyEdge(const Strip& strip, const Store& store, int column) {
   const int width = strip.columns - column;
-  float bias[kPanelWidth] = {};
-  float tile[kTileRows][kPanelWidth] = {};
-#pragma nounroll
-  for (int i = 0; i < width; ++i) {
-    if (store.bias != nullptr) bias[i] = store.bias[column + i];
-    if (store.addend == nullptr) continue;
-    for (int row = 0; row < strip.rows; ++row) tile[row][i] = store.addend[row * store.cStride + column + i];
+  F32x4 bias[kPanelVectors] = {};
+  float tile[kTileRows][kPanelWidth];
+  for (int v = 0; v < kPanelVectors && 4 * v < width; ++v) {
+    if (store.bias != nullptr) bias[v] = simd::loadFirst(store.bias + column + 4 * v, width - 4 * v);
   }
-  const Store onStack{bias, store.addend != nullptr ? tile[0] : nullptr, tile[0], kPanelWidth, store.bounds};
+  for (int row = 0; row < strip.rows && store.addend != nullptr; ++row) {
+    const float* addend = store.addend + row * store.cStride + column;
+    simd::store(tile[row], simd::loadFirst(addend, width));
+    simd::store(tile[row] + 4, width > 4 ? simd::loadFirst(addend + 4, width - 4) : F32x4{});
+  }
+  const Store onStack{reinterpret_cast<const float*>(bias), store.addend != nullptr ? tile[0] : nullptr,
+                      tile[0], kPanelWidth, store.bounds};
   multiplyWholePanels(strip, strip.panels + column * strip.depth, onStack, kPanelWidth);
+  float* c = store.c + column;
 #pragma nounroll
-  for (int i = 0; i < width; ++i) {
-    for (int row = 0; row < strip.rows; ++row) store.c[row * store.cStride + column + i] = tile[row][i];
+  for (int row = 0; row < strip.rows; ++row, c += store.cStride) {
+    simd::storeFirst(c, simd::load(tile[row]), width);
+    if (width > 4) simd::storeFirst(c + 4, simd::load(tile[row] + 4), width - 4);
   }
 }
 
@@ -171,11 +176,29 @@ void activateAndScale(const Epilogue& epilogue, float* c, int cStride, int rows,
 
 }  // namespace
 
-void multiplyStrip(const Strip& strip, const Epilogue& epilogue) {
-  const Store store{epilogue.bias, epilogue.addend, strip.c, strip.cStride, Bounds(epilogue.activation)};
-  const int done = multiplyWholePanels(strip, strip.panels, store, strip.columns);
-  if (done < strip.columns) multiplyEdge(strip, store, done);
-  if (needsFinish(epilogue)) finish(epilogue, strip.c, strip.cStride, strip.rows, strip.columns);
+void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step) {
+  Store store{epilogue.bias, epilogue.addend, strip.c, strip.cStride, Bounds(epilogue.activation)};
+  const bool finishes = needsFinish(epilogue);
+  // Narrow strips are finished several at a time, while they still fit the first-level cache.
+  constexpr int kFinishElements = 1024;
+  int finished = 0;
+  for (int done = 1;; ++done) {
+    const int column = multiplyWholePanels(strip, strip.panels, store, strip.columns);
+    if (column < strip.columns) multiplyEdge(strip, store, column);
+    const int rows = (done - finished) * strip.rows;
+    if (finishes && (done == count || rows * strip.columns >= kFinishElements)) {
+      const int offset = finished * kTileRows * strip.cStride;
+      finish(shifted(epilogue, 0, offset), strip.c + offset, strip.cStride, rows, strip.columns);
+      finished = done;
+    }
+    if (done == count) return;
+    store.c += kTileRows * strip.cStride;
+    if (store.addend != nullptr) store.addend += kTileRows * strip.cStride;
+#pragma nounroll
+    for (int i = 0; i < strip.segmentCount; ++i) {
+      for (const float*& row : strip.segments[i].rows) row += step;
+    }
+  }
 }
 
 void finish(const Epilogue& epilogue, float* c, int cStride, int rows, int columns) {

@@ -21,7 +21,7 @@ struct Segment {
 
 // Up to kTileRows rows of C, across any number of panels.
 struct Strip {
-  const Segment* segments = nullptr;
+  Segment* segments = nullptr;
   int segmentCount = 0;
   int rows = 0;
   int columns = 0;
@@ -31,8 +31,9 @@ struct Strip {
   int cStride = 0;
 };
 
-// The epilogue's pointers are to the strip's first column and element.
-void multiplyStrip(const Strip& strip, const Epilogue& epilogue);
+// `count` strips, one below another in C and `step` elements apart in A. It moves the segments along.
+// The epilogue's pointers are to the first column and element.
+void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step);
 
 // The same epilogue for the part of C that starts at `column`, `offset` elements in.
 inline Epilogue shifted(Epilogue epilogue, int column, int offset) {
@@ -68,10 +69,20 @@ inline bool needsFinish(const Epilogue& epilogue) {
 // The rest of the epilogue, on a block that is still in the cache.
 void finish(const Epilogue& epilogue, float* c, int cStride, int rows, int columns);
 
+// Where a tile lies in C, and which tiles after it are the same but for a shift.
+struct TileRun {
+  int offset = 0;
+  int rows = 0;
+  int segmentCount = 0;
+  // Each further one is `step` elements on in A, and kTileRows rows on in C.
+  int tiles = 1;
+  int step = 0;
+};
+
 // The rows of A and C, kTileRows at a time.
 struct Tiles {
-  // Fills in the segments, and returns the offset in C. It sets the strip's rows and segmentCount.
-  using Gather = int (*)(const void* source, int tile, Segment* segments, Strip& strip);
+  // Also fills in the tile's segments.
+  using Gather = TileRun (*)(const void* source, int tile, Segment* segments);
 
   int count = 0;
   Gather gather = nullptr;

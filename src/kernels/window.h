@@ -18,6 +18,12 @@ struct WindowAxis {
   // The taps of an output position that fall inside the input are those from firstTap up to endTap.
   int firstTap(int position) const { return tapsBefore(0, position); }
   int endTap(int position) const { return tapsBefore(input, position); }
+  // How many output positions in a row, from this one, touch no padding.
+  int interiorFrom(int position) const {
+    const int start = origin(position);
+    const int room = input - 1 - (kernel - 1) * dilation;
+    return start < 0 || start > room ? 0 : std::min((room - start) / stride + 1, output - position);
+  }
   bool isIdentity() const { return kernel == 1 && stride == 1 && pad == 0 && input == output; }
 
  private:

@@ -23,6 +23,7 @@ enum Input : uint8_t {
 inline constexpr std::string_view kProduct = "plateau.Product";
 inline constexpr std::string_view kConv = "plateau.Conv";
 inline constexpr std::string_view kPack = "plateau.PackPanels";
+inline constexpr std::string_view kPackChannels = "plateau.PackChannels";
 
 // Types that products have kernels for. Only float32 has an epilogue.
 inline constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, DataType::Int64,

@@ -102,7 +102,25 @@ class PackPanels : public Operator {
   Scratch<std::byte> chunk_;
 };
 
-constexpr OperatorEntry kOperators[] = {{fused::kPack, create<PackPanels>}};
+// One float, or one for each channel in any shape, as a vector. Unlike an Expand it is always folded.
+class PackChannels : public Operator {
+ public:
+  explicit PackChannels(Setup& setup) : channels_(setup.attributes().integer("channels")) {}
+
+  void prepare(Prepare& call) override { call.output(0, {channels_}); }
+  void compute(Compute& call) override {
+    const int step = call.input(0).count() == 1 ? 0 : 1;
+    for (int i = 0; i < channels_; ++i) call.out<float>(0)[i] = call.in<float>(0)[i * step];
+  }
+
+ private:
+  int64_t channels_;
+};
+
+constexpr OperatorEntry kOperators[] = {
+    {fused::kPack, create<PackPanels>},
+    {fused::kPackChannels, create<PackChannels>},
+};
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace

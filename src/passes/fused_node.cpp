@@ -50,10 +50,7 @@ Value* Draft::perChannel(Rewriter& rewriter, Value* value) const {
     const int axis = shape->rank() - (op == kConv ? rank() - 1 : 1);
     if (axis < 0 || (*shape)[axis] != count || shape->count() != count || count == 0) return nullptr;
   }
-  if (shape->rank() > 1) value = rewriter.emit("Reshape", {value, rewriter.integers({-1})});
-  if (shape->rank() == 0 || shape->count() != count)
-    value = rewriter.emit("Expand", {value, rewriter.integers({count})});
-  return value;
+  return *shape == Shape{count} ? value : rewriter.emit(kPackChannels, {value}, {{"channels", count}});
 }
 
 }  // namespace plateau::fused

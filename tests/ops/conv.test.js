@@ -168,6 +168,9 @@ describe.each([
 
   test('Conv carries NaN and infinity', async () => {
     const rng = random(seed);
+    const image = rng.f32([1, 16, 10, 10]);
+    image.data[1555] = Infinity;
+    await expectNodeMatches('Conv', [image, give(rng.f32([16, 16, 3, 3]))], {}, CLOSE);
     for (const group of [1, 4]) {
       await expectNodeMatches(
         'Conv',

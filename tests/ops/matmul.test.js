@@ -231,6 +231,15 @@ describe('the heap holds a large matrix once', () => {
       [{ ids: i64([7]) }, { ids: i64([1, 4100, 3]) }],
     ));
 
+  test('packed, when a scalar scales thousands of its columns', async () => {
+    const nodes = [node('MatMul', ['x', 'w'], 'product'), node('Mul', ['product', 'scale'], 'y')];
+    const initializers = { w: rng.f32([4, 20000]), scale: f32(0.5) };
+    const bytes = model({ nodes, initializers, inputs: { x: 'float32' }, outputs: { y: 'float32' } });
+    const feeds = { x: rng.f32([1, 4]) };
+    await expectMatchesReference(bytes, feeds);
+    await withSessions(bytes, (session) => expect(session.profile(feeds)).toHaveLength(1));
+  });
+
   test('and as float16 when the file has it so', () =>
     expectSessionUnder(
       words * width * 2 * 1.1,
