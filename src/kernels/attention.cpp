@@ -1,7 +1,7 @@
 #include "kernels/attention.h"
 
 #include "kernels/attention_head.h"
-#include "kernels/thread_pool.h"
+#include "kernels/tasks.h"
 #include "kernels/vector_math.h"
 
 namespace plateau::kernels {
@@ -19,7 +19,7 @@ int64_t scratchPerThread(const Attention& attention) {
 [[gnu::noinline]] MatrixView select(const Matrices& matrices, const Shape& position, int elementBytes) {
   const int rank = position.rank();
   int64_t offset = 0;
-#pragma clang loop vectorize(disable) unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int axis = 0; axis < rank; ++axis) offset += position[axis] * matrices.strides[axis];
   return {matrices.data + offset * elementBytes, static_cast<int>(matrices.strides[rank]),
           static_cast<int>(matrices.strides[rank + 1])};

@@ -3,6 +3,7 @@
 // Each lane of a vector belongs to one query, so scores and outputs are held transposed, in *panels* of
 // eight queries. The softmax then needs no sum across lanes, and one tile serves both products.
 #include "kernels/attention_head.h"
+#include "kernels/tasks.h"
 #include "kernels/vector_math.h"
 
 namespace plateau::kernels {
@@ -21,7 +22,7 @@ constexpr int kKeyBlock = 128;
 [[gnu::noinline]] void interleave(const MatrixView& rows, int count, int columns, float* to, int toStride) {
   int column = 0;
   if (count >= 4 && rows.rowStride == 1) {
-#pragma clang loop unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (; column < columns; ++column) store(to + column * toStride, load(rows.at(0, column)));
   } else if (count >= 4 && rows.columnStride == 1) {
     for (; columns - column >= 4; column += 4) {
@@ -31,7 +32,7 @@ constexpr int kKeyBlock = 128;
       for (int i = 0; i < 4; ++i) store(to + (column + i) * toStride, block[i]);
     }
   }
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (; column < columns; ++column) {
     for (int row = 0; row < 4; ++row) to[column * toStride + row] = row < count ? *rows.at(row, column) : 0;
   }
@@ -114,7 +115,7 @@ void forEachMasked(const MatrixView& mask, const ScorePanel& panel, Apply apply)
       rows[i] = mask.at<T>(panel.firstQuery + std::min(lane + i, panel.queries - 1), panel.firstKey);
     }
     float* scores = panel.scores + lane;
-#pragma clang loop unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int key = 0; key < panel.keys; ++key, scores += kPanel) {
       const int at = key * mask.columnStride;
       store(scores, apply(load(scores), rows[0][at], rows[1][at], rows[2][at], rows[3][at]));
@@ -135,7 +136,7 @@ void applyMask(const ScoreMask& mask, const MatrixView& values, const ScorePanel
     const float* addend = values.at(0, panel.firstKey);
     const int stride = values.columnStride;
     float* scores = panel.scores;
-#pragma clang loop unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int left = panel.keys; left > 0; --left, scores += kPanel, addend += stride) {
       const F32x4 value = splat(*addend);
       store(scores, load(scores) + value);
@@ -147,13 +148,13 @@ void applyMask(const ScoreMask& mask, const MatrixView& values, const ScorePanel
 // Masks the keys that only some of the panel's queries see.
 void hideUnseenKeys(const AttentionHead& head, const ScorePanel& panel) {
   if (!head.attention.isCausal) return;
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int lane = 0; lane < panel.queries; ++lane) {
     const int first = std::min(head.firstKey(panel.firstQuery + lane) - panel.firstKey, panel.keys);
     const int end = std::max(head.endKey(panel.firstQuery + lane) - panel.firstKey, 0);
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int key = 0; key < first; ++key) panel.scores[key * kPanel + lane] = -INFINITY;
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int key = end; key < panel.keys; ++key) panel.scores[key * kPanel + lane] = -INFINITY;
   }
 }
@@ -168,7 +169,7 @@ void hideUnseenKeys(const AttentionHead& head, const ScorePanel& panel) {
     low = simd::max(low, load(row));
     high = simd::max(high, load(row + 4));
   }
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int lane = 0; lane < kPanel; lane += 4) {
     const F32x4 top = lane == 0 ? low : high;
     // While every key so far is masked, the weights must be zero and not NaN.

@@ -1,6 +1,7 @@
 // Attention for one query, as in decoding: the keys and values are read once, where they lie.
 #include "kernels/attention_head.h"
 #include "kernels/softmax.h"
+#include "kernels/tasks.h"
 #include "kernels/vector_math.h"
 
 namespace plateau::kernels {
@@ -26,7 +27,7 @@ template <int kVectors>
 void weighColumns(const MatrixView& matrix, const float* vector, int columns, float* result) {
   F32x4 sums[kVectors] = {};
   const float* column = matrix.at(0, 0);
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (const float* end = vector + columns; vector != end; ++vector, column += matrix.columnStride) {
     const F32x4 weight = simd::splat(*vector);
     for (int i = 0; i < kVectors; ++i)
@@ -50,7 +51,7 @@ void weighColumns(const MatrixView& matrix, const float* vector, int columns, fl
   }
   for (; row < rows; ++row) {
     float sum = 0;
-#pragma clang loop unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int column = 0; column < columns; ++column) sum += *matrix.at(row, column) * vector[column];
     result[row] = sum;
   }
@@ -58,7 +59,7 @@ void weighColumns(const MatrixView& matrix, const float* vector, int columns, fl
 
 void applyMask(const ScoreMask& mask, const MatrixView& values, int query, int first, int end,
                float* scores) {
-#pragma clang loop vectorize(disable) unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int key = first; key < end; ++key) {
     if (mask.kind == ScoreMask::Kind::Add) {
       scores[key] += *values.at(query, key);
@@ -76,7 +77,7 @@ void attendOneQuery(const AttentionHead& head, int query, float* scores, float* 
   const Attention& attention = head.attention;
   float* scaledQuery = scratch;
   float* row = scratch + attention.depth;
-#pragma clang loop vectorize(disable) unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int i = 0; i < attention.depth; ++i) scaledQuery[i] = *head.query.at(query, i) * attention.scale;
 
   const int first = head.firstKey(query);
@@ -87,7 +88,7 @@ void attendOneQuery(const AttentionHead& head, int query, float* scores, float* 
   const int scored = scoresAll ? attention.keys : end - first;
   const auto report = [&](ScoreStage stage, float factor, float unseen) {
     if (scores == nullptr || stage != attention.scoreStage) return;
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int key = 0; key < attention.keys; ++key) {
       scores[key] = key >= firstScored && key < firstScored + scored ? row[key] * factor : unseen;
     }

@@ -3,14 +3,14 @@
 #include <cmath>
 
 #include "kernels/activation.h"
-#include "kernels/axis_split.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
 
 // to = to * kept + from * factor.
 [[gnu::noinline]] void blend(float* to, float kept, const float* from, float factor, int count) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) to[i] = to[i] * kept + from[i] * factor;
 }
 
@@ -61,7 +61,7 @@ void attendLinearly(const LinearAttention& attention, float* scratch) {
 void convolveCausally(const CausalConv& conv) {
   const int kept = conv.taps - 1;
   const int length = conv.length;
-  forEachRow(conv.rows, length, [&](int row) {
+  parallelItems(conv.rows, length, [&](int row, int /*thread*/) {
     const float* input = conv.input + row * length;
     const float* weights = conv.weights + row % conv.channels * conv.taps;
     float* output = conv.output + row * length;
@@ -74,11 +74,11 @@ void convolveCausally(const CausalConv& conv) {
     std::fill_n(output, length, conv.bias != nullptr ? conv.bias[row % conv.channels] : 0);
     for (int tap = 0; tap <= kept; ++tap) {
       const int delay = kept - tap;
-#pragma clang loop vectorize(disable) unroll(disable)
+      PLATEAU_PLAIN_LOOP
       for (int i = 0; i < std::min(delay, length); ++i) output[i] += weights[tap] * at(i - delay);
       if (delay < length) blend(output + delay, 1, input, weights[tap], length - delay);
     }
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int i = 0; i < kept; ++i) conv.present[row * kept + i] = at(length - kept + i);
   });
   if (conv.appliesSilu) activate({Activation::Kind::Silu, 1}, conv.output, conv.output, conv.rows * length);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/simd.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -24,7 +25,7 @@ template <typename Term>
     total += simd::sumLanes(even + odd);
     count -= run;
   }
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (; count > 0; --count) total += term(*row++);
   return total;
 }
@@ -32,7 +33,7 @@ template <typename Term>
 template <typename Term>
 [[gnu::always_inline]] inline double sumOver(const double* row, int count, Term term) {
   double total = 0;
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int i = 0; i < count; ++i) total += term(row[i]);
   return total;
 }
@@ -49,7 +50,7 @@ template <typename T>
 
 template <typename T>
 [[gnu::noinline]] void rescale(const T* from, T* to, int count, T mean, T factor, T shift) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) to[i] = (from[i] - mean) * factor + shift;
 }
 
@@ -78,7 +79,7 @@ void normalizeRow(const LayerNorm& norm, int row) {
   if (scale == nullptr) {
     rescale<T>(x, to, width, mean, factor, 0);
   } else {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    PLATEAU_VECTOR_LOOP
     for (int i = 0; i < width; ++i) to[i] = (x[i] - mean) * factor * scale[i];
   }
   if (shift != nullptr) addRows(to, shift, to, width);
@@ -97,15 +98,15 @@ void averageLines(const float* from, const AxisSplit& split, int lines, const fl
     float sums[kLinesAtOnce] = {};
     for (int i = split.length - left, end = i + std::min(kRun, left); i < end; ++i) {
       const float* row = from + i * split.inner;
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+      PLATEAU_VECTOR_LOOP
       for (int line = 0; line < lines; ++line) {
         sums[line] += kSquared ? (row[line] - centers[line]) * (row[line] - centers[line]) : row[line];
       }
     }
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int line = 0; line < lines; ++line) totals[line] += sums[line];
   }
-#pragma clang loop vectorize(disable) unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int line = 0; line < lines; ++line) results[line] = static_cast<float>(totals[line] / split.length);
 }
 
@@ -113,14 +114,14 @@ void averageLines(const float* from, const AxisSplit& split, int lines, const fl
 
 template <typename T>
 [[gnu::noinline]] void addRows(const T* a, const T* b, T* to, int count) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) to[i] = a[i] + b[i];
 }
 template void addRows(const float*, const float*, float*, int);
 
 template <typename T>
 void layerNorm(const LayerNorm& norm) {
-  forEachRow(norm.rows, norm.width, [&](int row) { normalizeRow<T>(norm, row); });
+  parallelItems(norm.rows, norm.width, [&](int row, int /*thread*/) { normalizeRow<T>(norm, row); });
 }
 template void layerNorm<float>(const LayerNorm&);
 template void layerNorm<double>(const LayerNorm&);
@@ -144,7 +145,7 @@ void rescaleLines(const float* from, float* to, const AxisSplit& split, const fl
                   const float* factors, const float* shifts) {
   const bool linesAreRows = split.inner == 1;
   const int width = linesAreRows ? split.length : split.inner;
-  forEachRow(linesAreRows ? split.outer : split.outer * split.length, width, [&](int row) {
+  parallelItems(linesAreRows ? split.outer : split.outer * split.length, width, [&](int row, int /*thread*/) {
     const float* x = from + row * width;
     float* y = to + row * width;
     if (linesAreRows) return rescale(x, y, width, means[row], factors[row], shifts[row]);
@@ -152,20 +153,20 @@ void rescaleLines(const float* from, float* to, const AxisSplit& split, const fl
     const float* mean = means + line;
     const float* factor = factors + line;
     const float* shift = shifts + line;
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    PLATEAU_VECTOR_LOOP
     for (int i = 0; i < width; ++i) y[i] = (x[i] - mean[i]) * factor[i] + shift[i];
   });
 }
 
 template <typename T>
 void lpNormalize(const T* from, T* to, int rows, int width, int order) {
-  forEachRow(rows, width, [&](int row) {
+  parallelItems(rows, width, [&](int row, int /*thread*/) {
     const T* x = from + row * width;
     const double norm = order == 2 ? std::sqrt(squaredDistance<T>(x, width, 0))
                                    : sumOver(x, width, [](auto v) { return __builtin_elementwise_abs(v); });
     const auto divisor = static_cast<T>(norm == 0 ? 1 : norm);
     T* y = to + row * width;
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    PLATEAU_VECTOR_LOOP
     for (int i = 0; i < width; ++i) y[i] = x[i] / divisor;
   });
 }
@@ -176,26 +177,26 @@ void localResponseNorm(const float* from, float* to, int pixels, int channels,
                        const LocalResponse& response) {
   const int before = std::min(response.before, channels - 1);
   const int after = std::min(response.after, channels - 1);
-  forEachRow(pixels, channels, [&](int pixel) {
+  parallelItems(pixels, channels, [&](int pixel, int /*thread*/) {
     const float* x = from + pixel * channels;
     float* y = to + pixel * channels;
     std::fill_n(y, channels, 0.0F);
     for (int offset = -before; offset <= after; ++offset) {
       const int end = channels - std::max(offset, 0);
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+      PLATEAU_VECTOR_LOOP
       for (int i = std::max(-offset, 0); i < end; ++i) y[i] += x[i + offset] * x[i + offset];
     }
     const float bias = response.bias;
     const float factor = response.factor;
     // Nearly every model has this exponent, for which two roots are far faster than pow.
     if (response.exponent == 0.75F) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+      PLATEAU_VECTOR_LOOP
       for (int i = 0; i < channels; ++i) {
         const float root = std::sqrt(bias + factor * y[i]);
         y[i] = x[i] / (root * std::sqrt(root));
       }
     } else {
-#pragma clang loop vectorize(disable) unroll(disable)
+      PLATEAU_PLAIN_LOOP
       for (int i = 0; i < channels; ++i) y[i] = x[i] / std::pow(bias + factor * y[i], response.exponent);
     }
   });

@@ -5,6 +5,7 @@
 
 #include "kernels/activation.h"
 #include "kernels/normalization.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -52,12 +53,12 @@ float applyRare(const GateFunction& function, float x) {
 }
 
 [[gnu::noinline]] void multiply(const float* a, const float* b, float* to, int count) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) to[i] = a[i] * b[i];
 }
 
 [[gnu::noinline]] void addProduct(const float* a, const float* b, float* to, int count) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) to[i] += a[i] * b[i];
 }
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "kernels/tasks.h"
+
 namespace plateau::kernels {
 namespace {
 
 template <int kStep>
 void turn(const float* cosines, const float* sines, int pairs, int partner, const float* from, float* to) {
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < pairs; ++i) {
     const float real = from[i * kStep];
     const float imaginary = from[i * kStep + partner];

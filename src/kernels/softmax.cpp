@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/tasks.h"
 #include "kernels/vector_math.h"
 
 namespace plateau::kernels {
@@ -60,7 +61,7 @@ float largestOf(const float* row, int count) {
     odd = simd::max(odd, simd::load(row + 4));
   }
   even = simd::max(even, odd);
-#pragma clang loop vectorize(disable) unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (; count > 0; --count) even = simd::max(even, simd::splat(*row++));
   return std::max({even[0], even[1], even[2], even[3]});
 }

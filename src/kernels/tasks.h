@@ -7,6 +7,8 @@
 
 // For a loop that is short, rare or vectorised by hand, which the compiler would only make larger.
 #define PLATEAU_PLAIN_LOOP _Pragma("clang loop vectorize(disable) interleave(disable) unroll(disable)")
+// For a loop in which each pass reads its elements before it writes them, and touches no other's.
+#define PLATEAU_VECTOR_LOOP _Pragma("clang loop vectorize(assume_safety) interleave(disable)")
 
 namespace plateau::kernels {
 

@@ -115,22 +115,40 @@ class FusedAttention : public Operator {
   }
 
   void prepare(Prepare& call) override {
-    const Tensor& query = call.input(Query);
-    const Tensor& key = call.input(KeyTransposed);
-    const Tensor& value = call.input(Value);
-    require(std::min({query.rank(), key.rank(), value.rank()}) >= 2, "attention needs matrices");
+    Tensor query = call.input(Query);
+    Tensor key = call.input(KeyTransposed);
+    Tensor value = call.input(Value);
+    require(std::min({query.rank(), key.rank(), value.rank()}) > 0, "it cannot multiply by a scalar");
+    // MatMul drops the axis that a vector lacks. A key that is one acts as the query of the other's rows.
+    swapsOperands_ = key.rank() == 1;
+    if (swapsOperands_) {
+      std::swap(query, key);
+      key.rank() == 1 ? addAxis(key, 0) : transpose(key);
+    }
+    const bool hasQueryAxis = query.rank() > 1;
+    const bool hasValueAxis = value.rank() > 1;
+    if (!hasQueryAxis) addAxis(query, 1);
+    if (!hasValueAxis) addAxis(value, 0);
+    const auto maskAt = [&](int input) {
+      Tensor mask = call.input(input);
+      if (!hasQueryAxis && mask.rank() > 0) addAxis(mask, 1);
+      return mask;
+    };
+
     const int64_t depth = query.shape.back();
     const int64_t valueDepth = value.shape.back();
     require(rowsOf(key.shape) == depth, "the shapes {} and {} cannot be multiplied", query.shape, key.shape);
-
     Shape scores = broadcastShapes(matrices(query.shape, rowsOf(query.shape), 1),
                                    matrices(key.shape, 1, key.shape.back()));
-    for (int input = FirstMask; input < call.inputCount(); ++input)
-      scores = broadcastShapes(scores, call.input(input).shape);
+    for (int input = FirstMask; input < call.inputCount(); ++input) {
+      scores = broadcastShapes(scores, maskAt(input).shape);
+    }
+    // The second product then takes the last batch axis for its rows, which all share one value.
+    if (!hasQueryAxis && scores.rank() > 2) addAxis(value, 2);
     const int64_t queries = rowsOf(scores);
     const int64_t keys = scores.back();
     require(rowsOf(value.shape) == keys, "the shapes {} and {} cannot be multiplied", scores, value.shape);
-    const Shape shape = broadcastShapes(matrices(scores, queries, 1), matrices(value.shape, 1, valueDepth));
+    Shape shape = broadcastShapes(matrices(scores, queries, 1), matrices(value.shape, 1, valueDepth));
     const int rank = shape.rank();
 
     attention_.batch = shape.slice(0, rank - 2);
@@ -144,25 +162,28 @@ class FusedAttention : public Operator {
     attention_.value.strides = value.broadcastStrides(matrices(shape, keys, valueDepth));
     for (int i = 0; i < attention_.maskCount; ++i) {
       attention_.masks[i].values.strides =
-          call.input(FirstMask + i).broadcastStrides(matrices(shape, queries, keys));
+          maskAt(FirstMask + i).broadcastStrides(matrices(shape, queries, keys));
     }
+    scratch_ = call.scratch<float>(kernels::attentionScratchCount(attention_));
 
     // Heads that were split off by a Transpose are about to be merged by another, which is then a view.
     Shape order = Shape::iota(rank);
     const Strides& strides = attention_.query.strides;
-    if (rank > 2 && strides[rank - 3] != 0 && strides[rank - 3] < strides[rank - 2])
-      std::swap(order[rank - 3], order[rank - 2]);
-    call.output(0, shape, order);
-    scratch_ = call.scratch<float>(kernels::attentionScratchCount(attention_));
+    const bool headsAreInside = rank > 2 && strides[rank - 3] != 0 && strides[rank - 3] < strides[rank - 2];
+    if (headsAreInside && hasValueAxis) std::swap(order[rank - 3], order[rank - 2]);
+    attention_.output.strides = stridesInOrder(shape, order);
+    if (!hasValueAxis) shape.erase(rank - 1);
+    if (!hasQueryAxis) shape.erase(rank - 2);
+    call.output(0, shape, shape.rank() == rank ? order : Shape::iota(shape.rank()));
   }
 
   void compute(Compute& call) override {
-    attention_.query.data = call.input(Query).data;
-    attention_.key.data = call.input(KeyTransposed).data;
+    attention_.query.data = call.input(swapsOperands_ ? KeyTransposed : Query).data;
+    attention_.key.data = call.input(swapsOperands_ ? Query : KeyTransposed).data;
     attention_.value.data = call.input(Value).data;
     for (int i = 0; i < attention_.maskCount; ++i)
       attention_.masks[i].values.data = call.input(FirstMask + i).data;
-    attention_.output = call.output(0);
+    attention_.output.data = call.output(0).data;
     attention_.scale = call.hasInput(Factor) ? scale_ * static_cast<float>(call.real(Factor)) : scale_;
     kernels::attend(attention_, call.scratch(scratch_));
   }
@@ -177,8 +198,19 @@ class FusedAttention : public Operator {
     shape.back() = columns;
     return shape;
   }
+  // An axis of size 1, before the last `axesAfter`.
+  static void addAxis(Tensor& tensor, int axesAfter) {
+    const int axis = tensor.rank() - axesAfter;
+    tensor.shape.insert(axis, 1);
+    tensor.strides.insert(axis, 0);
+  }
+  static void transpose(Tensor& tensor) {
+    std::swap(tensor.shape[tensor.rank() - 2], tensor.shape.back());
+    std::swap(tensor.strides[tensor.rank() - 2], tensor.strides.back());
+  }
 
   float scale_;
+  bool swapsOperands_ = false;
   kernels::Attention attention_;
   Scratch<float> scratch_;
 };

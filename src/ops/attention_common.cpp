@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "kernels/axis_split.h"
 #include "kernels/copy.h"
+#include "kernels/tasks.h"
 #include "ops/indexing.h"
 #include "ops/shape_checks.h"
 
@@ -35,16 +35,17 @@ void rotateHeads(const kernels::Rotation& rotation, const int* positions, const 
   const auto heads = static_cast<int>(from.shape[1]);
   const auto length = static_cast<int>(from.shape[2]);
   const auto depth = static_cast<int>(from.shape[3]);
-  kernels::forEachRow(static_cast<int>(from.shape[0]) * length, heads * depth, [&](int token) {
-    for (int head = 0; head < heads; ++head) {
-      const auto at = [&](const Tensor& tensor) {
-        const Strides& strides = tensor.strides;
-        return tensor.as<float>() + token / length * strides[0] + head * strides[1] +
-               token % length * strides[2];
-      };
-      kernels::rotate(rotation, positions[token], at(from), at(to), depth);
-    }
-  });
+  kernels::parallelItems(static_cast<int>(from.shape[0]) * length, heads * depth,
+                         [&](int token, int /*thread*/) {
+                           for (int head = 0; head < heads; ++head) {
+                             const auto at = [&](const Tensor& tensor) {
+                               const Strides& strides = tensor.strides;
+                               return tensor.as<float>() + token / length * strides[0] + head * strides[1] +
+                                      token % length * strides[2];
+                             };
+                             kernels::rotate(rotation, positions[token], at(from), at(to), depth);
+                           }
+                         });
 }
 
 int64_t KeyValueCache::pastLength(const Prepare& call, const Shape& added) const {

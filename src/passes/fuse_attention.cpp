@@ -10,17 +10,17 @@ namespace {
 
 using MaskKind = kernels::ScoreMask::Kind;
 
-// With one element and at most this rank, a value does not change the shape of a matrix that it meets.
-constexpr int kMatrixRank = 2;
+// With one element and at most this rank, a value does not change the shape of a product's operand.
+constexpr int kNumberRank = 1;
 
 std::optional<double> knownNumber(const Value* value) {
   const auto number = Rewriter::knownScalar(value);
-  return number && value->known()->rank() <= kMatrixRank ? number : std::nullopt;
+  return number && value->known()->rank() <= kNumberRank ? number : std::nullopt;
 }
 
 // Whether the value is sure to be one number. PyTorch works the scale out from the query's last dimension.
 bool isNumber(const Rewriter& rewriter, const Value* value, int depthLeft = 10) {
-  if (const Shape* shape = value->constantShape()) return shape->count() == 1 && shape->rank() <= kMatrixRank;
+  if (const Shape* shape = value->constantShape()) return shape->count() == 1 && shape->rank() <= kNumberRank;
   const Node* node = rewriter.producer(value);
   if (node == nullptr || depthLeft == 0) return false;
   constexpr std::string_view kArithmetic[] = {"Cast", "Div", "Mul", "Pow", "Reciprocal", "Sqrt"};
@@ -32,12 +32,12 @@ bool isNumber(const Rewriter& rewriter, const Value* value, int depthLeft = 10) 
   if (shape == nullptr) return false;
   if (node->op == "Gather") return knownNumber(node->input(1)).has_value();
   const bool isWholeShape = shape->attributes.begin() == shape->attributes.end();
-  return node->op == "Slice" && isWholeShape && shape->input(0)->rank > 0 && node->input(4) == nullptr &&
+  return node->op == "Slice" && isWholeShape && shape->input(0)->rank != 0 && node->input(4) == nullptr &&
          knownNumber(node->input(1)) == -1.0 && knownNumber(node->input(2)) >= INT32_MAX;
 }
 
 // A product with a weight is faster packed.
-bool isVaryingMatrix(const Value* value) { return value->rank >= kMatrixRank && value->constant == nullptr; }
+bool isWeight(const Value* value) { return value->constant != nullptr; }
 
 // What lies between the first product and the softmax.
 struct Scores {
@@ -90,7 +90,7 @@ class Matcher {
     if (matMul == nullptr) return false;
     scores.query = unscaled(matMul->input(0), scores);
     scores.key = unscaled(matMul->input(1), scores);
-    if (scores.query->rank < kMatrixRank || !isVaryingMatrix(scores.key)) return false;
+    if (isWeight(scores.key)) return false;
     found = std::move(scores);
     return true;
   }
@@ -104,6 +104,7 @@ class Matcher {
       const int side = isNumber(rewriter_, node->input(1)) ? 1 : 0;
       Value* number = node->input(side);
       if (side == 0 && (divides || !isNumber(rewriter_, number))) return value;
+      if (node->input(1 - side)->rank == 0) return value;
       if (const auto known = knownNumber(number)) {
         scores.scale *= divides ? 1 / *known : *known;
       } else {
@@ -131,8 +132,7 @@ bool isOverLastAxis(const Node& softmax) {
 }
 
 void fuseAttention(Rewriter& rewriter, const Node& node) {
-  if (node.op != "MatMul" || node.input(0)->type != DataType::Float32 || !isVaryingMatrix(node.input(1)))
-    return;
+  if (node.op != "MatMul" || node.input(0)->type != DataType::Float32 || isWeight(node.input(1))) return;
   const Value* guarded = guardedAgainstNaN(rewriter, node.input(0));
   const Node* softmax = guarded != nullptr ? rewriter.producer(guarded, "Softmax")
                                            : rewriter.soleProducer(node.input(0), "Softmax");

@@ -9,6 +9,7 @@ import {
   oneNode,
   random,
   runReference,
+  tensor,
   weight,
   withSessions,
 } from '../support/index.js';
@@ -109,6 +110,13 @@ describe.each(Object.keys(GATES))('%s', (op) => {
         options,
       );
     }
+  });
+
+  test('of float16', () => {
+    const inputs = allInputs(random(8), op, { steps: 3, batch: 2, depth: 5, width: 6 }).map((input) =>
+      input.type === 'float32' ? { ...input, ...tensor('float16', input.data, input.dims) } : input,
+    );
+    return expectNodeMatches(op, inputs, { hidden_size: 6 }, options);
   });
 
   test('with only some outputs', async () => {

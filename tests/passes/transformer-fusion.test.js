@@ -131,6 +131,18 @@ describe('attention', () => {
     });
   });
 
+  test.each([
+    [[4], [2, 3, 4, 5], [2, 5, 3], [3, 5]],
+    [[4], [4, 5], [2, 5, 3], [5]],
+    [[4], [4, 5], [5, 3], [6, 5]],
+    [[2, 6, 4], [4], [3, 6, 3], [2, 1]],
+    [[2, 6, 4], [4, 5], [5], [6, 5]],
+    [[4], [4], [5], [5]],
+  ])('vectors lose their axes as in MatMul: %j, %j, %j, %j', async (...shapes) => {
+    const steps = await stepsOf({ nodes: [product, add, ...weigh('s')] }, feedsOf(random(2), shapes));
+    expect(steps).toEqual(['Attention']);
+  });
+
   test('a mask may give one key many columns', async () => {
     const feeds = feedsOf(random(2), [
       [6, 4],
@@ -217,7 +229,6 @@ describe('attention', () => {
       { opset: 11, nodes: [product, node('Softmax', 'product', 'p'), weigh()[1]] },
       [[2, 5, 4], [4, 5], [5, 3], []],
     ],
-    ['the query is a vector', { nodes: PATTERNS.plain }, [[4], [2, 4, 5], [5, 3], []]],
     [
       'the scale is a tensor',
       { nodes: [product, node('Mul', ['product', 'bias'], 's'), ...weigh('s')] },
