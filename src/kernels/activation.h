@@ -41,12 +41,13 @@ struct Activation {
     if constexpr (kKind == Kind::Clip) return simd::clamp(x, alpha, beta);
     if constexpr (kKind == Kind::LeakyRelu) return x < 0 ? x * alpha : x;
     if constexpr (kKind == Kind::HardSigmoid) {
-      return simd::clamp(simd::multiplyAdd(x, splat(alpha), splat(beta)), 0, 1);
+      return simd::min(simd::max(simd::multiplyAdd(x, splat(alpha), splat(beta)), splat(0)),
+                       simd::constant<1.0F>());
     }
     if constexpr (kKind == Kind::HardSwish) return x * apply<Kind::HardSigmoid>(x);
     if constexpr (kKind == Kind::Sigmoid) return simd::sigmoid(x);
     if constexpr (kKind == Kind::Tanh) return simd::tanh(x);
-    if constexpr (kKind == Kind::Silu) return x / (1.0F + simd::exp(x * -alpha));
+    if constexpr (kKind == Kind::Silu) return x / (simd::exp(x * -alpha) + simd::constant<1.0F>());
     if constexpr (kKind == Kind::Gelu) return simd::gelu(x);
     if constexpr (kKind == Kind::GeluTanh) return simd::geluTanh(x);
     return x;

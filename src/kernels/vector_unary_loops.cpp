@@ -6,6 +6,7 @@
 namespace plateau::kernels {
 namespace {
 
+using simd::constant;
 using simd::F32x4;
 
 template <typename Apply>
@@ -39,24 +40,55 @@ ElementLoop mapArrays(Expression /*expression*/) {
   return mapVectors([](F32x4 x) { return withEigen(x, Expression{}); });
 }
 
-[[gnu::always_inline]] inline F32x4 expMinusOne(F32x4 x) {
-  const F32x4 nearZero = x * simd::polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720);
-  return simd::abs(x) < 0.25F ? nearZero : simd::exp(x) - 1.0F;
+// Down to the subnormals. Eigen's is several times slower here, as wasm lacks SSE's conversion to integers.
+F32x4 exponential(F32x4 x) {
+  const auto isTiny = x < constant<-64.0F>();
+  const F32x4 power = simd::exp(isTiny ? x + constant<32.0F>() : x);
+  return power * (isTiny ? constant<1.26641655e-14F>() : constant<1.0F>());
+}
+
+[[gnu::noinline]] F32x4 sineOfAnySize(F32x4 x) {
+  return withEigen(x, [](const auto& angles) { return angles.sin(); });
+}
+
+// Vocoders take the sine of every activation, so moderate angles get a shorter way than Eigen's.
+F32x4 sine(F32x4 x) {
+  const F32x4 rounder = constant<0x1.8p23F>();
+  const F32x4 shifted = simd::multiplyAdd(x, constant<0.318309886F>(), rounder);
+  const F32x4 halfTurns = shifted - rounder;
+  // Pi in parts that are short enough for exact products.
+  F32x4 rest = simd::multiplyAdd(halfTurns, constant<-3.140625F>(), x);
+  rest = simd::multiplyAdd(halfTurns, constant<-9.67502594e-4F>(), rest);
+  rest = simd::multiplyAdd(halfTurns, constant<-1.50995799e-7F>(), rest);
+  const F32x4 series =
+      rest * simd::polynomial<1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800>(
+                 rest * rest);
+  const auto sign = reinterpret_cast<simd::U32x4>(shifted) << 31;
+  const auto result = reinterpret_cast<F32x4>(reinterpret_cast<simd::U32x4>(series) ^ sign);
+  const auto isLarge = simd::abs(x) > constant<4096.0F>();
+  if (__builtin_reduce_or(isLarge) != 0) [[unlikely]]
+    return isLarge ? sineOfAnySize(x) : result;
+  return result;
+}
+
+F32x4 expMinusOne(F32x4 x) {
+  const F32x4 nearZero = x * simd::polynomial<1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720>(x);
+  return simd::abs(x) < constant<0.25F>() ? nearZero : simd::exp(x) - constant<1.0F>();
 }
 
 F32x4 softplus(F32x4 x) {
   // log(1 + e) is 2 atanh(e / (2 + e)), whose series is short as the argument is at most 1/3.
   const F32x4 e = simd::expNoOverflow(-simd::abs(x));
-  const F32x4 s = e / (2.0F + e);
+  const F32x4 s = e / (e + constant<2.0F>());
   return simd::max(x, simd::splat(0)) +
-         s * simd::polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13);
+         s * simd::polynomial<2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13>(s * s);
 }
 
 F32x4 mish(F32x4 x) {
   // tanh(log(1 + e)) is n / (n + 2) with n = e (e + 2), which rounds to 1 long before it overflows.
-  const F32x4 e = simd::expNoOverflow(simd::min(x, simd::splat(20)));
-  const F32x4 n = e * (e + 2.0F);
-  return x * (n / (n + 2.0F));
+  const F32x4 e = simd::expNoOverflow(simd::min(x, constant<20.0F>()));
+  const F32x4 n = e * (e + constant<2.0F>());
+  return x * (n / (n + constant<2.0F>()));
 }
 
 void activationLoop(const void* from, const void*, const void*, void* to, int count,
@@ -86,11 +118,11 @@ ElementLoop vectorUnaryLoop(Function function) {
     case Round:
       return mapVectors([](F32x4 x) { return __builtin_elementwise_roundeven(x); });
     case Exp:
-      return mapArrays([](const auto& x) { return x.exp(); });
+      return mapVectors([](F32x4 x) { return exponential(x); });
     case Log:
       return mapArrays([](const auto& x) { return x.log(); });
     case Sin:
-      return mapArrays([](const auto& x) { return x.sin(); });
+      return mapVectors([](F32x4 x) { return sine(x); });
     case Cos:
       return mapArrays([](const auto& x) { return x.cos(); });
     case Atan:
