@@ -1,4 +1,5 @@
 // Operators that keep what is not zero. Prepare counts it, so the output is never larger than it must be.
+#include <algorithm>
 #include <optional>
 
 #include "kernels/copy.h"
@@ -8,9 +9,8 @@
 namespace plateau {
 namespace {
 
-bool isNonZero(const Tensor& tensor, size_t offset) {
-  if (elementSize(tensor.type) == 1) return tensor.as<uint8_t>()[offset] != 0;
-  return tensor.realAt(offset) != 0;
+[[gnu::always_inline]] inline bool isNonZero(const Tensor& tensor, size_t offset) {
+  return tensor.type == DataType::Bool ? tensor.as<uint8_t>()[offset] != 0 : tensor.realAt(offset) != 0;
 }
 
 // Among the first `count` elements. An estimate that cannot see them counts none.
@@ -40,11 +40,18 @@ class NonZero : public Operator {
     const Tensor& data = call.input(0);
     const auto total = static_cast<size_t>(call.output(0).shape[1]);
     int64_t* out = call.out<int64_t>(0);
-    Cursor cursor(data.shape, data.strides);
-    for (size_t found = 0; found < total; cursor.advance()) {
-      if (!isNonZero(data, cursor.offset())) continue;
-      for (int axis = 0; axis < data.rank(); ++axis) out[axis * total + found] = cursor.index(axis);
-      ++found;
+    const int last = data.rank() - 1;
+    const auto columns = static_cast<size_t>(data.shape[last]);
+    Cursor rows(data.shape.slice(0, last), data.strides);
+    for (size_t found = 0, first = 0; found < total; first += columns, rows.advance()) {
+      const size_t before = found;
+      // Every column is written and the zeros are then overwritten, which spares a branch.
+      for (size_t column = 0; column < columns && found < total; ++column) {
+        out[last * total + found] = column;
+        found += isNonZero(data, first + column) ? 1 : 0;
+      }
+      for (int axis = 0; axis < last; ++axis)
+        std::fill_n(out + axis * total + before, found - before, rows.index(axis));
     }
   }
 };

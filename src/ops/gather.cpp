@@ -7,13 +7,6 @@
 namespace plateau {
 namespace {
 
-template <typename Word>
-void gatherWords(const std::byte* from, std::byte* to, Integers indices, int64_t dim) {
-  for (int i = 0; i < indices.size(); ++i) {
-    __builtin_memcpy(to + i * sizeof(Word), from + indices.position(i, dim) * sizeof(Word), sizeof(Word));
-  }
-}
-
 class Gather : public Operator {
  public:
   explicit Gather(Setup& setup) : axisAttribute_(setup.attributes().integer("axis", 0)) {
@@ -45,16 +38,12 @@ class Gather : public Operator {
     const AxisLayout layout(data, axis_);
     const size_t bytes = layout.sliceBytes;
     if (indices.size() == 1) {
-      return kernels::copyBytes(data.data + indices.position(0, dim) * data.strides[0] * bytes, to, bytes);
+      return copySlice(data.data + indices.position(0, dim) * data.strides[0] * bytes, to, bytes);
     }
     for (size_t run = 0; run < layout.outer; ++run, to += indices.size() * bytes) {
       const std::byte* from = data.data + run * layout.size * bytes;
-      if (bytes == 4) {
-        gatherWords<uint32_t>(from, to, indices, dim);
-        continue;
-      }
       for (int i = 0; i < indices.size(); ++i) {
-        kernels::copyBytes(from + indices.position(i, dim) * bytes, to + i * bytes, bytes);
+        copySlice(from + indices.position(i, dim) * bytes, to + i * bytes, bytes);
       }
     }
   }
@@ -71,7 +60,7 @@ void gatherAt(Compute& call, Positions positions) {
   const size_t bytes = positions.runLength() * size;
   std::byte* to = call.output(0).data;
   for (size_t offsets[Positions::kBatch]; const int count = positions.next(offsets);) {
-    for (int i = 0; i < count; ++i, to += bytes) kernels::copyBytes(data.data + offsets[i] * size, to, bytes);
+    for (int i = 0; i < count; ++i, to += bytes) copySlice(data.data + offsets[i] * size, to, bytes);
   }
 }
 

@@ -9,6 +9,10 @@ Integers::Integers(const Tensor& tensor)
       size_(static_cast<int>(tensor.rank() == 1 ? tensor.shape[0] : tensor.count())),
       isWide_(tensor.type == DataType::Int64) {}
 
+void Integers::failOutOfRange(int64_t index, int64_t dim) {
+  fail(ErrorCode::InvalidInput, "the index {} is out of range for an axis of size {}", index, dim);
+}
+
 ListArgument::ListArgument(Setup& setup, std::string_view attribute, int input, int sinceOpset)
     : input_(setup.opset() >= sinceOpset && setup.hasInput(input) ? input : -1), isGiven_(input_ >= 0) {
   if (isGiven_) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/copy.h"
 #include "ops/operator.h"
 
 // What the operators that move elements about have in common.
@@ -23,13 +24,16 @@ class Integers {
     return isWide_ ? static_cast<const int64_t*>(data_)[at] : static_cast<const int32_t*>(data_)[at];
   }
   // The element as a position on an axis of size `dim`, counting from the end if negative, or fails.
-  size_t position(size_t at, int64_t dim) const {
+  [[gnu::always_inline]] size_t position(size_t at, int64_t dim) const {
     const int64_t index = (*this)[at];
-    require(index >= -dim && index < dim, "the index {} is out of range for an axis of size {}", index, dim);
-    return static_cast<size_t>(index < 0 ? index + dim : index);
+    const int64_t position = index < 0 ? index + dim : index;
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(dim)) failOutOfRange(index, dim);
+    return static_cast<size_t>(position);
   }
 
  private:
+  [[noreturn]] static void failOutOfRange(int64_t index, int64_t dim);
+
   const void* data_ = nullptr;
   int size_ = 0;
   bool isWide_ = true;
@@ -78,6 +82,12 @@ struct AxisLayout {
   size_t size;
   size_t sliceBytes;
 };
+
+// copyBytes, without a call for the commonest size of one element.
+[[gnu::always_inline]] inline void copySlice(const std::byte* from, std::byte* to, size_t bytes) {
+  if (bytes != 4) return kernels::copyBytes(from, to, bytes);
+  __builtin_memcpy(to, from, 4);
+}
 
 // `size` slices of `tensor` from `first` on, which must be in range.
 Tensor narrowed(const Tensor& tensor, int axis, int64_t first, int64_t size);

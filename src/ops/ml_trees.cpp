@@ -28,12 +28,14 @@ constexpr std::string_view kTestNames[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_G
 constexpr uint32_t kNoVote = UINT32_MAX;
 
 struct TreeNode {
-  // For a set: where its members start.
-  double threshold = 0;
-  // Where to go if the test fails, and if it passes. A leaf has its first vote in next[0].
-  uint32_t next[2] = {kNoVote, 0};
+  // A set has the position of its first member here, and a leaf that of its first vote.
+  double threshold = kNoVote;
+  // Where to go if the test fails, and if it passes. A leaf leads to itself.
+  uint32_t next[2] = {};
   uint32_t feature = 0;
   uint8_t test = kLeaf;
+
+  uint32_t position() const { return static_cast<uint32_t>(threshold); }
 };
 
 struct Vote {
@@ -61,6 +63,8 @@ class Forest : public Predictor {
 
   Forest(Setup& setup, std::string_view integerLabels) : Predictor(setup, integerLabels) {
     allowsMoreFeatures_ = true;
+    // Even a leaf looks at one.
+    features_ = 1;
     if (labels_.empty()) scores_ = setup.attributes().integer("n_targets", 1);
     require(scores_ > 0 && scores_ <= limits::kElements, "it cannot have {} targets", scores_);
   }
@@ -80,8 +84,13 @@ class Forest : public Predictor {
   }
 
   void addVote(TreeNode& leaf, int64_t target, double weight) {
-    votes_.push_back({weight, checkedIndex(target, scores_, "target"), leaf.next[0]});
-    leaf.next[0] = votes_.size() - 1;
+    votes_.push_back({weight, checkedIndex(target, scores_, "target"), leaf.position()});
+    leaf.threshold = static_cast<double>(votes_.size() - 1);
+  }
+
+  void makeNodes(size_t count) {
+    nodes_ = std::vector<TreeNode>(count);
+    for (uint32_t i = 0; i < count; ++i) nodes_[i].next[0] = i;
   }
 
   // Takes away nodes that have no parent left. Any that remain are on a cycle or under one.
@@ -107,16 +116,20 @@ class Forest : public Predictor {
 
   // `hasVote` starts at zero, and is needed for Min and Max.
   size_t predict(const double* features, double* scores, double* hasVote) const override {
-    for (const uint32_t root : roots_) {
-      for (uint32_t at = findLeaf(root, features).next[0]; at != kNoVote; at = votes_[at].next) {
-        const Vote& vote = votes_[at];
-        double& score = scores[vote.target];
-        if (aggregate_ < Aggregate::Min) {
-          score += vote.weight;
-        } else if (hasVote[vote.target]++ == 0 || (vote.weight < score) == (aggregate_ == Aggregate::Min)) {
-          score = vote.weight;
+    // Several trees descend in step, since each step has to wait for the one before it in its own tree.
+    constexpr size_t kTogether = 8;
+    for (size_t first = 0; first < roots_.size(); first += kTogether) {
+      const size_t count = std::min(kTogether, roots_.size() - first);
+      const TreeNode* at[kTogether];
+      for (size_t i = 0; i < count; ++i) at[i] = &nodes_[roots_[first + i]];
+      for (uint8_t tests = kEqual; tests != kLeaf;) {
+        tests = kLeaf;
+        for (size_t i = 0; i < count; ++i) {
+          at[i] = descend(*at[i], features);
+          tests |= at[i]->test;
         }
       }
+      for (size_t i = 0; i < count; ++i) countVotes(*at[i], scores, hasVote);
     }
     if (aggregate_ == Aggregate::Average && !roots_.empty()) {
       for (int64_t i = 0; i < scores_; ++i) scores[i] /= static_cast<double>(roots_.size());
@@ -136,17 +149,24 @@ class Forest : public Predictor {
   std::vector<double> members_;
 
  private:
-  const TreeNode& findLeaf(uint32_t root, const double* features) const {
-    const TreeNode* node = &nodes_[root];
-    while (node->test != kLeaf) {
-      const double x = features[node->feature];
-      double threshold = node->threshold;
-      if ((node->test & kOfSet) != 0) threshold = findMember(static_cast<size_t>(threshold), x);
-      const int outcome = (x < threshold ? kBelow : 0) | (x == threshold ? kEqual : 0) |
-                          (x > threshold ? kAbove : 0) | (std::isnan(x) ? kMissing : 0);
-      node = &nodes_[node->next[(node->test & outcome) != 0 ? 1 : 0]];
+  const TreeNode* descend(const TreeNode& node, const double* features) const {
+    const double x = features[node.feature];
+    const double threshold = (node.test & kOfSet) != 0 ? findMember(node.position(), x) : node.threshold;
+    const int outcome = (x < threshold ? kBelow : 0) | (x == threshold ? kEqual : 0) |
+                        (x > threshold ? kAbove : 0) | (std::isnan(x) ? kMissing : 0);
+    return &nodes_[node.next[(node.test & outcome) != 0 ? 1 : 0]];
+  }
+
+  void countVotes(const TreeNode& leaf, double* scores, double* hasVote) const {
+    for (uint32_t at = leaf.position(); at != kNoVote; at = votes_[at].next) {
+      const Vote& vote = votes_[at];
+      double& score = scores[vote.target];
+      if (aggregate_ < Aggregate::Min) {
+        score += vote.weight;
+      } else if (hasVote[vote.target]++ == 0 || (vote.weight < score) == (aggregate_ == Aggregate::Min)) {
+        score = vote.weight;
+      }
     }
-    return *node;
   }
 
   // `x` if it is in the set, and otherwise NaN.
@@ -174,7 +194,7 @@ class TreeEnsemble : public Forest {
     const size_t branches = splits.size();
     const Tensor* modes = attributes.tensor("nodes_modes");
     require(modes != nullptr && modes->count() == std::ssize(splits), "it needs a mode for each node");
-    nodes_ = std::vector<TreeNode>(branches + weights.size());
+    makeNodes(branches + weights.size());
     members_ = realList(attributes, "membership_values");
     members_.push_back(NAN);
     for (size_t i = 0, member = 0; i < branches; ++i) {
@@ -255,7 +275,7 @@ class NumberedTrees : public Forest {
     require(thresholds.size() == count, "it needs a value for each node");
     const auto trees = column(attributes, "nodes_treeids", count);
     const auto ids = column(attributes, "nodes_nodeids", count);
-    nodes_ = std::vector<TreeNode>(count);
+    makeNodes(count);
     Positions seenTrees;
     for (uint32_t i = 0; i < count; ++i) {
       require(positions.try_emplace(keyOf(trees[i], ids[i]), i).second, "tree {} repeats node {}", trees[i],
@@ -264,7 +284,7 @@ class NumberedTrees : public Forest {
       const auto* name = std::ranges::find(kTestNames, modes[i]);
       require(name != std::end(kTestNames) && !name->empty(), "a node cannot have the mode '{}'", modes[i]);
       nodes_[i].test = kTests[name - kTestNames];
-      nodes_[i].threshold = thresholds[i];
+      if (nodes_[i].test != kLeaf) nodes_[i].threshold = thresholds[i];
     }
     for (const int side : {0, 1}) {
       const auto children = column(attributes, side == 0 ? "nodes_falsenodeids" : "nodes_truenodeids", count);

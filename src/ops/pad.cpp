@@ -97,9 +97,11 @@ class Framing : public Operator {
     }
     for (int64_t position = band.begin; position < band.end;) {
       const int64_t source = repeatedSlice(border_, position, size);
-      const int64_t slices = border_ == Border::Wrap ? std::min(size - source, band.end - position) : 1;
-      kernels::copyBytes(interior + source * sliceBytes, interior + position * sliceBytes,
-                         slices * sliceBytes);
+      // All that lies before `position` is complete, so a repeating border grows by doubling.
+      const bool isPeriodic = border_ == Border::Wrap || size == 1;
+      const int64_t slices =
+          isPeriodic ? std::min(std::max(size, position) - source, band.end - position) : 1;
+      copySlice(interior + source * sliceBytes, interior + position * sliceBytes, slices * sliceBytes);
       position += slices;
     }
   }

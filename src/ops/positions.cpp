@@ -1,5 +1,7 @@
 #include "ops/positions.h"
 
+#include <algorithm>
+
 namespace plateau {
 
 int checkElementIndices(const Shape& data, const Shape& indices, int64_t axis) {
@@ -24,7 +26,9 @@ Positions::Positions(const Tensor& data, const Tensor& indices, const Shape& gri
                      int firstAxis, int depth)
     : data_(data),
       indices_(indices),
-      cursor_(grid, gridStrides),
+      rows_(grid.slice(0, grid.rank() - 1), gridStrides),
+      columns_(grid.empty() ? 1 : grid.back()),
+      columnStride_(grid.empty() ? 0 : gridStrides.back()),
       count_(grid.count()),
       firstAxis_(firstAxis),
       depth_(depth) {}
@@ -46,17 +50,21 @@ Positions Positions::ofSlices(const Tensor& data, const Tensor& indices, int bat
 }
 
 int Positions::next(size_t (&offsets)[kBatch]) {
-  int count = 0;
-  for (; count < kBatch && done_ < count_; ++done_, cursor_.advance()) {
-    size_t offset = cursor_.offset();
-    for (int i = 0; i < depth_; ++i) {
-      const int axis = firstAxis_ + i;
-      offset +=
-          indices_.position(done_ * depth_ + i, data_.shape[axis]) * static_cast<size_t>(data_.strides[axis]);
-    }
-    offsets[count++] = offset;
+  if (done_ == count_) return 0;
+  const size_t column = done_ % columns_;
+  const size_t count = std::min<size_t>(kBatch, columns_ - column);
+  for (size_t i = 0; i < count; ++i) offsets[i] = rows_.offset() + (column + i) * columnStride_;
+  const Integers indices = indices_;
+  const size_t depth = depth_;
+  for (int part = 0; part < depth_; ++part) {
+    const int64_t dim = data_.shape[firstAxis_ + part];
+    const auto stride = static_cast<size_t>(data_.strides[firstAxis_ + part]);
+    const size_t first = done_ * depth + part;
+    for (size_t i = 0; i < count; ++i) offsets[i] += indices.position(first + i * depth, dim) * stride;
   }
-  return count;
+  done_ += count;
+  if (column + count == columns_) rows_.advance();
+  return static_cast<int>(count);
 }
 
 }  // namespace plateau

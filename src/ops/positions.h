@@ -30,7 +30,10 @@ class Positions {
 
   const Tensor& data_;
   Integers indices_;
-  Cursor cursor_;
+  // The grid, as rows along its last axis.
+  Cursor rows_;
+  size_t columns_;
+  size_t columnStride_;
   size_t count_;
   size_t done_ = 0;
   size_t runLength_ = 1;

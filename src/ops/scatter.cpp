@@ -95,7 +95,7 @@ class Scatter : public Update {
       for (int i = 0; i < count; ++i, from += length * size) {
         std::byte* to = out.data + offsets[i] * size;
         if (reduction_ == Reduction::None) {
-          kernels::copyBytes(from, to, length * size);
+          copySlice(from, to, length * size);
         } else {
           combine_(reduction_, from, to, length);
         }

@@ -18,9 +18,9 @@ void reverseInPlace(const Tensor& contiguous, int axis) {
       std::byte held[256];
       for (size_t at = 0; at < layout.sliceBytes; at += sizeof held) {
         const size_t bytes = std::min(sizeof held, layout.sliceBytes - at);
-        kernels::copyBytes(low + at, held, bytes);
-        kernels::copyBytes(high + at, low + at, bytes);
-        kernels::copyBytes(held, high + at, bytes);
+        copySlice(low + at, held, bytes);
+        copySlice(high + at, low + at, bytes);
+        copySlice(held, high + at, bytes);
       }
     }
   }

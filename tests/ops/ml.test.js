@@ -31,7 +31,7 @@ function forest(prefix, targets, range) {
   const lists = {};
   const append = (fields) =>
     Object.entries(fields).forEach(([name, value]) => (lists[name] ??= []).push(value));
-  for (let tree = 0; tree < 7; tree++) {
+  for (let tree = 0; tree < 11; tree++) {
     for (let id = 0, count = 1; id < count; id++) {
       const isLeaf = count > 12 || rng.bool(0.2);
       append({
@@ -94,7 +94,7 @@ describe('trees', () => {
   );
 
   test.each([
-    ['probabilities', [0, 1 / 7], {}],
+    ['probabilities', [0, 1 / 11], {}],
     ['margins', [-1, 1], {}],
     ['logits', [-1, 1], { post_transform: 'LOGISTIC', base_values: [0.25] }],
   ])('a binary classifier of %s', (_, range, more) =>

@@ -266,6 +266,13 @@ describe('indexing', () => {
     { leastRank: 1, types: NUMBERS, cases: 48 },
   );
 
+  test('GatherElements and ScatterND over long rows', async () => {
+    const rng = random(6);
+    await expectNodeMatches('GatherElements', [rng.f32([4, 150]), indices(rng, [3, 130], 4)]);
+    const places = i64(rng.shuffle([...Array(150).keys()]), [150, 1]);
+    await expectNodeMatches('ScatterND', [rng.f32([150]), places, rng.f32([150])]);
+  });
+
   // onnxruntime copies only the first string of each slice.
   test('Gather of strings', () =>
     expectNodeMatches(
