@@ -108,54 +108,48 @@ test(
   DOWNLOAD_TIMEOUT,
 );
 
-// Kokoro takes the phase of a spectrum that is nearly zero in places, so rounding changes its waveform:
-// onnxruntime's own native and wasm builds are 0.08 of the range apart, and 0.007 in loudness.
-describe('Kokoro', () => {
-  const SPECTRUM = '/decoder/decoder/generator/Concat_3_output_0';
-  const FRAME = 600;
-  let feeds;
-
-  const loudness = ({ data }) =>
-    f32((frame) => Math.hypot(...data.subarray(frame * FRAME, (frame + 1) * FRAME)), [data.length / FRAME]);
-
-  async function edited(change) {
-    const message = ModelProto.decode(readFileSync(await modelPath('kokoro.onnx')));
-    change(message.graph, { name: SPECTRUM, type: { tensorType: { elemType: typeCode('float32') } } });
-    return ModelProto.encode(message).finish();
-  }
-
-  beforeAll(async () => {
+// Kokoro magnifies rounding twice: it takes the sine of angles above 10,000, and then the phase of a
+// spectrum with many values that are zero but for rounding. onnxruntime's own native and wasm builds
+// end 0.08 of the range apart. So at those two places Plateau's tensor is checked, and the rest of
+// the graph goes on from onnxruntime's.
+test(
+  'Kokoro speaks',
+  async () => {
+    const ANGLES = '/decoder/decoder/generator/m_source/l_sin_gen/Transpose_3_output_0';
+    const SPECTRUM = '/decoder/decoder/generator/STFT_output_0';
+    const declare = (name) => ({ name, type: { tensorType: { elemType: typeCode('float32') } } });
     const { vocab } = (await readJson('kokoro-tokenizer.json')).model;
     const ids = [...SENTENCES[1].phonemes].map((phoneme) => vocab[phoneme]);
     // A voice has one style for each length of text.
     const styles = new Float32Array(new Uint8Array(readFileSync(await modelPath('kokoro-voice.bin'))).buffer);
     const style = f32((index) => styles[256 * ids.length + index], [1, 256]);
-    feeds = { input_ids: i64([0, ...ids, 0], [1, ids.length + 2]), style, speed: f32([1]) };
-  }, DOWNLOAD_TIMEOUT);
+    const feeds = { input_ids: i64([0, ...ids, 0], [1, ids.length + 2]), style, speed: f32([1]) };
 
-  test(
-    'speaks for as long as on onnxruntime, and as loudly in every 25 ms',
-    async () => {
-      const [{ waveform }] = await referenceOutputs('kokoro.onnx', [feeds]);
-      await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, (session) =>
-        expectClose(loudness(checkedRun(session, feeds).waveform), loudness(waveform), { ofRange: 0.03 }),
-      );
-    },
-    DOWNLOAD_TIMEOUT,
-  );
+    const message = ModelProto.decode(readFileSync(await modelPath('kokoro.onnx')));
+    message.graph.output.push(declare(ANGLES), declare(SPECTRUM));
+    const [expected] = await referenceOutputs(ModelProto.encode(message).finish(), [feeds]);
 
-  test(
-    'gives the same waveform when it is handed that spectrum',
-    async () => {
-      const [outputs] = await referenceOutputs(await edited((graph, value) => graph.output.push(value)), [
-        feeds,
-      ]);
-      const cut = await edited((graph, value) => {
-        graph.node = graph.node.filter(({ output }) => output[0] !== SPECTRUM);
-        graph.input.push(value);
-      });
-      await expectModelMatches(cut, [{ ...feeds, [SPECTRUM]: outputs[SPECTRUM] }], { exact: false });
-    },
-    DOWNLOAD_TIMEOUT,
-  );
-});
+    await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, (session) => {
+      const { waveform } = checkedRun(session, feeds);
+      expect(waveform.dims).toEqual(expected.waveform.dims);
+      expect(waveform.data.every((sample) => Math.abs(sample) <= 1)).toBe(true);
+    });
+
+    for (const name of [ANGLES, SPECTRUM]) {
+      for (const node of message.graph.node)
+        node.input = node.input.map((input) => (input === name ? `given ${name}` : input));
+      message.graph.input.push(declare(`given ${name}`));
+      feeds[`given ${name}`] = expected[name];
+    }
+    await withEstimatedHeap(
+      ModelProto.encode(message).finish(),
+      { maxShapes: feeds, exact: false },
+      (session) => {
+        const outputs = checkedRun(session, feeds);
+        expectClose(outputs[ANGLES], expected[ANGLES], { ofRange: 1e-5 });
+        expectOutputsClose(outputs, expected, { ofRange: 1e-3 });
+      },
+    );
+  },
+  DOWNLOAD_TIMEOUT,
+);
