@@ -2,6 +2,7 @@
 import {
   expectMatchesReference,
   i64,
+  importPlateau,
   model,
   node,
   random,
@@ -121,12 +122,12 @@ describe.each(['int8', 'uint8', 'int4', 'uint4'])('dequantised %s weights', (typ
       [[], 1],
       [[44], 2],
     ]) {
-      const graph = dequantizedWeights('Conv', type, [44, 37, 3, 3], each, {
+      const graph = dequantizedWeights('Conv', type, [44, 36, 3, 3], each, {
         granularity: { axis: 0 },
         attributes: { pads: [1, 0, 1, 2], group },
         rest: { bias: rng.f32([44]) },
       });
-      const feeds = { x: rng.f32([2, 37 * group, 6, 5]) };
+      const feeds = { x: rng.f32([2, 36 * group, 9, 8]) };
       await expectMatchesReference(graph, feeds, CLOSE);
       await expectMatchesReference(withQuantizedInput(graph), feeds, CLOSE);
     }
@@ -207,4 +208,27 @@ describe('loads and runs in little more than its weights:', () => {
     const heapBytes = empty.memory().usedBytes + bytes.length + 2 ** 20;
     expect(await fitsIn(heapBytes, async (runtime) => (await runtime.load(bytes)).run({ x }))).toBe(true);
   });
+});
+
+test('two threads give the same bits as one', async () => {
+  const { createRuntime } = await importPlateau();
+  const runtimes = await Promise.all([1, 2].map((threads) => createRuntime({ heapBytes: 2 ** 23, threads })));
+  const cases = [
+    [dynamicallyQuantized('MatMulInteger', [300, 200], [200], [200]), [70, 300]],
+    [dynamicallyQuantized('ConvInteger', [70, 9, 3, 3], [], [70, 1, 1]), [2, 9, 20, 20]],
+    [dynamicallyQuantized('ConvInteger', [40, 1, 3, 3], [], [1], { group: 40 }), [1, 40, 30, 30]],
+    [fourBitProduct(512, 700), [1, 512]],
+    [fourBitProduct(512, 700), [20, 512]],
+    [dequantizedWeights('Conv', 'int8', [64, 64, 3, 3], []), [1, 64, 20, 20]],
+  ];
+  try {
+    for (const [graph, dims] of cases) {
+      const x = rng.f32(dims);
+      const bytes = model({ ...graph, inputs: { x }, outputs: { y: 'float32' } });
+      const bitsOn = async (runtime) => Buffer.from((await runtime.load(bytes)).run({ x }).y.data.buffer);
+      expect((await bitsOn(runtimes[0])).equals(await bitsOn(runtimes[1]))).toBe(true);
+    }
+  } finally {
+    for (const runtime of runtimes) runtime.dispose();
+  }
 });
