@@ -12,7 +12,7 @@ EM_JS(double, hostNow, (), { return Module["host"].now(); })
 EM_JS(double, hostFileSize, (int file), { return Module["host"].fileSize(file); })
 EM_JS(void, hostReadFile, (int file, double offset, double to, double length),
       { Module["host"].readFile(file, offset, to, length); })
-EM_JS(double, hostFeedField, (int slot, int input, int field), { return Module["host"].feedField(slot, input, field); })
+EM_JS(void, hostDescribeFeed, (int slot, int input, double to), { Module["host"].describeFeed(slot, input, to); })
 EM_JS(void, hostCopyFeed, (int slot, int input, double to), { Module["host"].copyFeed(slot, input, to); })
 EM_JS(bool, hostWants, (int slot, int output), { return Module["host"].wants(slot, output); })
 // clang-format on
@@ -32,8 +32,13 @@ class HostFiles final : public Files {
 
 const HostFiles kFiles;
 
-// From 0 up, a field is a dimension.
-enum FeedField : int8_t { Kind = -1, Type = -2, Address = -3, Rank = -4 };
+struct FeedFields {
+  double kind;
+  double type;
+  double address;
+  double rank;
+  double dims[limits::kRank];
+};
 
 }  // namespace
 
@@ -66,14 +71,13 @@ double now() { return hostNow(); }
 const Files& files() { return kFiles; }
 
 Feed SlotRequest::feed(int input) const {
-  const auto field = [&](int which) { return static_cast<int64_t>(hostFeedField(slot_, input, which)); };
+  FeedFields fields{};
+  hostDescribeFeed(slot_, input, toNumber(&fields));
   Feed feed;
-  feed.kind = static_cast<Feed::Kind>(field(Kind));
-  if (feed.kind == Feed::Kind::Absent) return feed;
-  feed.type = static_cast<DataType>(field(Type));
-  if (feed.kind == Feed::Kind::InHeap) feed.data = reinterpret_cast<std::byte*>(field(Address));
-  const int64_t rank = field(Rank);
-  for (int axis = 0; axis < rank; ++axis) feed.shape.push(field(axis));
+  feed.kind = static_cast<Feed::Kind>(static_cast<int>(fields.kind));
+  feed.type = static_cast<DataType>(static_cast<int>(fields.type));
+  feed.data = reinterpret_cast<std::byte*>(static_cast<uintptr_t>(fields.address));
+  for (int axis = 0; axis < fields.rank; ++axis) feed.shape.push(static_cast<int64_t>(fields.dims[axis]));
   return feed;
 }
 

@@ -1,5 +1,4 @@
 // Estimates, loading weights, runs and streams.
-#include <cmath>
 #include <vector>
 
 #include "bind.h"
@@ -51,8 +50,6 @@ void withWorkload(Use use) {
   use(Workload{cases, hasStream ? &spec : nullptr});
 }
 
-Deadline deadlineAt(double time) { return {std::isinf(time) ? nullptr : host::now, time}; }
-
 void putProgress(Progress progress) {
   host::putNumber(progress.done);
   host::putNumber(progress.total);
@@ -81,7 +78,7 @@ void beginLoad(Address session) {
 }
 
 bool continueLoad(Address session, double until) {
-  return at<Session>(session).continueLoad(deadlineAt(until));
+  return at<Session>(session).continueLoad({host::now, until});
 }
 
 void describeLoadProgress(Address session) { putProgress(at<Session>(session).loadProgress()); }
@@ -92,7 +89,7 @@ void beginRun(Address session, Address stream, int profiled) {
 }
 
 bool continueRun(Address session, double until) {
-  return at<Session>(session).continueRun(deadlineAt(until));
+  return at<Session>(session).continueRun({host::now, until});
 }
 
 void describeRunProgress(Address session) { putProgress(at<Session>(session).runProgress()); }
@@ -102,6 +99,13 @@ void describeOutputs(Address address) {
   for (int index = 0; index < std::ssize(session.outputs()); ++index) {
     if (kRunning.wants(index)) host::putTensor(session.output(index));
   }
+}
+
+// One crossing for a run that does not pause.
+void run(Address session, Address stream, int profiled) {
+  beginRun(session, stream, profiled);
+  at<Session>(session).continueRun({});
+  if (profiled == 0) describeOutputs(session);
 }
 
 void holdOutputs(Address session) {
@@ -131,7 +135,7 @@ void describeState(Address stream, int index) { host::putTensor(at<Stream>(strea
 
 }  // namespace
 
-EMSCRIPTEN_BINDINGS(run) {
+EMSCRIPTEN_BINDINGS(runs) {
   bind<estimate>("estimate");
   bind<forecast>("forecast");
   bind<beginLoad>("beginLoad");
@@ -141,6 +145,7 @@ EMSCRIPTEN_BINDINGS(run) {
   bind<continueRun>("continueRun");
   bind<describeRunProgress>("describeRunProgress");
   bind<describeOutputs>("describeOutputs");
+  bind<run>("run");
   bind<holdOutputs>("holdOutputs");
   bind<commitRun>("commitRun");
   bind<endRun>("endRun");

@@ -47,11 +47,15 @@ export async function loadSession(
   options: LoadOptions & Partial<RuntimeOptions> & { headroomBytes?: number } = {},
 ): Promise<Session> {
   const files = new ModelFiles(model, options);
-  const { headroomBytes, threads, kernels, wasm } = options;
+  const { headroomBytes, threads, kernels } = options;
   checkCount(headroomBytes, 'headroomBytes');
-  let { heapBytes } = options;
+  let { heapBytes, wasm } = options;
   if (heapBytes === undefined) {
-    const needed = await estimate(files, options);
+    const [needed, compiled] = await inScratch(files, options, function* (context) {
+      return [yield* estimate(context, files, options), context.engine.compiled] as const;
+    });
+    // Threads need the binary compiled for shared memory.
+    if ((threads ?? 1) === 1) wasm = compiled;
     const wanted = needed.heapBytes + (headroomBytes ?? (needed.exact ? MIB : 256 * MIB));
     heapBytes = Math.max(needed.heapBytes, Math.min(wanted, MAX_HEAP_BYTES));
   }
@@ -71,7 +75,8 @@ export async function estimateMemory(
   model: ModelSource,
   options: LoadOptions & Omit<RuntimeOptions, 'heapBytes'> = {},
 ): Promise<MemoryEstimate> {
-  return estimate(new ModelFiles(model, options), options);
+  const files = new ModelFiles(model, options);
+  return inScratch(files, options, (context) => estimate(context, files, options));
 }
 
 /** Reads what a model declares, even one that Plateau cannot run. Its external data is not read. */
@@ -90,11 +95,9 @@ export async function inspectModel(
   });
 }
 
-function estimate(files: ModelFiles, options: ScratchOptions): Promise<MemoryEstimate> {
-  return inScratch(files, options, function* (context) {
-    const model = new Compiled(context, yield* compile(context, files, options));
-    return model.estimate(model.workload(options));
-  });
+function* estimate(context: Context, files: ModelFiles, options: LoadOptions): Job<MemoryEstimate> {
+  const model = new Compiled(context, yield* compile(context, files, options));
+  return model.estimate(model.workload(options));
 }
 
 /** Does a job in a runtime that is thrown away with all that it holds, and is made larger until the job fits. */

@@ -85,6 +85,12 @@ test(
   }),
 );
 
+test('loadSession fetches the binary once', async () => {
+  fs.copyFileSync(new URL('../../dist/plateau-simd.wasm', import.meta.url), inFolder('plateau.wasm'));
+  expectWorks(await loadSession(net.bytes, { wasm: `${origin}/plateau.wasm` }));
+  expect(requests).toEqual(['/plateau.wasm']);
+});
+
 describe('external data', () => {
   test(
     'is found beside the model, in a map or through a callback',

@@ -69,8 +69,8 @@ describe('those checks fail when a leak is put in', () => {
 
   test.each([
     ['a run that is never ended', 'runs', ['destroy', 'endRun', () => {}], /runBytes/],
-    ['a byte lost by each run', 'runs', ['call', 'beginRun', losesAByte], /usedBytes/],
-    ['a byte lost by each failing run', 'failures', ['call', 'beginRun', losesAByte], /usedBytes/],
+    ['a byte lost by each run', 'runs', ['call', 'run', losesAByte], /usedBytes/],
+    ['a byte lost by each failing run', 'failures', ['call', 'run', losesAByte], /usedBytes/],
     ['a session that is never freed', 'loads', ['destroy', 'destroySession', () => {}], /usedBytes/],
     ['a graph that is never freed', 'loads', ['destroy', 'destroyLoader', () => {}], /usedBytes/],
   ])('%s', async (_, check, patch, message) => {

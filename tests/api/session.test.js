@@ -1,12 +1,14 @@
 import { createRuntime, estimateMemory, inspectModel, loadSession, Tensor } from 'plateau-onnx';
 import {
   attribute,
+  expectOutputsClose,
   f32,
   i64,
   model,
   modelWithExternalData,
   node,
   optionalOf,
+  runReference,
   sequenceOf,
 } from '../support/index.js';
 import { failure, inRuntime, values } from './helpers.js';
@@ -227,4 +229,21 @@ test('after dispose, every call gets DISPOSED, and dispose is still harmless', a
     resource.dispose();
     resource[Symbol.dispose ?? Symbol.for('Symbol.dispose')]();
   }
+});
+
+test('with threads the heap is shared, and nothing that leaves it is', async () => {
+  const [first, second] = [convNet(1), convNet(2)];
+  const session = await loadSession(first.bytes, { threads: 2, updatable: true });
+  const x = session.runtime.tensor('float32', [1]);
+  await session.updateWeights(second.bytes);
+  const outputs = await session.runAsync(image(4, 4));
+  const arrays = [x.data, x.copy().data, outputs.scores.data, session.saveWeights()];
+  session.dispose();
+  expect(arrays.map(({ buffer }) => buffer instanceof SharedArrayBuffer)).toEqual([
+    true,
+    false,
+    false,
+    false,
+  ]);
+  expectOutputsClose(outputs, await runReference(second.bytes, image(4, 4)));
 });

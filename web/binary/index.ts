@@ -21,6 +21,7 @@ export interface InstanceOptions {
 
 export interface Instance<Module> {
   module: Module;
+  compiled: WebAssembly.Module;
   memory: WebAssembly.Memory;
   kernels: KernelSet;
   threads: number;
@@ -52,7 +53,7 @@ export async function instantiate<Module>(options: InstanceOptions): Promise<Ins
       exports.plateau_stop_pool();
       workers?.terminate();
     };
-    return { module: module as Module, memory, kernels, threads, terminate };
+    return { module: module as Module, compiled, memory, kernels, threads, terminate };
   } catch (error) {
     workers?.terminate();
     throw error;

@@ -22,6 +22,7 @@ type Binding =
   | 'compile'
   | 'estimate'
   | 'forecast'
+  | 'run'
   | 'holdOutputs'
   | 'commitRun'
   | 'resetStream';
@@ -31,6 +32,7 @@ type Module = Record<Binding, (...args: number[]) => number> & { host: Host };
 export class Engine {
   readonly kernels: 'simd' | 'relaxed';
   readonly threads: number;
+  readonly compiled: WebAssembly.Module;
   #instance: Instance<Module> | undefined;
 
   static async start(options: InstanceOptions): Promise<Engine> {
@@ -40,6 +42,7 @@ export class Engine {
   private constructor(instance: Instance<Module>) {
     this.kernels = instance.kernels;
     this.threads = instance.threads;
+    this.compiled = instance.compiled;
     this.#instance = instance;
     instance.module.host = new Host(instance.memory.buffer);
     this.call('seedRandom', Math.random() * Number.MAX_SAFE_INTEGER);

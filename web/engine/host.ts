@@ -35,9 +35,8 @@ export interface Message {
   requests?: (Request | undefined)[];
 }
 
-// As in bindings/host.cpp and src/runtime/request.h.
-const [KIND, TYPE, ADDRESS, RANK] = [-1, -2, -3, -4];
-const [ABSENT, SHAPE_ONLY, OUTSIDE, IN_HEAP] = [0, 1, 2, 3];
+// Feed::Kind in src/runtime/request.h.
+const [SHAPE_ONLY, OUTSIDE, IN_HEAP] = [1, 2, 3];
 
 /** Longer than any name, and shorter than the longest string that an engine allows. */
 const MAX_TEXT_BYTES = 2 ** 27;
@@ -48,6 +47,7 @@ export class Host {
   readonly bytes: Uint8Array;
   /** The whole heap as each element type, by code. */
   readonly #views: NumberArray[] = [];
+  readonly #doubles: Float64Array;
   readonly now = now;
   /** Slot 0. */
   running: Request | undefined;
@@ -57,6 +57,7 @@ export class Host {
 
   constructor(buffer: ArrayBufferLike) {
     this.bytes = new Uint8Array(buffer);
+    this.#doubles = new Float64Array(buffer);
     for (const type of ELEMENT_TYPES) this.#views[type.code] = new type.Array(buffer);
   }
 
@@ -122,13 +123,17 @@ export class Host {
     return slot === 0 ? this.running : this.message?.requests?.[slot - 1];
   }
 
-  feedField(slot: number, input: number, field: number): number {
+  /** Fills in a FeedFields, whose zeros mean an absent feed. */
+  describeFeed(slot: number, input: number, to: number): void {
     const feed = this.#request(slot)?.feeds[input];
-    if (!feed) return ABSENT;
-    if (field === KIND) return feed.data ? OUTSIDE : feed.address ? IN_HEAP : SHAPE_ONLY;
-    if (field === TYPE) return feed.type?.code ?? 0;
-    if (field === ADDRESS) return feed.address ?? 0;
-    return field === RANK ? feed.dims.length : feed.dims[field];
+    if (!feed) return;
+    const fields = this.#doubles;
+    let at = to / Float64Array.BYTES_PER_ELEMENT;
+    fields[at++] = feed.data ? OUTSIDE : feed.address ? IN_HEAP : SHAPE_ONLY;
+    fields[at++] = feed.type?.code ?? 0;
+    fields[at++] = feed.address ?? 0;
+    fields[at++] = feed.dims.length;
+    for (const dim of feed.dims) fields[at++] = dim;
   }
 
   copyFeed(slot: number, input: number, to: number): void {

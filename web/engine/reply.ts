@@ -59,9 +59,7 @@ export function failureOf(values: (number | string)[]): PlateauError {
   if (code === 'UNSUPPORTED') fields.operators = op ? [op] : [];
   if (code === 'OUT_OF_MEMORY')
     Object.assign(fields, { neededBytes: reply.number(), exact: !!reply.number() });
-  return new PlateauError(
-    code,
-    message.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, '.'),
-    fields,
-  );
+  // With a node, it starts with the operator's name, which keeps its spelling.
+  const sentence = node ? message : message.replace(/^./, (first) => first.toUpperCase());
+  return new PlateauError(code, sentence.replace(/\.?$/, '.'), fields);
 }

@@ -7,7 +7,11 @@ export class Context {
   readonly engine: Engine;
   readonly root: Claim;
   readonly queue = new Queue();
-  readonly #forgotten = new FinalizationRegistry<Claim>((claim) => this.#reclaim(claim));
+  /** Some edge hosts have no FinalizationRegistry, and nothing depends on it. */
+  readonly #forgotten =
+    typeof FinalizationRegistry === 'undefined'
+      ? undefined
+      : new FinalizationRegistry<Claim>((claim) => this.#reclaim(claim));
   /** The claim whose dispose also disposes the runtime. */
   keystone: Claim | undefined;
   #warned = false;
@@ -27,7 +31,7 @@ export class Context {
   ): Claim {
     const claim: Claim = new Claim(kind, label, bytes, () => {
       this.engine.destroy(destructor, address);
-      this.#forgotten.unregister(claim);
+      this.#forgotten?.unregister(claim);
       if (claim === this.keystone) this.root.end();
     });
     claim.moveTo(this.root);
@@ -36,13 +40,13 @@ export class Context {
 
   /** A claim that holds only other claims. */
   group(kind: string): Claim {
-    const claim: Claim = new Claim(kind, '', 0, () => this.#forgotten.unregister(claim));
+    const claim: Claim = new Claim(kind, '', 0, () => this.#forgotten?.unregister(claim));
     claim.moveTo(this.root);
     return claim;
   }
 
   watch(handle: object, claim: Claim): void {
-    this.#forgotten.register(handle, claim, claim);
+    this.#forgotten?.register(handle, claim, claim);
   }
 
   /** The safety net for a handle that was collected without a dispose. What a scope owns waits for the scope. */
@@ -58,7 +62,7 @@ export class Context {
     this.#warned = true;
     const outcome =
       kept.length > 0 ? 'Memory whose `data` was read cannot be reclaimed' : 'It has been freed';
-    globalThis.console?.warn(
+    console.warn(
       `plateau-onnx: a ${claim.kind}${claim.label && ` (${claim.label})`} was garbage-collected without dispose(). ` +
         `${outcome}. runtime.liveResources() lists what is not disposed. This is said once for each runtime.`,
     );

@@ -14,7 +14,7 @@ class Guest extends Claim {
       try {
         resource.dispose();
       } catch (error) {
-        globalThis.console?.warn('plateau-onnx: a resource in a scope threw from dispose().', error);
+        console.warn('plateau-onnx: a resource in a scope threw from dispose().', error);
       }
     });
     this.resource = resource;
@@ -29,9 +29,17 @@ export function forgetDisposedGuests(claims: Iterable<Claim>): void {
   for (const claim of claims) if (claim instanceof Guest && claim.resource.disposed) claim.end();
 }
 
-export class ScopeHandle extends Handle implements Scope {
-  #sweepAt = 16;
+/** How much an owner may hold before its guests are looked over, so that disposed ones do not pile up. */
+const sweepAt = new WeakMap<Claim, number>();
 
+function host(guest: Guest, owner: Claim): void {
+  guest.moveTo(owner);
+  if (owner.owned.size < (sweepAt.get(owner) ?? 0)) return;
+  forgetDisposedGuests(owner.owned);
+  sweepAt.set(owner, 2 * owner.owned.size + 16);
+}
+
+export class ScopeHandle extends Handle implements Scope {
   constructor(context: Context) {
     context.root.check();
     super(context, context.group('scope'));
@@ -56,11 +64,7 @@ export class ScopeHandle extends Handle implements Scope {
       (resource as Resource as Handle).moveTo(this);
       return resource;
     }
-    claim.moveTo(this.claim);
-    if (this.claim.owned.size >= this.#sweepAt) {
-      forgetDisposedGuests(this.claim.owned);
-      this.#sweepAt = 2 * this.claim.owned.size + 16;
-    }
+    host(claim, this.claim);
     return resource;
   }
 
@@ -68,7 +72,7 @@ export class ScopeHandle extends Handle implements Scope {
     const claim = this.#claimOf(resource, 'keep');
     if (claim.owner !== this.claim)
       throw invalid(`keep() was given a ${claim.kind} that this scope does not own.`);
-    if (claim instanceof Guest) claim.moveTo(this.claim.owner as Claim);
+    if (claim instanceof Guest) host(claim, this.claim.owner as Claim);
     else (resource as Resource as Handle).moveTo(this.ownerScope);
     return resource;
   }

@@ -1,6 +1,7 @@
 // One run or step: checks the call, starts it, and hands over its outputs.
 import { checkFunction, checkNames, checkObject, describe, invalid } from '../checks.js';
 import type { Placed, Request } from '../engine/host.js';
+import type { Reply } from '../engine/reply.js';
 import { PlateauError } from '../errors.js';
 import type { Claim } from '../lifetime/claim.js';
 import type { Context } from '../lifetime/context.js';
@@ -90,11 +91,11 @@ export class Call implements FeedReader, Request {
     return tensors.flatMap((tensor) => tensor?.heap?.claim ?? []);
   }
 
-  /** To be followed by end(), whatever happens. */
-  begin(isProfiled = false): void {
+  /** `run` goes to the end, and replies with the outputs or the profile. Call end() whatever happens. */
+  start(binding: 'beginRun' | 'run', isProfiled = false): Reply {
     const { engine } = this.context;
     engine.host.running = this;
-    engine.call('beginRun', this.#target.model.address, this.#target.stream, +isProfiled);
+    return engine.ask(binding, this.#target.model.address, this.#target.stream, +isProfiled);
   }
 
   /** Whether it has finished. */
@@ -109,9 +110,8 @@ export class Call implements FeedReader, Request {
   }
 
   /** By output, for those that are wanted. */
-  #results(): Placed[] {
-    const { address, outputs } = this.#target.model;
-    const reply = this.context.engine.ask('describeOutputs', address);
+  #results(reply = this.context.engine.ask('describeOutputs', this.#target.model.address)): Placed[] {
+    const { outputs } = this.#target.model;
     const results: Placed[] = [];
     for (let index = 0; index < this.wanted.length; index++) {
       if (!this.wanted[index] || (results[index] = reply.tensor()).type) continue;
@@ -122,10 +122,10 @@ export class Call implements FeedReader, Request {
   }
 
   /** Of a run that has finished. All that can fail comes before the first write to the caller's tensors. */
-  collect(): Outputs {
+  collect(described?: Reply): Outputs {
     const { model, stream } = this.#target;
     const { infos } = model.outputs;
-    let results = this.#results();
+    let results = this.#results(described);
     this.#into?.forEach((into, index) => checkFits(into as Destination, results[index].dims));
     const held = this.#scope && this.#hold(this.#scope, results);
     // Holding moves what is left in the run's memory.
@@ -187,9 +187,7 @@ export function runNow(target: Target, feeds: Feeds, options?: CallOptions): Out
   const call = new Call(target, feeds, options);
   call.context.queue.checkIdle();
   try {
-    call.begin();
-    call.proceed(Infinity);
-    return call.collect();
+    return call.collect(call.start('run'));
   } finally {
     call.end();
   }
@@ -217,7 +215,7 @@ function* runInSlices(
     const { epoch } = target;
     for (const claim of call.claims()) task.need(claim);
     try {
-      call.begin();
+      call.start('beginRun');
       while (target.epoch === epoch) {
         const isDone = call.proceed(task.deadline);
         if (onProgress) {

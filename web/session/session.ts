@@ -85,16 +85,14 @@ export class SessionHandle extends Handle implements Session {
   profile(feeds: Feeds): ReturnType<Session['profile']> {
     const call = new Call(this.#target, feeds);
     this.context.queue.checkIdle();
+    const steps: ReturnType<Session['profile']> = [];
     try {
-      call.begin(true);
-      call.proceed(Infinity);
+      for (const reply = call.start('run', true); !reply.done;) {
+        const milliseconds = reply.number();
+        steps.push({ name: reply.text(), op: reply.text(), milliseconds, bytes: reply.number() });
+      }
     } finally {
       call.end();
-    }
-    const steps: ReturnType<Session['profile']> = [];
-    for (const reply = this.context.engine.reply(); !reply.done;) {
-      const milliseconds = reply.number();
-      steps.push({ name: reply.text(), op: reply.text(), milliseconds, bytes: reply.number() });
     }
     return steps;
   }
