@@ -44,3 +44,9 @@ export function supportsKernels(kernels: KernelSet): boolean {
 export function reasonOf(error: unknown): string {
   return String((error as Partial<Error> | undefined)?.message ?? error).replace(/\.$/, '');
 }
+
+/** Before V8 13 (Node 22 and 23), the compiler spills the relaxed kernels' larger tile from its registers. */
+export function isRelaxedSlower(): boolean {
+  const host = (globalThis as { process?: { versions?: { v8?: string } } }).process;
+  return parseInt(host?.versions?.v8 ?? '') < 13;
+}

@@ -2,7 +2,7 @@
 import { PlateauError } from '../errors.js';
 import { loadBinary, type WasmSource } from './compile.js';
 import createModule, { type EmbindModule } from './glue.js';
-import { type KernelSet, reasonOf, supportsKernels } from './host.js';
+import { isRelaxedSlower, type KernelSet, reasonOf, supportsKernels } from './host.js';
 import { requireSharedMemory, startWorkers, type ThreadExports } from './threads.js';
 
 export const PAGE_BYTES = 65536;
@@ -114,6 +114,7 @@ function chooseKernels(wanted: unknown): KernelSet {
         'Chrome 95, Firefox 100, Safari 16.4 and later have it.',
     );
   }
+  if (wanted === 'auto' && isRelaxedSlower()) return 'simd';
   if (wanted !== 'simd' && supportsKernels('relaxed')) return 'relaxed';
   if (wanted === 'relaxed') {
     throw new PlateauError('ENVIRONMENT', "This engine has no relaxed SIMD. Use kernels: 'auto' or 'simd'.");
