@@ -5,7 +5,7 @@
 
 #include "kernels/conv_methods.h"
 #include "kernels/gemm_strip.h"
-#include "kernels/thread_pool.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -179,7 +179,7 @@ class Depthwise {
         for (int kx = 0; kx < width.kernel; kx += method_.taps) {
           firstTaps[lines++] = (kz * height.kernel + ky) * width.kernel + kx;
           int64_t at = width.origin(x) + kx * width.dilation;
-#pragma clang loop vectorize(disable) unroll(disable)
+          PLATEAU_PLAIN_LOOP
           for (int i = 0; i < span; ++i, at += step) {
             *table++ = at >= 0 && at < width.input ? line + static_cast<int>(at) * conv_.groups : zeros_;
           }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "kernels/gemm_strip.h"
-#include "kernels/thread_pool.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -174,7 +174,7 @@ void packPanels(const StridedMatrix& b, int depth, int columns, float* packed) {
   }
   for (; column < columns || column % kPanelWidth != 0; ++column) {
     float* to = place(column);
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int k = 0; k < depth; ++k) {
       to[k * kPanelWidth] = column < columns ? b.data[k * b.depthStride + column * b.columnStride] : 0;
     }

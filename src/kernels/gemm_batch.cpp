@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/gemm_strip.h"
-#include "kernels/thread_pool.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -89,7 +89,7 @@ void addProducts(const Tensor& a, const Tensor& b, const Tensor& c) {
     for (int k = 0; k < depth; ++k) {
       const T factor = left[k * fromEnd(a.strides, 1)];
       const T* line = right + k * fromEnd(b.strides, 2);
-#pragma clang loop vectorize(disable) unroll(disable)
+      PLATEAU_PLAIN_LOOP
       for (int column = 0; column < columns; ++column) sums[column] += factor * line[column * columnStride];
     }
   });

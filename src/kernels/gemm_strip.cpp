@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/tasks.h"
+
 namespace plateau::kernels {
 namespace {
 
@@ -221,7 +223,7 @@ void finish(const Epilogue& epilogue, float* c, int cStride, int rows, int colum
 void addTo(float* sums, const float* addend, int count) {
   int i = 0;
   for (; i + 4 <= count; i += 4) simd::store(sums + i, simd::load(sums + i) + simd::load(addend + i));
-#pragma clang loop vectorize(disable) unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (; i < count; ++i) sums[i] += addend[i];
 }
 
