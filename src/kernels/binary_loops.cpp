@@ -15,7 +15,7 @@ ElementLoop mapVectors(Apply /*apply*/) {
     const auto* a = static_cast<const float*>(first);
     const auto* b = static_cast<const float*>(second);
     auto* out = static_cast<float*>(result);
-#pragma clang loop unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (; count >= 16; count -= 16, a += 16, b += 16, out += 16) {
       for (int i = 0; i < 16; i += 4) simd::store(out + i, Apply{}(simd::load(a + i), simd::load(b + i)));
     }

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "kernels/elementwise.h"
+#include "kernels/tasks.h"
 
 // Makes ElementLoops out of lambdas without captures.
 namespace plateau::kernels {
@@ -18,7 +19,7 @@ template <Goal kGoal, typename Body>
 #pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
     for (int i = 0; i < count; ++i) body(i);
   } else {
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int i = 0; i < count; ++i) body(i);
   }
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/thread_pool.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -35,19 +35,19 @@ void gather(const std::byte* from, std::byte* to, Patch patch) {
     size_t at = 0;
     if (patch.columnStride == 0) {
       const Vector repeated = Vector{} + simd::load<T>(from);
-#pragma clang loop unroll(disable)
+      PLATEAU_PLAIN_LOOP
       for (; at < rowBytes; at += 16) simd::store(to + at, repeated);
       continue;
     }
     if (patch.columnStride == sizeof(T)) {
-#pragma clang loop unroll(disable)
+      PLATEAU_PLAIN_LOOP
       for (; at + 16 <= rowBytes; at += 16) {
         simd::store(to + at, simd::load(from + at));
         asm volatile("" ::: "memory");  // As a memory.copy, a short row would take longer.
       }
     }
     const std::byte* element = from + at;
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (; at < rowBytes; at += sizeof(T), element += patch.columnStride) {
       simd::store(to + at, simd::load<T>(element));
     }
@@ -143,7 +143,7 @@ class Walk {
     int position[limits::kRank];
     size_t written = 0;
     size_t innerElements = 1;
-#pragma clang loop unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int axis = 0; axis < rank_; innerElements *= axes_[axis++].size) {
       position[axis] = first % blocksAlong(axis) * blockExtent(axis);
       first /= blocksAlong(axis);
@@ -160,7 +160,7 @@ class Walk {
       const int rows = std::min(rows_, axes_[1].size - position[1]);
       for (int input = 0; input < inputCount_; ++input) {
         const std::byte* source = inputs_[input]->data;
-#pragma clang loop vectorize(disable) unroll(disable)
+        PLATEAU_PLAIN_LOOP
         for (int axis = 0; axis < rank_; ++axis) source += position[axis] * axes_[axis].strides[input];
         values[input] = source;
         if (((gathered_ >> input) & 1U) == 0) continue;
@@ -173,7 +173,7 @@ class Walk {
       }
       runBlock(steps_, values, blocks, inputCount_, out_ + written * outputBytes_, rows * columns);
       written += rows * columns;
-#pragma clang loop unroll(disable)
+      PLATEAU_PLAIN_LOOP
       for (int axis = 0; axis < rank_; position[axis++] = 0) {
         if (axes_[axis].size - position[axis] <= blockExtent(axis)) continue;
         position[axis] += blockExtent(axis);
@@ -200,7 +200,7 @@ class Walk {
 // The number of elements if they are contiguous, and otherwise 0.
 [[gnu::always_inline]] inline int contiguousCount(const Tensor& tensor) {
   int64_t count = 1;
-#pragma clang loop unroll(disable)
+  PLATEAU_PLAIN_LOOP
   for (int axis = tensor.rank() - 1; axis >= 0; count *= tensor.shape[axis--]) {
     if (tensor.shape[axis] != 1 && tensor.strides[axis] != count) return 0;
   }

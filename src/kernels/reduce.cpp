@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "kernels/element_loop.h"
-#include "kernels/thread_pool.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -78,7 +78,7 @@ struct Fold {
   template <int kWidth>
   [[gnu::noinline, gnu::flatten]] static void runs(const float* from, int count, int stride, float* total) {
     Lanes<kWidth> partial = Lanes<kWidth>::Constant(kStart);
-#pragma clang loop vectorize(disable) unroll(disable)
+    PLATEAU_PLAIN_LOOP
     for (int run = 0; run < count; ++run) partial = join<kWidth>(partial, term<kWidth>(from + run * stride));
     Eigen::Map<Lanes<kWidth>> result(total);
     result = join<kWidth>(result, partial);
@@ -244,8 +244,9 @@ bool withNarrowType(DataType type, const Body& body) {
     return type == candidate;
   };
   using enum DataType;
-  return visit(Bool, bool{}) || visit(Int8, int8_t{}) || visit(UInt8, uint8_t{}) || visit(Int16, int16_t{}) ||
-         visit(UInt16, uint16_t{}) || visit(Int32, int32_t{}) || visit(UInt32, uint32_t{});
+  return visit(Bool, uint8_t{}) || visit(Int8, int8_t{}) || visit(UInt8, uint8_t{}) ||
+         visit(Int16, int16_t{}) || visit(UInt16, uint16_t{}) || visit(Int32, int32_t{}) ||
+         visit(UInt32, uint32_t{});
 }
 
 // Calls `body` with a value of the type.
@@ -264,7 +265,8 @@ void reduce(Reduction reduction, DataType type, const void* from, void* to, Axis
   }
   forEachLine(split, [&](int line, int result) {
     const auto storeExtreme = [&]<typename T>(T) {
-      static_cast<T*>(to)[result] = extremeOf(static_cast<const T*>(from) + line, split, reduction == Max);
+      const T extreme = extremeOf(static_cast<const T*>(from) + line, split, reduction == Max);
+      static_cast<T*>(to)[result] = type == DataType::Bool && extreme != 0 ? 1 : extreme;
     };
     if (withNarrowType(type, storeExtreme)) return;
     withType(type, [&]<typename T>(T) {

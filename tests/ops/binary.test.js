@@ -9,7 +9,7 @@ import {
   tensor,
   weight,
 } from '../support/index.js';
-import { expectStridedNodeMatches } from '../support/layouts.js';
+import { expectMatchesOnViews, strided } from '../support/views.js';
 
 const rng = random(12);
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
@@ -29,12 +29,10 @@ test.each(['Add', 'Sub', 'Mul', 'Div', 'Min', 'Max', 'Less', 'Equal'])(
   async (op) => {
     for (let round = 0; round < 15; round++) {
       const dims = randomDims();
-      const inputs = [rng.bool() ? dims : rng.broadcastable(dims), rng.broadcastable(dims)].map((own) => ({
-        type: 'float32',
-        dims: own,
-        special: true,
-      }));
-      await expectStridedNodeMatches(rng, op, rng.shuffle(inputs), {}, { rtol: 0, atol: 0 });
+      const inputs = [rng.bool() ? dims : rng.broadcastable(dims), rng.broadcastable(dims)].map((own) =>
+        strided(rng, own, 'float32', { special: true }),
+      );
+      await expectMatchesOnViews(op, rng.shuffle(inputs));
     }
   },
 );
@@ -42,16 +40,16 @@ test.each(['Add', 'Sub', 'Mul', 'Div', 'Min', 'Max', 'Less', 'Equal'])(
 test.each(['float32', 'float16', 'int64', 'uint8'])('Where broadcasts %s in any layout', async (type) => {
   for (let round = 0; round < 8; round++) {
     const dims = randomDims();
-    const inputs = ['bool', type, type].map((own) => ({ type: own, dims: rng.broadcastable(dims) }));
-    await expectStridedNodeMatches(rng, 'Where', inputs);
+    const inputs = ['bool', type, type].map((own) => strided(rng, rng.broadcastable(dims), own));
+    await expectMatchesOnViews('Where', inputs);
   }
 });
 
 test.each(['Sum', 'Mean', 'Min', 'Max'])('%s takes any number of inputs', async (op) => {
   for (const count of [1, 2, 3, 12]) {
     const dims = rng.dims(3, 1, 9);
-    const inputs = Array.from({ length: count }, () => ({ type: 'float32', dims: rng.broadcastable(dims) }));
-    await expectStridedNodeMatches(rng, op, inputs);
+    const inputs = Array.from({ length: count }, () => strided(rng, rng.broadcastable(dims)));
+    await expectMatchesOnViews(op, inputs, {}, { atol: 1e-6 });
   }
 });
 

@@ -11,7 +11,7 @@ import {
   tensor,
   typeCode,
 } from '../support/index.js';
-import { expectStridedNodeMatches } from '../support/layouts.js';
+import { expectMatchesOnViews, strided } from '../support/views.js';
 
 const rng = random(13);
 const EXACT = { rtol: 0, atol: 0 };
@@ -34,8 +34,8 @@ test.each(TYPES)('%s casts to every type', (from) => {
 
 test('any layout', async () => {
   for (let round = 0; round < 20; round++) {
-    const input = { type: rng.pick(TYPES), dims: rng.dims(rng.int(0, 4), 0, 12), min: 0, max: 1 };
-    await expectStridedNodeMatches(rng, 'Cast', [input], { to: typeCode(rng.pick(TYPES)) }, EXACT);
+    const input = strided(rng, rng.dims(rng.int(0, 4), 0, 12), rng.pick(TYPES), { min: 0, max: 1 });
+    await expectMatchesOnViews('Cast', [input], { to: typeCode(rng.pick(TYPES)) });
   }
 });
 

@@ -9,10 +9,11 @@ import {
   tensor,
   weight,
 } from '../support/index.js';
-import { expectStridedNodeMatches } from '../support/layouts.js';
+import { expectMatchesOnViews, ints, strided } from '../support/views.js';
 
 const rng = random(14);
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
+const CLOSE = { rtol: 1e-4, atol: 1e-5 };
 const REDUCTIONS = ['Sum', 'Mean', 'Max', 'Min', 'Prod', 'L1', 'L2', 'SumSquare', 'LogSum', 'LogSumExp'].map(
   (name) => `Reduce${name}`,
 );
@@ -30,16 +31,10 @@ test.each(REDUCTIONS)('%s over any axes, in any layout', async (op) => {
   for (let round = 0; round < 14; round++) {
     const dims = randomDims();
     const axes = rng.shuffle(dims.flatMap((_, axis) => (rng.bool() ? [axis - flag() * dims.length] : [])));
-    const input = { type: round % 7 ? 'float32' : 'float64', dims, ...range };
     // onnxruntime lacks some of them in float64.
-    if (op === 'ReduceProd' || op.startsWith('ReduceL')) input.type = 'float32';
-    await expectStridedNodeMatches(
-      rng,
-      op,
-      [input, i64(axes)],
-      { keepdims: flag() },
-      { opset: 18, atol: 2e-4 },
-    );
+    const isWide = round % 7 === 0 && op !== 'ReduceProd' && !op.startsWith('ReduceL');
+    const inputs = [strided(rng, dims, isWide ? 'float64' : 'float32', range), ints(axes)];
+    await expectMatchesOnViews(op, inputs, { keepdims: flag() }, { opset: 18, rtol: 1e-4, atol: 2e-4 });
   }
 });
 
@@ -113,7 +108,7 @@ test.each(['GlobalAveragePool', 'GlobalMaxPool', 'GlobalLpPool'])('%s in any lay
   for (let round = 0; round < 8; round++) {
     const dims = [rng.int(1, 2), rng.pick([1, 7, 37]), ...rng.dims(rng.int(1, 3), 1, 11)];
     const attributes = op === 'GlobalLpPool' ? { p: rng.int(1, 3) } : {};
-    await expectStridedNodeMatches(rng, op, [{ type: 'float32', dims }], attributes);
+    await expectMatchesOnViews(op, [strided(rng, dims)], attributes, CLOSE);
   }
 });
 
@@ -121,10 +116,9 @@ test.each(['ArgMax', 'ArgMin'])('%s breaks ties', async (op) => {
   for (let round = 0; round < 16; round++) {
     const dims = randomDims();
     const attributes = { axis: randomAxis(dims), keepdims: flag(), select_last_index: flag() };
-    await expectStridedNodeMatches(
-      rng,
+    await expectMatchesOnViews(
       op,
-      [{ type: rng.pick(['float32', 'int32']), dims, min: -2, max: 2 }],
+      [strided(rng, dims, rng.pick(['float32', 'int32']), { min: -2, max: 2 })],
       attributes,
     );
   }
@@ -133,13 +127,7 @@ test.each(['ArgMax', 'ArgMin'])('%s breaks ties', async (op) => {
 test.each([11, 13])('Hardmax at opset %d', async (opset) => {
   for (let round = 0; round < 8; round++) {
     const dims = randomDims();
-    await expectStridedNodeMatches(
-      rng,
-      'Hardmax',
-      [{ type: 'float32', dims }],
-      { axis: randomAxis(dims) },
-      { opset },
-    );
+    await expectMatchesOnViews('Hardmax', [strided(rng, dims)], { axis: randomAxis(dims) }, { opset });
   }
 });
 
@@ -147,10 +135,10 @@ test('CumSum and CumProd', async () => {
   for (let round = 0; round < 16; round++) {
     const dims = randomDims();
     const inputs = [
-      { type: rng.pick(['float32', 'float64', 'int32', 'int64']), dims },
-      i32(randomAxis(dims)),
+      strided(rng, dims, rng.pick(['float32', 'float64', 'int32', 'int64'])),
+      weight(i32(randomAxis(dims))),
     ];
-    await expectStridedNodeMatches(rng, 'CumSum', inputs, { exclusive: flag(), reverse: flag() });
+    await expectMatchesOnViews('CumSum', inputs, { exclusive: flag(), reverse: flag() }, CLOSE);
   }
   const options = { opset: 26, expected: [i32([-12, 4, 1])] };
   await expectNodeMatches('CumProd', [i32([2, -3, 4]), i64(0)], { exclusive: 1, reverse: 1 }, options);

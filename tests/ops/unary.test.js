@@ -9,7 +9,7 @@ import {
   tensor,
   weight,
 } from '../support/index.js';
-import { expectStridedNodeMatches } from '../support/layouts.js';
+import { expectMatchesOnViews, strided } from '../support/views.js';
 
 const rng = random(11);
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
@@ -84,10 +84,10 @@ test.each(FORMULAS)('%s %j follows its formula over the whole range', async (op,
 test('any shape and layout', async () => {
   for (const dims of [[], [0], [2, 0, 3], [5], [3, 700], [2, 5, 9, 31], [2, 3, 1, 2, 3, 2], [70, 600]]) {
     for (const op of ['Relu', 'Tanh', 'IsNaN']) {
-      await expectStridedNodeMatches(rng, op, [{ type: 'float32', dims, special: op === 'IsNaN' }]);
+      await expectMatchesOnViews(op, [strided(rng, dims, 'float32', { special: true })], {}, { atol: 1e-6 });
     }
-    await expectStridedNodeMatches(rng, 'Not', [{ type: 'bool', dims }]);
-    await expectStridedNodeMatches(rng, 'Neg', [{ type: 'int64', dims }]);
+    await expectMatchesOnViews('Not', [strided(rng, dims, 'bool')]);
+    await expectMatchesOnViews('Neg', [strided(rng, dims, 'int64')]);
   }
 });
 
