@@ -59,7 +59,8 @@ void gatherAt(Compute& call, Positions positions) {
   const size_t size = elementSize(data.type);
   const size_t bytes = positions.runLength() * size;
   std::byte* to = call.output(0).data;
-  for (size_t offsets[Positions::kBatch]; const int count = positions.next(offsets);) {
+  size_t offsets[Positions::kBatch];
+  for (int count = positions.next(offsets); count > 0; count = positions.next(offsets)) {
     for (int i = 0; i < count; ++i, to += bytes) copySlice(data.data + offsets[i] * size, to, bytes);
   }
 }

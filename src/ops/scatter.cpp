@@ -91,7 +91,8 @@ class Scatter : public Update {
     const size_t size = elementSize(out.type);
     const size_t length = positions.runLength();
     const std::byte* from = call.input(2).data;
-    for (size_t offsets[Positions::kBatch]; const int count = positions.next(offsets);) {
+    size_t offsets[Positions::kBatch];
+    for (int count = positions.next(offsets); count > 0; count = positions.next(offsets)) {
       for (int i = 0; i < count; ++i, from += length * size) {
         std::byte* to = out.data + offsets[i] * size;
         if (reduction_ == Reduction::None) {
