@@ -1,5 +1,7 @@
 // Turns an image into a model's input.
-import { PlateauError, Tensor, type TensorLike } from '../index.js';
+import { PlateauError } from '../errors.js';
+import { Tensor } from '../tensor.js';
+import type { TensorLike } from '../types.js';
 import { draw, type ImageSource, type Size, sizeOf } from './pixels.js';
 import { resample } from './resample.js';
 
