@@ -44,8 +44,21 @@ struct PackedColumns {
   int stride;
 
   void pack(const MatrixView& matrix, int rows, int columns) const {
-    for (int row = 0; row < rows; row += 4)
+    // Columns that are contiguous already are copied one by one, which reads each cache line once.
+    const int copied = matrix.rowStride == 1 ? rows & ~3 : 0;
+    for (int column = 0; column < columns && copied > 0; ++column) {
+      const float* from = matrix.at(0, column);
+      float* to = data + column * stride;
+      PLATEAU_PLAIN_LOOP
+      for (const float* end = from + copied; from != end; from += 4, to += 4) {
+        F32x4 part = load(from);
+        simd::pin(part);  // Or the loop becomes memory.copy, a call out of wasm.
+        store(to, part);
+      }
+    }
+    for (int row = copied; row < rows; row += 4) {
       interleave(matrix.from(row, 0), rows - row, columns, data + row, stride);
+    }
   }
 };
 
