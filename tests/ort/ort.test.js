@@ -95,3 +95,10 @@ test('running out of memory names the override, which then works', async () => {
   expect((await session.run(large)).y.dims).toEqual(large.x.dims);
   await session.release();
 });
+
+test('a scalar input takes a vector of one element', async () => {
+  const negate = model({ inputs: { x: ['float32', []] }, nodes: [node('Neg', 'x', 'y')], outputs: ['y'] });
+  const session = await InferenceSession.create(new Uint8Array(negate));
+  expect([...(await session.run({ x: new Tensor('float32', [4]) })).y.data]).toEqual([-4]);
+  await session.release();
+});

@@ -24,13 +24,20 @@ describe('bundlers', () => {
   test('Vite dev', () =>
     expectSiteWorks(serveWithTool(project, 'vite', (port) => ['--host', '127.0.0.1', '--port', port])));
 
+  test('Vite dev, standing in for onnxruntime-web', async () => {
+    const args = (port) => ['--host', '127.0.0.1', '--port', port, '--config', 'aliased.config.js'];
+    await withSite(serveWithTool(project, 'vite', args), async ({ url }) =>
+      expectSampleOutputs(await outcomeOf(browser, `${url}/aliased.html`)),
+    );
+  });
+
   test('Vite build', async () => {
     const { stderr } = await project.tool('vite', 'build', '--outDir', 'vite');
     expect(stderr).toBe('');
     await expectBuildWorks('vite');
   });
 
-  test.each(['main.js', 'required.cjs'])('webpack, from %s', async (entry) => {
+  test.each(['main.js', 'required.cjs', 'aliased.js'])('webpack, from %s', async (entry) => {
     await project.node('run-webpack.js', `./${entry}`, project.path(`webpack-${entry}`));
     await expectBuildWorks(`webpack-${entry}`, '<script src="/main.js"></script>');
   });

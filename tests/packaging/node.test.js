@@ -34,8 +34,13 @@ test('the command line is installed', async () => {
 });
 
 test.each(['node', 'jsdom'])("a user's Jest runs it in the %s environment", async (environment) => {
-  const { stderr } = await project.tool('jest', '--env', environment);
+  const { stderr } = await project.tool('jest', 'digits', '--env', environment);
   expect(stderr).toContain('3 passed');
+});
+
+test("a user's Jest can put it in onnxruntime-web's place", async () => {
+  const config = JSON.stringify({ moduleNameMapper: { '^onnxruntime-web(/.*)?$': 'plateau-onnx/ort' } });
+  expect((await project.tool('jest', 'aliased', '--config', config)).stderr).toContain('1 passed');
 });
 
 test('the types compile in a strict consumer, as both module formats', async () => {

@@ -7,6 +7,10 @@ import * as worker from 'plateau-onnx/worker';
 
 export const entries = [image, ort, worker, fork([1, 2], 2)];
 
+ort.env.wasm.heapBytes = 2 ** 24;
+export const create = (options: ort.InferenceSession.SessionOptions): Promise<ort.InferenceSession> =>
+  ort.InferenceSession.create('model.onnx', options);
+
 export async function use(): Promise<Float32Array> {
   const x = new Tensor('float32', [1, 2], [2]);
   const floats: Float32Array = x.data;

@@ -1,0 +1,1 @@
+export default { resolve: { alias: { 'onnxruntime-web': 'plateau-onnx/ort' } } };
