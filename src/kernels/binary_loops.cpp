@@ -66,11 +66,11 @@ ElementLoop realLoop(Function function) {
       return mapReals<T>(std::multiplies<>{});
     case Div:
       return mapReals<T>(std::divides<>{});
-    // NaN on either side is the result.
+    // Only NaN fails both comparisons, and the sum passes it on.
     case Min:
-      return mapReals<T>([](auto a, auto b) { return b == b ? (b < a ? b : a) : b; });
+      return mapReals<T>([](auto a, auto b) { return a <= b ? a : (b < a ? b : a + b); });
     case Max:
-      return mapReals<T>([](auto a, auto b) { return b == b ? (a < b ? b : a) : b; });
+      return mapReals<T>([](auto a, auto b) { return a >= b ? a : (b > a ? b : a + b); });
     case PRelu:
       return mapReals<T>([](auto x, auto slope) { return x < 0 ? x * slope : x; });
     case Square:

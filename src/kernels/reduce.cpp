@@ -188,7 +188,7 @@ T extremeOf(const T* from, AxisSplit split, bool largest) {
                                 : (largest ? Limits::min() : Limits::max());
   forEachElement<Goal::Size>(split.length, [&](int i) {
     const T x = from[i * split.inner];
-    if ((largest ? x > best : x < best) || x != x) best = x;
+    if ((largest ? x > best : x < best) || (Limits::has_quiet_NaN && std::isnan(x))) best = x;
   });
   return best;
 }
