@@ -1,5 +1,12 @@
 // The work that is measured. `gflop` is twice the multiply-adds of the products and convolutions.
-import { bertFeeds, gpt2Feeds, gpt2Stream, imageFeeds, sileroFeeds } from '../tests/models/feeds.js';
+import {
+  bertFeeds,
+  gpt2Feeds,
+  gpt2Stream,
+  imageFeeds,
+  sileroFeeds,
+  textFeeds,
+} from '../tests/models/feeds.js';
 import { random } from '../tests/support/random.js';
 
 export const ATTENTION_DIMS = { q: [1, 12, 4096, 32], k: [1, 12, 32, 4096], v: [1, 12, 4096, 32] };
@@ -24,14 +31,14 @@ export const ROWS = [
     id: 'detection',
     title: 'PP-OCRv4 detection, 640x640',
     model: 'ocr-detection.onnx',
-    feeds: () => imageFeeds('x', [1, 3, 640, 640]),
+    feeds: () => textFeeds(1, 640, 640),
     gflop: 4.6,
   },
   {
     id: 'recognition',
     title: 'PP-OCRv4 recognition, 48x320',
     model: 'ocr-recognition.onnx',
-    feeds: () => imageFeeds('x', [1, 3, 48, 320]),
+    feeds: () => textFeeds(1, 48, 320),
     gflop: 1.4,
   },
   {

@@ -70,6 +70,14 @@ function sharedOptions(glue) {
 }
 
 /**
+ * Chunks have no side effects, and a user's esbuild warns of each import that takes nothing from one.
+ * @param {string} file
+ */
+function dropBareImports(file) {
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/^import "\.\/chunk-\w+\.js";\n/gm, ''));
+}
+
+/**
  * esbuild cannot split CommonJS, so each ES chunk is converted by itself. The entries then share
  * their classes in both formats.
  * @param {string} file
@@ -111,6 +119,7 @@ export async function bundle(linked) {
   try {
     await esbuild.build({ ...sharedOptions(glue), entryPoints, splitting: true });
     const scripts = readdirSync(dist).filter((file) => file.endsWith('.js') && file !== 'cli.js');
+    for (const file of scripts) dropBareImports(path.join(dist, file));
     await Promise.all(scripts.map((file) => writeCommonJs(path.join(dist, file))));
     await esbuild.build({ ...sharedOptions(glue), entryPoints: workers });
   } catch (error) {
