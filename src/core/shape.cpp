@@ -20,7 +20,8 @@ Shape::Shape(std::span<const int64_t> dims) {
 
 // Every step of a run copies shapes, and the default copy becomes memory.copy, a call out of wasm.
 Shape& Shape::operator=(const Shape& other) {  // NOLINT(bugprone-unhandled-self-assignment)
-  using Pair = int64_t __attribute__((vector_size(16), aligned(8), may_alias));
+  using Vector = int64_t __attribute__((vector_size(16)));
+  using Pair [[gnu::aligned(8), gnu::may_alias]] = Vector;
   static_assert(limits::kRank % 2 == 0);
 #pragma clang loop unroll(full)
   for (int axis = 0; axis < limits::kRank; axis += 2) {

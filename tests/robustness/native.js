@@ -13,6 +13,7 @@ import { mutator } from './mutate.js';
 import { conformanceSeeds, recordedSeeds } from './seeds.js';
 
 const BATCH = 500;
+const MOST_CRASHES = 40;
 const [task, build, ...numbers] = process.argv.slice(2);
 const seedFolder = path.join(build, 'seeds');
 
@@ -29,7 +30,7 @@ function writeCases(name, entries) {
 /** Plays case files, going on after one that ends the process. Gives `{ file, outcome, message }` for each. */
 function replay(files, heapMiB) {
   const results = [];
-  while (results.length < files.length) {
+  for (let crashes = 0; results.length < files.length && crashes < MOST_CRASHES; ) {
     const batch = files.slice(results.length, results.length + BATCH);
     const { stdout, stderr, status } = spawnSync(path.join(build, 'plateau-replay'), [heapMiB, ...batch], {
       encoding: 'latin1',
@@ -47,6 +48,7 @@ function replay(files, heapMiB) {
       );
     }
     if (status !== 0 && results.at(-1).outcome !== 'crashed') throw new Error(stderr);
+    if (status !== 0) crashes++;
   }
   return results;
 }
