@@ -67,7 +67,8 @@ class Session {
   // True when the outputs are ready.
   bool continueRun(Deadline deadline);
   Progress runProgress() const;
-  // A wanted output, contiguous, until endRun or holdOutputs. Its type is Undefined for an empty optional.
+  // A wanted output, until endRun or holdOutputs: contiguous unless it is state, and of no type if it is
+  // an empty optional.
   const Tensor& output(int index) const;
   // Copies those outputs to blocks of their own, one for each index. All or nothing; on failure the run
   // has ended. The outputs may move, so ask for them again.

@@ -223,3 +223,15 @@ describe('the safety net', () => {
     expect([buffer.deref(), x.disposed, session.disposed]).toEqual([undefined, true, true]);
   });
 });
+
+test(
+  'scopes nested 50,000 deep are disposed',
+  inRuntime(({ runtime }) => {
+    const outermost = runtime.scope();
+    let scope = outermost;
+    for (let depth = 0; depth < 50_000; depth++) scope = scope.scope();
+    const innermost = scope.tensor('uint8', [16]);
+    outermost.dispose();
+    expect(innermost.disposed).toBe(true);
+  }),
+);

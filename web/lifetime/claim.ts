@@ -61,14 +61,21 @@ export class Claim {
     if (this.disposed) throw this.error();
   }
 
+  /** Frees what it owns, newest first, and then itself. A list, not recursion: scopes nest to any depth. */
   end(): void {
-    if (this.disposed) return;
+    const pending: (Claim | (() => void))[] = [this];
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      if (typeof next === 'function') next();
+      else if (!next.disposed) next.#close(pending);
+    }
+  }
+
+  #close(pending: (Claim | (() => void))[]): void {
     this.disposed = true;
     this.owner?.owned.delete(this);
     if (this.#dependents) for (const dependent of [...this.#dependents]) dependent.end();
-    if (this.#owned) for (const claim of [...this.#owned].reverse()) claim.end();
-    const free = this.#free;
+    if (this.#free) pending.push(this.#free);
+    for (const claim of this.#owned ?? []) pending.push(claim);
     this.owner = this.#free = this.#owned = this.#dependents = undefined;
-    free?.();
   }
 }
