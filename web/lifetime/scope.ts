@@ -47,7 +47,9 @@ export class ScopeHandle extends Handle implements Scope {
 
   scope(): Scope {
     this.claim.check();
-    return this.use(new ScopeHandle(this.context));
+    const child = new ScopeHandle(this.context);
+    child.moveTo(this);
+    return child;
   }
 
   tensor<T extends DataType>(type: T, dims: readonly number[]): HeapTensor<T> {
