@@ -33,7 +33,7 @@ await main(() => {
   const seeds = path.join(build, 'seeds');
   rmSync(seeds, { recursive: true, force: true });
   mkdirSync(seeds);
-  run(process.execPath, ['scripts/test.mjs', 'tests/ops', 'tests/graph'], {
+  run(process.execPath, ['scripts/test.mjs', 'tests/ops', 'tests/passes', 'tests/graph'], {
     env: { ...process.env, PLATEAU_SEEDS: seeds },
   });
   native(['seeds']);

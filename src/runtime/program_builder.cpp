@@ -106,7 +106,8 @@ class ProgramBuilder {
       Slot* home = output->constant != nullptr ? constants_.homeOf(*output) : nullptr;
       step.outputs.push_back({define(frame, *output), output->type,
                               localOf(output).lastRead != kNever || home != nullptr, home});
-      step.steers |= output->steers;
+      // A derivation has neither its inputs nor its place until the weights load.
+      step.steers |= output->steers && output->constant == nullptr;
     }
     if (step.control != nullptr) buildSubgraphs(frame, node, step);
     forEachRead(node, [&](const Value* value) {

@@ -67,6 +67,11 @@ describe('weights', () => {
     });
   });
 
+  test('one that a size depends on is read only when the weights load', () => {
+    const w = f32((index) => index % 3, [500]);
+    return expectMatchesReference({ nodes: [node('NonZero', 'w', 'y')], initializers: { w }, outputs: 'y' }, {});
+  });
+
   test('one with too little data is named', () =>
     expectFails(
       {

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <map>
 
 #include "onnx/tensor_reader.h"
@@ -30,7 +29,7 @@ class Bytes : public Files {
   uint64_t size(int /*file*/) const override { return bytes_.size(); }
   void read(int /*file*/, uint64_t offset, std::span<std::byte> destination) const override {
     promise(offset + destination.size() <= bytes_.size(), "reads stay inside the file");
-    std::memcpy(destination.data(), bytes_.data() + offset, destination.size());
+    std::ranges::copy(std::as_bytes(bytes_.subspan(offset, destination.size())), destination.data());
   }
 
  private:
@@ -89,7 +88,7 @@ class CaseFeeds : public Request {
 // The suite's own tolerances apply in wasm. This catches what a sanitized build could get wrong alone.
 bool isClose(const Tensor& actual, const Tensor& expected) {
   if (actual.type != expected.type || actual.shape != expected.shape) return false;
-  for (int64_t index = 0; index < actual.count() && actual.type != DataType::String; ++index) {
+  for (int64_t index = 0; index < actual.count(); ++index) {
     const double want = expected.realAt(index);
     const double got = actual.realAt(index);
     if (got != want && !(std::isnan(want) && std::isnan(got)) &&
@@ -123,6 +122,8 @@ Outcome loadAndRun(const Files& files, Heap& heap) {
   session->beginLoad({});
   session->continueLoad({});
   Model owner;
+  for (uint32_t index = 0; index < session->strings().size(); ++index)
+    owner.strings.intern(session->strings()[index]);
   const CaseFeeds feeds(*session, readTensors(files, kInputField, owner));
   const auto expected = readTensors(files, kExpectedField, owner);
   if (runOnce(*session, feeds, expected) == Outcome::Wrong) return Outcome::Wrong;
