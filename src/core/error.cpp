@@ -26,7 +26,7 @@ void appendReal(Message& message, double value) {
   } else if (value > 0 && value < 1e-4) {
     for (; value < 1; value *= 10) --exponent;
   }
-  const auto millionths = static_cast<int64_t>(value * 1e6 + 0.5);
+  const auto millionths = std::llround(value * 1e6);
   appendInteger(message, millionths / 1'000'000);
   int64_t fraction = millionths % 1'000'000;
   if (fraction != 0) message.append(".");
