@@ -23,12 +23,13 @@ export default async function measure({ id, withLiteRt, seconds, ...settings }, 
   const feeds = stepFeeds(row);
   const contenders = {
     plateau: await plateau(row, bytes, feeds, settings),
+    ...(settings.threads > 1 && { oneThread: await plateau(row, bytes, feeds, { ...settings, threads: 1 }) }),
     onnxruntime: await onnxruntime(row, bytes, feeds, settings),
     ...(withLiteRt && { litert: await litert(await read('tflite'), feeds, settings) }),
   };
   await checkOutputs(contenders, row);
   return {
-    times: await timeInTurn(contenders, { steps: row.steps, seconds }),
+    times: await timeInTurn(contenders, { steps: row.steps, seconds, threads: settings.threads }),
     peerHeapBytes: contenders.onnxruntime.heapBytes(),
     kernels: contenders.plateau.session.runtime.kernels,
   };

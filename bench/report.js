@@ -46,6 +46,11 @@ export function summary(results, firstResult) {
     counted.length > 1 && `Geometric mean of the first ${counted.length} ratios: **${mean.toFixed(2)}x**.`,
     firstResult &&
       `From import to Silero's first result: ${against(firstResult.plateau, firstResult.onnxruntime)}`,
+    results[0]?.times.oneThread &&
+      `Against Plateau on one thread, in the same run: ${results
+        .filter(({ row }) => !row.outsideMean)
+        .map(({ row, times }) => `${row.id} ${(times.oneThread.median / times.plateau.median).toFixed(2)}x`)
+        .join(', ')}.`,
     ...results.map(
       ({ row, times }) =>
         times.litert && `LiteRT.js on ${row.title}: ${against(times.plateau.median, times.litert.median)}`,

@@ -7,7 +7,7 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** Times one contender. Calls too short for the clock are timed in batches. */
-function stopwatch(contender, steps) {
+function stopwatch(contender, steps, threads) {
   let step = 0;
   let batch = 1;
 
@@ -25,7 +25,7 @@ function stopwatch(contender, steps) {
 
   return async function turn() {
     // Lets the previous contender's threads go to sleep, and the engine install optimised code.
-    await sleep(15);
+    await sleep(threads > 1 ? 400 : 15);
     const samples = [];
     const end = performance.now() + TURN_MILLISECONDS;
     do samples.push(await sample());
@@ -35,10 +35,10 @@ function stopwatch(contender, steps) {
 }
 
 /** Warms the contenders up, then runs them in turn for about `seconds`. Gives each one's milliseconds per call. */
-export async function timeInTurn(contenders, { steps = 1, seconds }) {
+export async function timeInTurn(contenders, { steps = 1, seconds, threads = 1 }) {
   const entries = Object.entries(contenders).map(([name, contender]) => ({
     name,
-    turn: stopwatch(contender, steps),
+    turn: stopwatch(contender, steps, threads),
     samples: [],
   }));
   for (let round = 0; round < WARM_UP_TURNS; round++) for (const { turn } of entries) await turn();

@@ -36,6 +36,7 @@ void Evaluator::sizeTables() {
   firstCopy_ = firstResult_ + static_cast<int>(program_.main.results.size());
   scratchSlot_ = &slots_[slots_.size() - 2];
   spareSlot_ = &slots_.back();
+  feeds_.resize(program_.main.inputs.size());
   neededSteps_.resize(program_.main.steps.size());
   neededSlots_.resize(program_.main.endSlot);
   inputSlots_.resize(program_.mostInputs);

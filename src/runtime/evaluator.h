@@ -103,6 +103,7 @@ class Evaluator : private CallFrame {
   Slot* spareSlot_ = nullptr;
   bool hasCopies_ = false;
   bool needsAll_ = true;
+  std::vector<Feed> feeds_;
   std::vector<bool> neededSteps_;
   std::vector<bool> neededSlots_;
 

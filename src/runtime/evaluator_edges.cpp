@@ -15,7 +15,7 @@ void Evaluator::begin(const RunInputs& inputs) {
   // Every feed is checked before any is brought in, so that a mistake is never reported as a full heap.
   for (size_t index = 0; index < inputs.declared.size(); ++index) {
     const ValueInfo& info = inputs.declared[index];
-    const Feed feed = inputs.request->feed(static_cast<int>(index));
+    const Feed& feed = feeds_[index] = asDeclared(info, inputs.request->feed(static_cast<int>(index)));
     if (inputs.stream != nullptr && inputs.stream->heldInput(static_cast<int>(index)) != nullptr) {
       require(isDry_ || feed.kind == Feed::Kind::Absent, "input '{}' is held by the stream: leave it out",
               info.name);
@@ -46,7 +46,7 @@ void Evaluator::bindInput(int index, Slot& slot) {
     slot.startsAtState = true;
     return;
   }
-  const Feed feed = inputs_.request->feed(index);
+  const Feed& feed = feeds_[index];
   if (feed.kind == Feed::Kind::InHeap) {
     slot.tensor = Tensor::contiguous(info.type, feed.shape, feed.data);
   } else if (feed.kind != Feed::Kind::Absent) {
@@ -98,7 +98,7 @@ void Evaluator::finish() {
     return inputs_.stream != nullptr ? inputs_.stream->stateOutput(output) : nullptr;
   };
   const auto isKept = [&](int output) {
-    return stateOf(output) != nullptr || inputs_.request->wants(output);
+    return needsAll_ || stateOf(output) != nullptr || inputs_.request->wants(output);
   };
   for (int output = 0; output < std::ssize(main.results); ++output) {
     if (isKept(output)) alias(slots_[firstResult_ + output], *slotOf(main.results[output]));

@@ -43,6 +43,11 @@ bool fits(const ValueInfo& info, const Shape& shape) {
 
 }  // namespace
 
+Feed asDeclared(const ValueInfo& info, Feed feed) {
+  if (info.hasRank && info.dims.empty() && feed.shape == Shape{1}) feed.shape = {};
+  return feed;
+}
+
 void checkFeed(const ValueInfo& info, const Feed& feed, bool needsElements) {
   const bool hasRightType = feed.kind == Feed::Kind::ShapeOnly ? !needsElements : feed.type == info.type;
   if (feed.kind == Feed::Kind::Absent || !hasRightType || !fits(info, feed.shape))

@@ -9,6 +9,8 @@
 // Checks what a caller gives against what the model declares, in the caller's terms.
 namespace plateau {
 
+// Takes a list of one for a declared scalar, as onnxruntime does and as apps have come to expect.
+Feed asDeclared(const ValueInfo& info, Feed feed);
 // Without `needsElements`, a shape alone will do.
 void checkFeed(const ValueInfo& info, const Feed& feed, bool needsElements);
 // Fails unless a stream can store `next` as the state of that input.

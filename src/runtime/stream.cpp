@@ -89,7 +89,7 @@ Forecast Stream::probeGrowth(const StreamSpec& spec) const {
 
 void Stream::addHeld(const StreamSpec& spec, int input, int output, const Forecast& probe) {
   const ValueInfo& info = session_->inputs()[input];
-  const Feed value = feedOf(spec.values, input);
+  const Feed value = asDeclared(info, feedOf(spec.values, input));
   const Feed capacity = output >= 0 ? feedOf(spec.capacities, input) : Feed{};
   Shape shape = value.shape;
   if (value.kind != Feed::Kind::Absent) {

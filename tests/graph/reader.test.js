@@ -69,7 +69,10 @@ describe('weights', () => {
 
   test('one that a size depends on is read only when the weights load', () => {
     const w = f32((index) => index % 3, [500]);
-    return expectMatchesReference({ nodes: [node('NonZero', 'w', 'y')], initializers: { w }, outputs: 'y' }, {});
+    return expectMatchesReference(
+      { nodes: [node('NonZero', 'w', 'y')], initializers: { w }, outputs: 'y' },
+      {},
+    );
   });
 
   test('one with too little data is named', () =>
@@ -120,6 +123,11 @@ describe('graphs', () => {
       outputs: { y: ['float32', [9]] },
     });
     return expectMatchesReference(bytes, { x }, { expected: { y: f32([1, 2, 3]) } });
+  });
+
+  test('a declared scalar may be given as a list of one', () => {
+    const bytes = model({ nodes: [node('Neg', 'x', 'y')], inputs: { x: ['float32', []] }, outputs: 'y' });
+    return expectMatchesReference(bytes, { x: f32([2]) }, { expected: { y: f32(-2) } });
   });
 
   test('an output may be an input, a weight, or another output', () =>

@@ -85,15 +85,6 @@ function rethrowWithCure(error: unknown): never {
   throw new PlateauError('OUT_OF_MEMORY', `${message} ${cure}`, { neededBytes, exact, node });
 }
 
-/** onnxruntime does not check the dims of an input that is declared a scalar, and apps pass [1]. */
-function withScalars(feeds: InferenceSession.FeedsType, scalars: string[]): Feeds {
-  const result: Feeds = { ...feeds };
-  for (const name of scalars) {
-    if (feeds[name]?.size === 1) result[name] = { type: feeds[name].type, data: feeds[name].data, dims: [] };
-  }
-  return result;
-}
-
 function handlerFor(session: Session, overrides: Overrides): InferenceSessionHandler {
   const metadataOf = ({ name, type, dims }: ValueInfo): InferenceSession.ValueMetadata => ({
     name,
@@ -101,7 +92,6 @@ function handlerFor(session: Session, overrides: Overrides): InferenceSessionHan
     type,
     shape: shapeOf(dims, overrides),
   });
-  const scalars = session.inputs.filter(({ dims }) => dims?.length === 0).map(({ name }) => name);
   // Apps ask for a proxy to keep the page responsive.
   const run: (feeds: Feeds, options: RunOptions) => unknown = env.wasm.proxy ? session.runAsync : session.run;
   return {
@@ -115,7 +105,7 @@ function handlerFor(session: Session, overrides: Overrides): InferenceSessionHan
       const into = given.length > 0 ? (Object.fromEntries(given) as Record<string, TensorLike>) : undefined;
       try {
         // onnxruntime-common wraps the outputs in its own Tensor.
-        return (await run(withScalars(feeds, scalars), {
+        return (await run(feeds, {
           outputs: Object.keys(fetches),
           into,
         })) as typeof feeds;
