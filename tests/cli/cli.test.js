@@ -163,6 +163,7 @@ test.each([
   [['run', dense], 1, /INVALID_INPUT.*'x'/],
   [['run', dense, '-i', 'x=absent.npy'], 1, /no such file.*absent\.npy/],
   [['run', dense, '-i', 'x=[[1,2],[3]]'], 1, /rows of different lengths/],
+  [['run', dense, '-i', 'x={"type":{"toString":1},"data":1}'], 1, /must name its type/],
   [['run', dense, '-i', write('cut.npy', npy('<f4', '(1, 4)', Buffer.alloc(3)))], 1, /cut off/],
   [['run', dense, '-i', write('object.npy', npy('|O', '(1,)', Buffer.alloc(8)))], 1, /dtype '\|O'/],
   [['soak', dense, '--shape', 'x=4096,4', '--heap', '1MiB'], 1, /OUT_OF_MEMORY/],

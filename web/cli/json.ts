@@ -47,7 +47,8 @@ export function tensorFromJson(json: unknown, declaredType: string, what: string
   };
   if (fields.data === undefined)
     throw invalid(`${what} must be a value, nested arrays, or { type, dims, data }.`);
-  const type = String(fields.type ?? declaredType);
+  const type = fields.type ?? declaredType;
+  if (typeof type !== 'string') throw invalid(`${what} must name its type, but has ${describe(type)}.`);
   const { values, dims } = flatten(fields.data, what);
   const elements = values.map((value) => toElement(value, type, what));
   try {

@@ -1,0 +1,43 @@
+// `npm run fuzz:parsers`: libFuzzer, through Jazzer.js, on the parsers that are written in TypeScript.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import path from 'node:path';
+import { parseArgs } from 'node:util';
+import { ensurePackages } from './lib/packages.mjs';
+import { main, root, run } from './lib/system.mjs';
+
+const { values: options, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { minutes: { type: 'string', default: '15' } },
+});
+
+await main(async () => {
+  ensurePackages('.');
+  ensurePackages('tests/parsers');
+  const { buildSync } = await import('esbuild');
+  const folder = path.join(root, 'build', 'parsers');
+  const outfile = path.join(folder, 'targets.cjs');
+  const entryPoints = [path.join(root, 'tests/parsers/targets.js')];
+  const define = { PLATEAU_VERSION: '"fuzzing"' };
+  buildSync({ entryPoints, outfile, define, bundle: true, platform: 'node', logLevel: 'error' });
+  /** @type {Record<string, (string | Uint8Array)[]>} */
+  const seeds = createRequire(outfile)(outfile).seeds();
+  for (const parser of positionals.length > 0 ? positionals : Object.keys(seeds)) {
+    const corpus = path.join(folder, parser);
+    mkdirSync(corpus, { recursive: true });
+    seeds[parser].forEach((seed, index) => writeFileSync(path.join(corpus, `seed-${index}`), seed));
+    const limits = [`-max_total_time=${Number(options.minutes) * 60}`, `-artifact_prefix=${corpus}-`];
+    const jazzer = path.join(root, 'tests/parsers/node_modules/.bin/jazzer');
+    run(jazzer, [
+      outfile,
+      corpus,
+      '--sync',
+      '--fuzzEntryPoint',
+      parser,
+      '--timeout',
+      '30000',
+      '--',
+      ...limits,
+    ]);
+  }
+});
