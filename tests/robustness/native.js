@@ -30,7 +30,7 @@ function writeCases(name, entries) {
 /** Plays case files, going on after one that ends the process. Gives `{ file, outcome, message }` for each. */
 function replay(files, heapMiB) {
   const results = [];
-  for (let crashes = 0; results.length < files.length && crashes < MOST_CRASHES; ) {
+  for (let crashes = 0; results.length < files.length && crashes < MOST_CRASHES;) {
     const batch = files.slice(results.length, results.length + BATCH);
     const { stdout, stderr, status } = spawnSync(path.join(build, 'plateau-replay'), [heapMiB, ...batch], {
       encoding: 'latin1',

@@ -9,15 +9,18 @@ const captures = (text, pattern) => Array.from(text.matchAll(pattern), ([, captu
 
 const examples = captures(read('README.md'), /```js\n(.*?)```/gs);
 
-test.each(examples.map((code, index) => [index + 1, code]))('README example %i prints what it says', (_, code) => {
-  const promised = captures(code, /\/\/ prints (.*)/g);
-  const printed = execFileSync(process.execPath, ['--input-type=module', '--eval', code], {
-    cwd: root,
-    encoding: 'utf8',
-    env: { ...process.env, FORCE_COLOR: '0' },
-  });
-  expect(printed.trim().split('\n')).toEqual(promised);
-});
+test.each(examples.map((code, index) => [index + 1, code]))(
+  'README example %i prints what it says',
+  (_, code) => {
+    const promised = captures(code, /\/\/ prints (.*)/g);
+    const printed = execFileSync(process.execPath, ['--input-type=module', '--eval', code], {
+      cwd: root,
+      encoding: 'utf8',
+      env: { ...process.env, FORCE_COLOR: '0' },
+    });
+    expect(printed.trim().split('\n')).toEqual(promised);
+  },
+);
 
 test('every link between the docs leads to a file', () => {
   const pages = readdirSync(path.join(root, 'docs')).filter((name) => name.endsWith('.md'));
