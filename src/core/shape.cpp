@@ -19,7 +19,7 @@ Shape::Shape(std::span<const int64_t> dims) {
 }
 
 // Every step of a run copies shapes, and the default copy becomes memory.copy, a call out of wasm.
-Shape& Shape::operator=(const Shape& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+Shape& Shape::operator=(const Shape& other) {
   using Vector = int64_t __attribute__((vector_size(16)));
   using Pair [[gnu::aligned(8), gnu::may_alias]] = Vector;
   static_assert(limits::kRank % 2 == 0);

@@ -79,6 +79,8 @@ ElementLoop realLoop(Function function) {
       return mapReals<T>([](auto x, auto) { return x * x * x; });
     case Pow:
       return mapTwo<T>([](T a, T b) { return std::pow(a, b); });
+    case Phase:
+      return mapTwo<T>([](T y, T x) { return static_cast<T>(std::atan2(y + 0.0, x + 0.0)); });
     case FMod:
       return mapTwo<T>([](T a, T b) { return static_cast<T>(std::fmod(double{a}, double{b})); });
     case Mod:

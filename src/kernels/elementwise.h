@@ -58,6 +58,7 @@ enum class Function : uint8_t {
   PRelu,
   Mod,
   FMod,
+  Phase,  // atan2, with either zero taken as positive.
   Pow,
   Square,  // Pow, where the exponent is known: float32 only.
   Cube,

@@ -104,8 +104,14 @@ Complex* Fourier::runStages(Complex* from, Complex* to) const {
   return from;
 }
 
-const Complex* Fourier::transform() const {
-  if (size_ == length_) return runStages(signal_, spare_);
+const Complex* Fourier::transform(bool isReal) const {
+  Complex* spectrum = size_ == length_ ? runStages(signal_, spare_) : convolveWithChirp();
+  // These bins are real. Rounding left in them would turn a phase of pi into -pi.
+  if (isReal) spectrum[0][1] = spectrum[length_ % 2 == 0 ? length_ / 2 : 0][1] = 0;
+  return spectrum;
+}
+
+Complex* Fourier::convolveWithChirp() const {
   for (size_t k = 0; k < length_; ++k) signal_[k] = multiply(signal_[k], chirp_[k]);
   std::fill(signal_ + length_, signal_ + size_, Complex{});
   const Complex* spectrum = runStages(signal_, spare_);

@@ -19,9 +19,10 @@ class Fourier {
   // Where to put the `length` numbers before each transform.
   Complex* signal() const { return signal_; }
   // The result lasts until the signal is next written.
-  const Complex* transform() const;
+  const Complex* transform(bool isReal) const;
 
  private:
+  Complex* convolveWithChirp() const;
   Complex* runStages(Complex* from, Complex* to) const;
 
   size_t length_;

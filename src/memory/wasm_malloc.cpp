@@ -6,7 +6,6 @@
 #include "core/error.h"
 #include "memory/heap.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the toolchain's names.
 extern "C" std::byte __heap_base;
 
 namespace plateau {
@@ -96,4 +95,3 @@ void* __calloc_with_fallback(size_t count, size_t size) { return calloc(count, s
 void __free_with_fallback(void* pointer) { free(pointer); }
 
 }  // namespace __cxxabiv1
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

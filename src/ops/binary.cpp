@@ -39,6 +39,7 @@ constexpr BinaryFunction kFunctions[] = {
     {"PRelu", PRelu},
     {"Sub", Sub},
     {"Xor", Xor, kBool},
+    {"plateau.Phase", Phase, kFloatTypes},
 };
 
 const BinaryFunction* findFunction(std::string_view op) {

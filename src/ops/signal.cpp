@@ -83,7 +83,7 @@ class Dft : public Operator {
       for (size_t k = 0; k < length; ++k)
         signal[k] = k < given ? in.load(offset(inSize, k)) * before : Complex{};
       for (size_t k = 1; givesReals() && 2 * k < length; ++k) signal[length - k] = signal[k] * Complex{1, -1};
-      const Complex* spectrum = fourier.transform();
+      const Complex* spectrum = fourier.transform(!in.isComplex && !givesReals());
       for (size_t k = 0; k < outSize; ++k) out.store(offset(outSize, k), spectrum[k] * after);
     }
   }
@@ -137,7 +137,7 @@ class Stft : public Operator {
       for (int64_t k = 0; k < length_; ++k) {
         fourier.signal()[k] = in.load(first + k) * (window != nullptr ? window->realAt(k) : 1);
       }
-      const Complex* spectrum = fourier.transform();
+      const Complex* spectrum = fourier.transform(!isComplex_);
       for (int64_t k = 0; k < shape[2]; ++k) out.store(frame * shape[2] + k, spectrum[k]);
     }
   }

@@ -1,6 +1,4 @@
 // SequenceMap and the batched Scan of opset 8, as Loop and today's Scan.
-#include <utility>
-
 #include "passes/pass.h"
 
 namespace plateau {
@@ -21,14 +19,6 @@ std::vector<DataType> typesOf(const Values& values) {
   return types;
 }
 
-// Moves the body's nodes to the graph of its first argument's producer, and returns its results.
-Values inlineBody(Rewriter& rewriter, Graph& body, const Values& arguments) {
-  Graph* into = arguments[0]->producer->graph;
-  for (size_t i = 0; i < arguments.size(); ++i) rewriter.replace(body.inputs[i], arguments[i]);
-  for (Node* node : std::exchange(body.nodes, {})) into->nodes.emplace_back(node)->graph = into;
-  return body.outputs;
-}
-
 void expandSequenceMap(Rewriter& rewriter, const Node& node) {
   // The longest sequence sets the trips, so that a shorter one fails when it runs out.
   Values lengths;
@@ -45,7 +35,7 @@ void expandSequenceMap(Rewriter& rewriter, const Node& node) {
       if (isSequence(item->type)) item = rewriter.emit("SequenceAt", {item, carried[0]});
     }
     Values results{carried[1]};
-    for (Value* mapped : inlineBody(rewriter, node.attributes.graph("body"), items)) {
+    for (Value* mapped : rewriter.inlineGraph(node.attributes.graph("body"), items)) {
       results.push_back(rewriter.emit("SequenceInsert", {carried[results.size() + 1], mapped}));
     }
     return results;

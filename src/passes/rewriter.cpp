@@ -243,6 +243,12 @@ Graph* Rewriter::subgraph(const std::vector<DataType>& inputTypes,
   return graph;
 }
 
+Rewriter::Values Rewriter::inlineGraph(Graph& body, const Values& arguments) {
+  for (size_t index = 0; index < arguments.size(); ++index) replace(body.inputs[index], arguments[index]);
+  for (Node* node : std::exchange(body.nodes, {})) graph_->nodes.emplace_back(node)->graph = graph_;
+  return body.outputs;
+}
+
 const Node* Rewriter::producer(const Value* value, std::string_view op) const {
   const Node* node = value != nullptr ? value->producer : nullptr;
   return node != nullptr && node->graph == graph_ && (op.empty() || node->op == op) ? node : nullptr;

@@ -43,6 +43,8 @@ class Rewriter {
 
   // A subgraph for an attribute. `build` gets its inputs, emits its nodes and returns its outputs.
   Graph* subgraph(const std::vector<DataType>& inputTypes, const std::function<Values(const Values&)>& build);
+  // Moves the nodes of `body` here, reading `arguments` for its inputs, and returns its results.
+  Values inlineGraph(Graph& body, const Values& arguments);
 
   // The node of this graph that makes `value`, if it is an `op` (or any, if that is empty). `value`
   // may be null. A constant has none: see derivation.

@@ -52,7 +52,7 @@ TEST_CASE("every half survives a round trip, and ties round to even") {
 }
 
 TEST_CASE("copy moves every element between any two layouts") {
-  std::minstd_rand random(5);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::minstd_rand random(5);
   const auto randomLayout = [&](DataType type, const Shape& shape, std::vector<uint8_t>& bytes) {
     Shape order = Shape::iota(shape.rank());
     std::shuffle(order.begin(), order.end(), random);

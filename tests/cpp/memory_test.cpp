@@ -33,7 +33,7 @@ std::vector<ptrdiff_t> churn(TestHeap& test) {
     size_t bytes;
     std::byte mark;
   };
-  std::minstd_rand random(7);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::minstd_rand random(7);
   std::vector<Held> held;
   std::vector<ptrdiff_t> offsets;
   for (int turn = 0; turn < 20'000 || !held.empty(); ++turn) {
@@ -110,7 +110,7 @@ TEST_CASE("a run needs only the sum of its live buffers, and compacting keeps th
   const HeapBlock filler(test.heap, test.heap.largestFreeBytes() - budget - 128);
   const uint64_t used = test.heap.usedBytes();
   RunRegion region(kMostLive, test.heap);
-  std::minstd_rand random(3);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::minstd_rand random(3);
   std::vector<std::pair<RunRegion::Buffer*, size_t>> live;
   int compactions = 0;
   for (int turn = 0; turn < 5000 || !live.empty(); ++turn) {

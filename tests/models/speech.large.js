@@ -12,7 +12,7 @@ import {
 import { fromTensorProto, ModelProto, TensorProto, typeCode } from '../support/proto.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
-import { piperFeeds, SENTENCES } from './speech.js';
+import { compareSounds, piperFeeds, SENTENCES } from './speech.js';
 
 const readJson = async (name) => JSON.parse(readFileSync(await modelPath(name), 'utf8'));
 
@@ -110,8 +110,9 @@ test(
 
 // Kokoro magnifies rounding twice: it takes the sine of angles above 10,000, and then the phase of a
 // spectrum with many values that are zero but for rounding. onnxruntime's own native and wasm builds
-// end 0.08 of the range apart. So at those two places Plateau's tensor is checked, and the rest of
-// the graph goes on from onnxruntime's.
+// end 0.05 of the range apart. So the whole is compared as a listener would, by loudness and by
+// spectrogram. Then, sample by sample, Plateau's tensor is checked at those two places, and the rest
+// of the graph goes on from onnxruntime's.
 test(
   'Kokoro speaks',
   async () => {
@@ -129,10 +130,12 @@ test(
     message.graph.output.push(declare(ANGLES), declare(SPECTRUM));
     const [expected] = await referenceOutputs(ModelProto.encode(message).finish(), [feeds]);
 
-    await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, (session) => {
+    await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, async (session) => {
       const { waveform } = checkedRun(session, feeds);
       expect(waveform.dims).toEqual(expected.waveform.dims);
-      expect(waveform.data.every((sample) => Math.abs(sample) <= 1)).toBe(true);
+      const { loudness, distance } = await compareSounds(waveform.data, expected.waveform.data);
+      expect(Math.abs(loudness - 1)).toBeLessThan(0.05);
+      expect(distance).toBeLessThan(0.15);
     });
 
     for (const name of [ANGLES, SPECTRUM]) {

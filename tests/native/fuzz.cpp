@@ -7,7 +7,6 @@
 
 #include "case_file.h"
 
-// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t mostSize);
 
 namespace {
@@ -110,4 +109,3 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   plateau::testing::runCase({data, size}, uint64_t{2} << 20, message);
   return 0;
 }
-// NOLINTEND(readability-identifier-naming)
