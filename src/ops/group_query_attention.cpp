@@ -34,6 +34,7 @@ class GroupQueryAttention : public AttentionOperator {
                     {DataType::Float32});
     setup.acceptsStrides({PastKey, PastValue, ScoreBias});
     setup.readsValues({TotalLength});
+    setup.prefersValues({LastPositions});
 
     rotation_.isInterleaved = attributes.flag("rotary_interleaved");
     attention_.isCausal = attributes.flag("causal", true);
@@ -68,8 +69,8 @@ class GroupQueryAttention : public AttentionOperator {
     spans_ = call.scratch<kernels::KeySpan>(samples);
     if (isSmooth_) zeroSinks_ = call.scratch<float>(queryHeads_);
 
-    // An estimate may not know the lengths, and then counts on the usual case.
-    onlyAppends_ = total == past_ + added;
+    // An estimate may not know the lengths. It then takes a batch to be padded, and a lone sample not.
+    onlyAppends_ = total == past_ + added && (samples == 1 || call.hasValues(LastPositions));
     for (int sample = 0; call.hasValues(LastPositions) && sample < samples; ++sample) {
       onlyAppends_ &= spanOf(call, sample).firstQuery == past_;
     }

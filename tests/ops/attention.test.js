@@ -1,3 +1,4 @@
+import { createRuntime, estimateMemory } from 'plateau-onnx';
 import {
   bool,
   expectClose,
@@ -221,6 +222,42 @@ describe('GroupQueryAttention', () => {
   );
 });
 
+const CACHE = { pastKey: 'key', pastValue: 'value' };
+const GROUP_QUERY = [
+  'com.microsoft.GroupQueryAttention',
+  ['q', 'k', 'v', 'pastKey', 'pastValue', 'last', 'total'],
+  { num_heads: 2, kv_num_heads: 2 },
+];
+
+function decoderLayer(op, names, attributes) {
+  const tokens = ['float32', ['batch', 'added', 32]];
+  const cache = ['float32', ['batch', 2, 'past', 16]];
+  return model({
+    opset: 23,
+    inputs: {
+      q: tokens,
+      k: tokens,
+      v: tokens,
+      pastKey: cache,
+      pastValue: cache,
+      last: ['int32', ['batch']],
+      total: ['int32', []],
+    },
+    nodes: [node(op, names, ['y', 'key', 'value'], attributes)],
+    outputs: { y: 'float32', key: 'float32', value: 'float32' },
+  });
+}
+
+/** The step that fills a cache of 4,096 tokens, and load options that give `last` as dims alone. */
+function fullCache(lastPositions) {
+  const batch = lastPositions.length;
+  const token = f32(() => 1, [batch, 1, 32]);
+  const both = (length) => ({ pastKey: [batch, 2, length, 16], pastValue: [batch, 2, length, 16] });
+  const feeds = { q: token, k: token, v: token, last: i32(lastPositions), total: i32(4096) };
+  const stream = { state: CACHE, initial: both(4095), maxShapes: both(4096) };
+  return { feeds, options: { stream, maxShapes: { ...feeds, last: [batch] } } };
+}
+
 describe.each([
   [
     'Attention',
@@ -232,30 +269,17 @@ describe.each([
     ['q', 'k', 'v', '', '', '', 'pastKey', 'pastValue'],
     { num_heads: 2, unidirectional: 1 },
   ],
-  [
-    'com.microsoft.GroupQueryAttention',
-    ['q', 'k', 'v', 'pastKey', 'pastValue', 'last', 'total'],
-    { num_heads: 2, kv_num_heads: 2 },
-  ],
+  GROUP_QUERY,
 ])('%s in a stream', (op, names, attributes) => {
+  const bytes = decoderLayer(op, names, attributes);
+
+  test('holds no second copy of its cache', async () => {
+    const { runBytes, streamBytes } = await estimateMemory(bytes, fullCache([4095]).options);
+    expect(runBytes).toBeLessThan(streamBytes / 8);
+  });
+
   test('appends to its cache, and gives what runs with the whole past give', async () => {
     const rng = random(4);
-    const tokens = ['float32', [1, 'added', 32]];
-    const cache = ['float32', [1, 2, 'past', 16]];
-    const bytes = model({
-      opset: 23,
-      inputs: {
-        q: tokens,
-        k: tokens,
-        v: tokens,
-        pastKey: cache,
-        pastValue: cache,
-        last: ['int32', [1]],
-        total: ['int32', []],
-      },
-      nodes: [node(op, names, ['y', 'key', 'value'], attributes)],
-      outputs: { y: 'float32', key: 'float32', value: 'float32' },
-    });
     const reference = await referenceSession(bytes);
     const steps = [];
     let state = { key: f32([], [1, 2, 0, 16]), value: f32([], [1, 2, 0, 16]) };
@@ -270,14 +294,39 @@ describe.each([
 
     await withSessions(bytes, (session) => {
       const capacity = [1, 2, 20, 16];
-      const stream = session.stream({
-        state: { pastKey: 'key', pastValue: 'value' },
-        maxShapes: { pastKey: capacity, pastValue: capacity },
-      });
+      const stream = session.stream({ state: CACHE, maxShapes: { pastKey: capacity, pastValue: capacity } });
       for (const [feeds, y] of steps) expectClose(stream.step(feeds).y, y);
       expectClose(stream.snapshot().pastKey, state.key);
       stream.dispose();
     });
+  });
+});
+
+describe('GroupQueryAttention copies a cache that has padding', () => {
+  const bytes = decoderLayer(...GROUP_QUERY);
+
+  async function stepIn(heapBytes, { feeds, options }) {
+    const runtime = await createRuntime({ heapBytes });
+    try {
+      return (await runtime.load(bytes, options)).stream(options.stream).step(feeds).y.dims;
+    } finally {
+      runtime.dispose();
+    }
+  }
+
+  test("which a batch's estimate counts", async () => {
+    const work = fullCache([4095, 100]);
+    const { heapBytes, exact } = await estimateMemory(bytes, work.options);
+    expect(exact).toBe(true);
+    expect(await stepIn(heapBytes, work)).toEqual([2, 1, 32]);
+  });
+
+  test("which a lone sample's neededBytes counts", async () => {
+    const work = fullCache([100]);
+    const { heapBytes } = await estimateMemory(bytes, work.options);
+    const error = await stepIn(heapBytes, work).catch((thrown) => thrown);
+    expect(error.code).toBe('OUT_OF_MEMORY');
+    expect(await stepIn(error.neededBytes, work)).toEqual([1, 1, 32]);
   });
 });
 
