@@ -8,6 +8,7 @@ EM_JS(double, hostTake, (), { return Module["host"].take(); })
 EM_JS(void, hostTakeBytes, (double to), { Module["host"].takeBytes(to); })
 EM_JS(void, hostPut, (double value), { Module["host"].put(value); })
 EM_JS(void, hostPutText, (double from, double length), { Module["host"].putText(from, length); })
+EM_JS(void, hostPutTensor, (double from), { Module["host"].putTensor(from); })
 EM_JS(double, hostNow, (), { return Module["host"].now(); })
 EM_JS(double, hostFileSize, (int file), { return Module["host"].fileSize(file); })
 EM_JS(void, hostReadFile, (int file, double offset, double to, double length),
@@ -40,6 +41,15 @@ struct FeedFields {
   double dims[limits::kRank];
 };
 
+struct TensorFields {
+  double type;
+  double address;
+  double rank;
+  double hasStrides;
+  // The dims, and then the strides.
+  double numbers[2 * limits::kRank];
+};
+
 }  // namespace
 
 double takeNumber() { return hostTake(); }
@@ -60,10 +70,16 @@ void putShape(const Shape& shape) {
 }
 
 void putTensor(const Tensor& tensor) {
-  putNumber(static_cast<int>(tensor.type));
-  putAddress(tensor.data);
-  putShape(tensor.shape);
-  putShape(tensor.isContiguous() ? Shape() : tensor.strides);
+  TensorFields fields;
+  fields.type = static_cast<int>(tensor.type);
+  fields.address = toNumber(tensor.data);
+  fields.rank = tensor.rank();
+  fields.hasStrides = tensor.isContiguous() ? 0 : 1;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    fields.numbers[axis] = static_cast<double>(tensor.shape[axis]);
+    fields.numbers[tensor.rank() + axis] = static_cast<double>(tensor.strides[axis]);
+  }
+  hostPutTensor(toNumber(&fields));
 }
 
 double now() { return hostNow(); }

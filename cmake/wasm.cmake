@@ -19,8 +19,9 @@ set(common_link_options
     -fwasm-exceptions -msimd128 -sMALLOC=none -sSTACK_SIZE=128KB -Wl,--stack-first -sASSERTIONS=0
     -Wno-version-check)
 
+set(js_library ${PROJECT_SOURCE_DIR}/bindings/direct-calls.js)
 set(binary_link_options
-    ${common_link_options} --no-entry -lembind
+    ${common_link_options} --no-entry -lembind --js-library=${js_library}
     # JavaScript makes the memory, at any size in this range, with initial = maximum: it never grows.
     -sIMPORTED_MEMORY -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB -sMAXIMUM_MEMORY=4GB
     # Glue that asks nothing of its host, so that it suits every bundler, worklet and content policy.
@@ -32,7 +33,7 @@ function(plateau_add_program folder kernels suffix objects)
   add_executable(${target})
   target_link_libraries(${target} PRIVATE plateau-engine plateau-kernels-${kernels} ${objects})
   target_link_options(${target} PRIVATE ${ARGN})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${kernels} SUFFIX ${suffix}
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${kernels} SUFFIX ${suffix} LINK_DEPENDS ${js_library}
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${folder})
 endfunction()
 

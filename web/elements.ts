@@ -57,7 +57,7 @@ export function elementType(name: unknown, what: string): ElementType {
 
 export function countOf(dims: readonly number[]): number {
   let count = 1;
-  for (const dim of dims) count *= dim;
+  for (let axis = 0; axis < dims.length; axis++) count *= dims[axis];
   return count;
 }
 

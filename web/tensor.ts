@@ -1,5 +1,12 @@
 import { checkedDims, describe, invalid } from './checks.js';
-import { checkedElements, checkLength, type ElementType, elementType, type NumberArray } from './elements.js';
+import {
+  checkedElements,
+  checkLength,
+  type Elements,
+  type ElementType,
+  elementType,
+  type NumberArray,
+} from './elements.js';
 import type { DataType, TensorData, TensorLike } from './types.js';
 
 const WHAT = 'The tensor';
@@ -25,6 +32,16 @@ export class Tensor<T extends DataType = DataType> implements TensorLike {
     this.dims = checkedDims(dims ?? [this.size], WHAT);
     checkLength(this.data, this.dims, WHAT);
   }
+}
+
+/** For what the runtime has made, which needs no checks and whose dims nothing else holds. */
+export function trustedTensor(type: DataType, data: Elements, dims: readonly number[]): Tensor {
+  const tensor = Object.create(Tensor.prototype) as { -readonly [Key in keyof Tensor]: Tensor[Key] };
+  tensor.type = type;
+  tensor.data = data;
+  tensor.dims = dims;
+  tensor.size = data.length;
+  return tensor;
 }
 
 function convert(type: ElementType, values: readonly unknown[]): NumberArray {

@@ -8,9 +8,11 @@ export interface Placed {
   type: ElementType;
   address: number;
   dims: number[];
-  /** Empty or absent where it is dense. A stream's state has the strides of its capacity. */
+  /** Absent where it is dense. A stream's state has the strides of its capacity. */
   strides?: number[];
 }
+
+export type Answer = number | string | Placed;
 
 /** An input: dims alone, elements to copy in, or elements at an address of the heap. */
 export interface Feed {
@@ -41,6 +43,9 @@ const [SHAPE_ONLY, OUTSIDE, IN_HEAP] = [1, 2, 3];
 /** Longer than any name, and shorter than the longest string that an engine allows. */
 const MAX_TEXT_BYTES = 2 ** 27;
 
+/** A loop copies this many in less time than a call of `slice` takes. */
+const FEW_ELEMENTS = 16;
+
 export const now = (): number => (typeof performance === 'undefined' ? Date.now() : performance.now());
 
 export class Host {
@@ -53,7 +58,7 @@ export class Host {
   running: Request | undefined;
   message: Message | undefined;
   files: readonly Uint8Array[] = [];
-  reply: (number | string)[] = [];
+  reply: Answer[] = [];
 
   constructor(buffer: ArrayBufferLike) {
     this.bytes = new Uint8Array(buffer);
@@ -69,11 +74,16 @@ export class Host {
     const { type, address, dims } = from;
     const first = address / type.size;
     const count = countOf(dims);
-    if (!from.strides?.length) return allocating(() => this.#views[type.code].slice(first, first + count));
-    return this.copyTo(
-      from,
-      allocating(() => new type.Array(count)),
-    );
+    const heap = this.#views[type.code];
+    if (from.strides)
+      return this.copyTo(
+        from,
+        allocating(() => new type.Array(count)),
+      );
+    if (count > FEW_ELEMENTS) return allocating(() => heap.slice(first, first + count));
+    const copy = new type.Array(count);
+    for (let at = 0; at < count; at++) copy[at] = heap[first + at];
+    return copy;
   }
 
   copyTo({ type, address, dims, strides }: Placed, to: NumberArray): NumberArray {
@@ -109,6 +119,25 @@ export class Host {
 
   putText(from: number, length: number): void {
     this.reply.push(decodeText(this.bytes.subarray(from, from + Math.min(length, MAX_TEXT_BYTES))));
+  }
+
+  /** Reads a TensorFields. */
+  putTensor(from: number): void {
+    const fields = this.#doubles;
+    const at = from / Float64Array.BYTES_PER_ELEMENT;
+    const rank = fields[at + 2];
+    this.reply.push({
+      type: ELEMENT_TYPES[fields[at] - 1],
+      address: fields[at + 1],
+      dims: this.#numbersAt(at + 4, rank),
+      strides: fields[at + 3] ? this.#numbersAt(at + 4 + rank, rank) : undefined,
+    });
+  }
+
+  #numbersAt(first: number, count: number): number[] {
+    const numbers: number[] = [];
+    for (let at = first; at < first + count; at++) numbers.push(this.#doubles[at]);
+    return numbers;
   }
 
   fileSize(file: number): number {

@@ -1,13 +1,12 @@
-import { ELEMENT_TYPES } from '../elements.js';
 import { type ErrorCode, type ErrorFields, PlateauError } from '../errors.js';
-import type { Placed } from './host.js';
+import type { Answer, Placed } from './host.js';
 
 /** Reads what a binding has put, in order. */
 export class Reply {
-  readonly #values: (number | string)[];
+  readonly #values: Answer[];
   #next = 0;
 
-  constructor(values: (number | string)[]) {
+  constructor(values: Answer[]) {
     this.#values = values;
   }
 
@@ -38,12 +37,7 @@ export class Reply {
   }
 
   tensor(): Placed {
-    return {
-      type: ELEMENT_TYPES[this.number() - 1],
-      address: this.number(),
-      dims: this.dims(),
-      strides: this.dims(),
-    };
+    return this.#values[this.#next++] as Placed;
   }
 }
 
@@ -52,7 +46,7 @@ const CODES: ErrorCode[] = ['OUT_OF_MEMORY', 'INVALID_MODEL', 'UNSUPPORTED', 'IN
 const FAILURE_VALUES = 6;
 
 /** The error that a failed binding put last. */
-export function failureOf(values: (number | string)[]): PlateauError {
+export function failureOf(values: Answer[]): PlateauError {
   const reply = new Reply(values.slice(-FAILURE_VALUES));
   const [code, message, node, op] = [CODES[reply.number()], reply.text(), reply.text(), reply.text()];
   const fields: ErrorFields = node ? { node } : {};

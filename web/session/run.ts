@@ -9,7 +9,7 @@ import type { Handle } from '../lifetime/handle.js';
 import { checkHoldable, HeapTensorHandle } from '../lifetime/heap-tensor.js';
 import type { Job, Task } from '../lifetime/queue.js';
 import { ScopeHandle } from '../lifetime/scope.js';
-import { Tensor } from '../tensor.js';
+import { type Tensor, trustedTensor } from '../tensor.js';
 import type { AsyncRunOptions, Feeds, Scope, TensorLike } from '../types.js';
 import type { Compiled } from './compiled.js';
 import { type CheckedFeed, elementsOf, type FeedReader, readFeeds } from './feeds.js';
@@ -169,7 +169,7 @@ export class Call implements FeedReader, Request {
   #copy(result: Placed): Tensor {
     const { name } = result.type;
     const data = this.context.engine.host.copyOut(result);
-    return new Tensor(
+    return trustedTensor(
       name,
       name === 'string' ? this.strings().decode(data as Uint32Array) : data,
       result.dims,
