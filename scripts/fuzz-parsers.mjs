@@ -5,11 +5,23 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { ensurePackages } from './lib/packages.mjs';
 import { main, root, run } from './lib/system.mjs';
+import { condaPrefix } from './lib/toolchain.mjs';
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
   options: { minutes: { type: 'string', default: '15' } },
 });
+
+/** The command that starts Node. Jazzer's addon needs glibc 2.38, which an older Linux gets from conda-forge. */
+function nodeForJazzer() {
+  const { header } = /** @type {{ header: { glibcVersionRuntime?: string } }} */ (process.report.getReport());
+  const isOld = Number(header.glibcVersionRuntime?.split('.')[1]) < 38;
+  if (!isOld || process.arch !== 'x64') return [process.execPath];
+  const prefix = condaPrefix('glibc', ['sysroot_linux-64=2.39', 'libstdcxx']);
+  const libraries = path.join(prefix, 'x86_64-conda-linux-gnu/sysroot/lib64');
+  const searched = [libraries, path.join(prefix, 'lib')].join(path.delimiter);
+  return [path.join(libraries, 'ld-linux-x86-64.so.2'), '--library-path', searched, process.execPath];
+}
 
 await main(async () => {
   ensurePackages('.');
@@ -28,16 +40,8 @@ await main(async () => {
     seeds[parser].forEach((seed, index) => writeFileSync(path.join(corpus, `seed-${index}`), seed));
     const limits = [`-max_total_time=${Number(options.minutes) * 60}`, `-artifact_prefix=${corpus}-`];
     const jazzer = path.join(root, 'tests/parsers/node_modules/.bin/jazzer');
-    run(jazzer, [
-      outfile,
-      corpus,
-      '--sync',
-      '--fuzzEntryPoint',
-      parser,
-      '--timeout',
-      '30000',
-      '--',
-      ...limits,
-    ]);
+    const target = [outfile, corpus, '--sync', '--fuzzEntryPoint', parser, '--timeout', '30000'];
+    const [command, ...args] = nodeForJazzer();
+    run(command, [...args, jazzer, ...target, '--', ...limits]);
   }
 });
