@@ -1,4 +1,5 @@
 // The packed tarball in the tools that are too heavy for every test run.
+import fs from 'node:fs';
 import { createProject } from './project.js';
 import { expectSampleOutputs } from './sample.js';
 import { launchChromium, outcomeOf, serveWithTool, withSite } from './site.js';
@@ -35,6 +36,23 @@ test.each(['dev', 'preview'])(
     await withSite(site, async ({ url }) =>
       expectSampleOutputs(await outcomeOf(browser, `${url}/a/nested/route`)),
     );
+  },
+  TIMEOUT,
+);
+
+test(
+  "the docs' React effect disposes every session that it loads",
+  async () => {
+    project = await createProject('slow', 'react');
+    const recipes = fs.readFileSync(new URL('../../docs/recipes.md', import.meta.url), 'utf8');
+    const [hook] = /^function useSession.*?^}/ms.exec(recipes);
+    const imports = "import { useEffect, useState } from 'react';\nimport { loadSession } from './loads.js';";
+    fs.writeFileSync(project.path('recipe.js'), `${imports}\nexport ${hook}`);
+    const site = serveWithTool(project, 'vite', (port) => ['dev', '--host', '127.0.0.1', '--port', port]);
+    const { outputs, broken, ends } = await withSite(site, ({ url }) => outcomeOf(browser, url));
+    await expectSampleOutputs(outputs);
+    expect(broken).toBe('INVALID_MODEL');
+    expect(ends).toEqual(['ABORTED', true, 'INVALID_MODEL', true]);
   },
   TIMEOUT,
 );
