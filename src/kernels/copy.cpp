@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/simd.h"
+#include "kernels/tasks.h"
 
 namespace plateau::kernels {
 namespace {
@@ -95,6 +96,42 @@ void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis 
   copyElements(from, to, inner, outer);
 }
 
+// The axes of a copy, as planes of the first two.
+struct Planes {
+  const std::byte* from;
+  std::byte* to;
+  size_t size;
+  const Axis* axes;
+  int rank;
+  decltype(&copyPlane<uint8_t>) copyOne;
+
+  [[gnu::always_inline]] void copy(size_t plane, size_t fromOffset, size_t toOffset, Axis inner,
+                                   Axis outer) const {
+    for (int axis = 2; axis < rank; plane /= axes[axis++].size) {
+      fromOffset += plane % axes[axis].size * axes[axis].fromStride;
+      toOffset += plane % axes[axis].size * axes[axis].toStride;
+    }
+    copyOne(from + fromOffset * size, to + toOffset * size, inner, outer);
+  }
+};
+
+constexpr size_t kTaskElements = 16384;
+
+// Cuts each plane across its longer axis, into parts of whole cache lines.
+[[gnu::noinline]] void copyOnAllThreads(const Planes& planes, size_t planeCount) {
+  const int cut = planes.axes[1].size >= planes.axes[0].size ? 1 : 0;
+  const Axis along = planes.axes[cut];
+  const size_t width = planes.axes[1 - cut].size;
+  const auto step = static_cast<size_t>(roundUp(ceilDiv(kTaskElements, width), 64));
+  const size_t parts = (along.size - 1) / step + 1;
+  parallelItems(static_cast<int>(planeCount * parts), std::min(step, along.size) * width, [&](int item, int) {
+    const size_t first = item % parts * step;
+    Axis part[] = {planes.axes[0], planes.axes[1]};
+    part[cut].size = std::min(step, along.size - first);
+    planes.copy(item / parts, first * along.fromStride, first * along.toStride, part[0], part[1]);
+  });
+}
+
 }  // namespace
 
 void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
@@ -143,23 +180,16 @@ void copy(const Tensor& from, const Tensor& to) {
     if (axes[axis].fromStride == 1) std::swap(axes[1], axes[axis]);
   }
   const size_t size = elementSize(to.type);
-  auto* plane = copyPlane<uint8_t>;
-  if (size == 2) plane = copyPlane<uint16_t>;
-  if (size == 4) plane = copyPlane<uint32_t>;
-  if (size == 8) plane = copyPlane<uint64_t>;
+  Planes planes{from.data, to.data, size, axes, rank, copyPlane<uint8_t>};
+  if (size == 2) planes.copyOne = copyPlane<uint16_t>;
+  if (size == 4) planes.copyOne = copyPlane<uint32_t>;
+  if (size == 8) planes.copyOne = copyPlane<uint64_t>;
 
-  size_t planes = 1;
-  for (int axis = 2; axis < rank; ++axis) planes *= axes[axis].size;
-  for (size_t index = 0; index < planes; ++index) {
-    size_t fromOffset = 0;
-    size_t toOffset = 0;
-    size_t rest = index;
-    for (int axis = 2; axis < rank; rest /= axes[axis++].size) {
-      fromOffset += rest % axes[axis].size * axes[axis].fromStride;
-      toOffset += rest % axes[axis].size * axes[axis].toStride;
-    }
-    plane(from.data + fromOffset * size, to.data + toOffset * size, axes[0], axes[1]);
-  }
+  size_t count = 1;
+  for (int axis = 2; axis < rank; ++axis) count *= axes[axis].size;
+  if (count * axes[0].size * axes[1].size >= 4 * kTaskElements && threadCount() > 1)
+    return copyOnAllThreads(planes, count);
+  for (size_t plane = 0; plane < count; ++plane) planes.copy(plane, 0, 0, axes[0], axes[1]);
 }
 
 }  // namespace plateau::kernels
