@@ -6,7 +6,7 @@ const CHART = new URL('../docs/performance.svg', import.meta.url);
 
 const figure = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
 const mebibytes = (bytes) => (bytes / 2 ** 20).toFixed(1);
-const speedUp = ({ times }) => times.onnxruntime.median / times.plateau.median;
+const speedUp = ({ times }) => times.onnxruntime.ratio;
 const tableLine = (cells) => `| ${cells.join(' | ')} |`;
 
 export const formatTime = (milliseconds) =>
@@ -40,8 +40,8 @@ export function tableRow(result) {
 export function summary(results, firstResult) {
   const counted = results.filter(({ row }) => !row.outsideMean).map(speedUp);
   const mean = counted.reduce((product, ratio) => product * ratio, 1) ** (1 / counted.length);
-  const against = (ours, theirs) =>
-    `Plateau ${formatTime(ours)} against ${formatTime(theirs)} (${(theirs / ours).toFixed(2)}x).`;
+  const against = (ours, theirs, ratio = theirs / ours) =>
+    `Plateau ${formatTime(ours)} against ${formatTime(theirs)} (${ratio.toFixed(2)}x).`;
   return [
     counted.length > 1 && `Geometric mean of the first ${counted.length} ratios: **${mean.toFixed(2)}x**.`,
     firstResult &&
@@ -49,11 +49,12 @@ export function summary(results, firstResult) {
     results[0]?.times.oneThread &&
       `Against Plateau on one thread, in the same run: ${results
         .filter(({ row }) => !row.outsideMean)
-        .map(({ row, times }) => `${row.id} ${(times.oneThread.median / times.plateau.median).toFixed(2)}x`)
+        .map(({ row, times }) => `${row.id} ${times.oneThread.ratio.toFixed(2)}x`)
         .join(', ')}.`,
     ...results.map(
       ({ row, times }) =>
-        times.litert && `LiteRT.js on ${row.title}: ${against(times.plateau.median, times.litert.median)}`,
+        times.litert &&
+        `LiteRT.js on ${row.title}: ${against(times.plateau.median, times.litert.median, times.litert.ratio)}`,
     ),
   ]
     .filter(Boolean)

@@ -120,11 +120,11 @@ function engineVersion(engine) {
   return [engine[0].toUpperCase() + engine.slice(1), version.match(/\d+\.\d+/)[0]];
 }
 
-function save(results, sentences, { engine, kernels, threads }) {
+function save(results, sentences, { engine, kernels, threads, seconds }) {
   const [name, version] = engineVersion(engine);
   const setting = `${results[0].kernels === 'simd' ? 'SIMD128' : 'relaxed SIMD'}, ${threads} thread${threads > 1 ? 's' : ''}`;
   const machine = `${name} ${version} on ${cpus()[0].model.trim()} (${process.arch}, ${availableParallelism()} cores)`;
-  const command = `\`npm run bench -- --engine ${engine} --kernels ${kernels} --threads ${threads}\``;
+  const command = `\`npm run bench -- --engine ${engine} --kernels ${kernels} --threads ${threads} --seconds ${seconds}\``;
   const table = [TABLE_HEAD, ...results.map(tableRow)].join('\n');
   saveSection(`${name}, ${setting}`, [`${command}: ${machine}.`, table, sentences].join('\n\n'));
   if (engine === 'chromium' && kernels === 'auto' && threads === 1)

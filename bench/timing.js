@@ -1,13 +1,13 @@
 const TURN_MILLISECONDS = 120;
 const SAMPLE_MILLISECONDS = 2;
 const WARM_UP_TURNS = 4;
-const LEAST_ROUNDS = 5;
+const LEAST_ROUNDS = 15;
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** Times one contender. Calls too short for the clock are timed in batches. */
-function stopwatch(contender, steps, threads) {
+function stopwatch(contender, steps) {
   let step = 0;
   let batch = 1;
 
@@ -24,8 +24,8 @@ function stopwatch(contender, steps, threads) {
   }
 
   return async function turn() {
-    // Lets the previous contender's threads go to sleep, and the engine install optimised code.
-    await sleep(threads > 1 ? 400 : 15);
+    // Lets the engine install optimised code.
+    await sleep(15);
     const samples = [];
     const end = performance.now() + TURN_MILLISECONDS;
     do samples.push(await sample());
@@ -34,19 +34,33 @@ function stopwatch(contender, steps, threads) {
   };
 }
 
-/** Warms the contenders up, then runs them in turn for about `seconds`. Gives each one's milliseconds per call. */
+/**
+ * Warms the contenders up, then runs them in turn for about `seconds`. Gives each one's milliseconds per call, and
+ * its `ratio` to the first one's. A shared machine changes speed from second to second, so that is taken round by round.
+ */
 export async function timeInTurn(contenders, { steps = 1, seconds, threads = 1 }) {
-  const entries = Object.entries(contenders).map(([name, contender]) => ({
-    name,
-    turn: stopwatch(contender, steps, threads),
-    samples: [],
-  }));
-  for (let round = 0; round < WARM_UP_TURNS; round++) for (const { turn } of entries) await turn();
-  const end = performance.now() + 1000 * seconds;
-  for (let round = 0; round < LEAST_ROUNDS || performance.now() < end; round++) {
-    for (const { turn, samples } of entries) samples.push(...(await turn()));
+  const watches = Object.values(contenders).map((contender) => [contender, stopwatch(contender, steps)]);
+  async function round() {
+    const turns = [];
+    for (const [contender, turn] of watches) {
+      turns.push(await turn());
+      // The peers' pools spin long after a run.
+      if (threads > 1 && !contender.isSynchronous) await sleep(400);
+    }
+    return turns;
   }
+  for (let count = 0; count < WARM_UP_TURNS; count++) await round();
+  const rounds = [];
+  for (
+    const end = performance.now() + 1000 * seconds;
+    rounds.length < LEAST_ROUNDS || performance.now() < end;
+  )
+    rounds.push(await round());
   return Object.fromEntries(
-    entries.map(({ name, samples }) => [name, { median: median(samples), best: Math.min(...samples) }]),
+    Object.keys(contenders).map((name, index) => {
+      const samples = rounds.flatMap((turns) => turns[index]);
+      const ratio = median(rounds.map((turns) => median(turns[index]) / median(turns[0])));
+      return [name, { median: median(samples), best: Math.min(...samples), ratio }];
+    }),
   );
 }
