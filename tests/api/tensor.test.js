@@ -58,3 +58,13 @@ test(
     }
   }),
 );
+
+test(
+  'an output keeps the bits of its NaNs',
+  inRuntime(async ({ load }) => {
+    const session = await load(identity('float32'));
+    const bits = Uint32Array.of(0x7f800001, 0xffa00123);
+    const { y } = session.run({ x: new Tensor('float32', new Float32Array(bits.buffer)) });
+    expect(new Uint32Array(y.data.buffer)).toEqual(bits);
+  }),
+);

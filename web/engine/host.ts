@@ -43,9 +43,6 @@ const [SHAPE_ONLY, OUTSIDE, IN_HEAP] = [1, 2, 3];
 /** Longer than any name, and shorter than the longest string that an engine allows. */
 const MAX_TEXT_BYTES = 2 ** 27;
 
-/** A loop copies this many in less time than a call of `slice` takes. */
-const FEW_ELEMENTS = 16;
-
 export const now = (): number => (typeof performance === 'undefined' ? Date.now() : performance.now());
 
 export class Host {
@@ -74,16 +71,11 @@ export class Host {
     const { type, address, dims } = from;
     const first = address / type.size;
     const count = countOf(dims);
-    const heap = this.#views[type.code];
-    if (from.strides)
-      return this.copyTo(
-        from,
-        allocating(() => new type.Array(count)),
-      );
-    if (count > FEW_ELEMENTS) return allocating(() => heap.slice(first, first + count));
-    const copy = new type.Array(count);
-    for (let at = 0; at < count; at++) copy[at] = heap[first + at];
-    return copy;
+    if (!from.strides) return allocating(() => this.#views[type.code].slice(first, first + count));
+    return this.copyTo(
+      from,
+      allocating(() => new type.Array(count)),
+    );
   }
 
   copyTo({ type, address, dims, strides }: Placed, to: NumberArray): NumberArray {
