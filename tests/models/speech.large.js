@@ -133,6 +133,7 @@ test(
     await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, async (session) => {
       const { waveform } = checkedRun(session, feeds);
       expect(waveform.dims).toEqual(expected.waveform.dims);
+      expect(waveform.data.every((sample) => Math.abs(sample) <= 1)).toBe(true);
       const { loudness, distance } = await compareSounds(waveform.data, expected.waveform.data);
       expect(Math.abs(loudness - 1)).toBeLessThan(0.05);
       expect(distance).toBeLessThan(0.15);
