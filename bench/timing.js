@@ -51,11 +51,8 @@ export async function timeInTurn(contenders, { steps = 1, seconds, threads = 1 }
   }
   for (let count = 0; count < WARM_UP_TURNS; count++) await round();
   const rounds = [];
-  for (
-    const end = performance.now() + 1000 * seconds;
-    rounds.length < LEAST_ROUNDS || performance.now() < end;
-  )
-    rounds.push(await round());
+  const end = performance.now() + 1000 * seconds;
+  while (rounds.length < LEAST_ROUNDS || performance.now() < end) rounds.push(await round());
   return Object.fromEntries(
     Object.keys(contenders).map((name, index) => {
       const samples = rounds.flatMap((turns) => turns[index]);

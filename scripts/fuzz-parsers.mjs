@@ -34,6 +34,7 @@ await main(async () => {
   buildSync({ entryPoints, outfile, define, bundle: true, platform: 'node', logLevel: 'error' });
   /** @type {Record<string, (string | Uint8Array)[]>} */
   const seeds = createRequire(outfile)(outfile).seeds();
+  const [command, ...args] = nodeForJazzer();
   for (const parser of positionals.length > 0 ? positionals : Object.keys(seeds)) {
     const corpus = path.join(folder, parser);
     mkdirSync(corpus, { recursive: true });
@@ -41,7 +42,6 @@ await main(async () => {
     const limits = [`-max_total_time=${Number(options.minutes) * 60}`, `-artifact_prefix=${corpus}-`];
     const jazzer = path.join(root, 'tests/parsers/node_modules/.bin/jazzer');
     const target = [outfile, corpus, '--sync', '--fuzzEntryPoint', parser, '--timeout', '30000'];
-    const [command, ...args] = nodeForJazzer();
     run(command, [...args, jazzer, ...target, '--', ...limits]);
   }
 });

@@ -40,8 +40,7 @@ class Matcher {
     for (int step = 0; step < kMostSteps; ++step) {
       const Node* node = rewriter_.producer(beforeCasts(value));
       if (node == nullptr) return false;
-      if (std::ranges::find(kMovers, node->op) == std::end(kMovers))
-        return node->op == "STFT" || node->op == "DFT";
+      if (!std::ranges::contains(kMovers, node->op)) return node->op == "STFT" || node->op == "DFT";
       value = node->input(0);
     }
     return false;
