@@ -15,13 +15,13 @@ void describeHeap() {
   }
 }
 
-void createBlock(double bytes) {
-  HeapBlock block(wasmHeap(), static_cast<uint64_t>(bytes));
-  host::putAddress(block.data());
-  host::putAddress(block.detach());
+void createAllocation(double bytes) {
+  Allocation allocation(wasmHeap(), static_cast<uint64_t>(bytes));
+  host::putAddress(allocation.data());
+  host::putAddress(allocation.detach());
 }
 
-void destroyBlock(Address block) { wasmHeap().release(&at<std::byte>(block)); }
+void destroyAllocation(Address allocation) { wasmHeap().release(&at<std::byte>(allocation)); }
 
 void failNthRequest(double n) { wasmHeap().failNthRequest(static_cast<uint64_t>(n)); }
 
@@ -30,8 +30,8 @@ void failNthRequest(double n) { wasmHeap().failNthRequest(static_cast<uint64_t>(
 EMSCRIPTEN_BINDINGS(heap) {
   bind<markBaseline>("markBaseline");
   bind<describeHeap>("describeHeap");
-  bind<createBlock>("createBlock");
-  bind<destroyBlock>("destroyBlock");
+  bind<createAllocation>("createAllocation");
+  bind<destroyAllocation>("destroyAllocation");
   bind<failNthRequest>("failNthRequest");
 }
 

@@ -1,8 +1,8 @@
 // Reading a model, describing it, and replacing its weights.
 #include "bind.h"
-#include "ops/random_source.h"
-#include "ops/registry.h"
-#include "runtime/loader.h"
+#include "ops/creation/random_source.h"
+#include "ops/framework/registry.h"
+#include "runtime/load/loader.h"
 
 namespace plateau::bindings {
 namespace {

@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "bind.h"
+#include "runtime/run/stream.h"
 #include "runtime/session.h"
-#include "runtime/stream.h"
 
 namespace plateau::bindings {
 namespace {
@@ -111,9 +111,9 @@ void run(Address session, Address stream, int profiled) {
 void holdOutputs(Address session) {
   std::vector<int> indices(host::takeInt());
   for (int& index : indices) index = host::takeInt();
-  for (HeapBlock& block : at<Session>(session).holdOutputs(indices)) {
-    host::putAddress(block.data());
-    host::putAddress(block.detach());
+  for (Allocation& allocation : at<Session>(session).holdOutputs(indices)) {
+    host::putAddress(allocation.data());
+    host::putAddress(allocation.detach());
   }
 }
 

@@ -2,7 +2,7 @@
 // have no Embind.
 #include <emscripten/emscripten.h>
 
-#include "kernels/thread_pool_workers.h"
+#include "kernels/threads/thread_pool_workers.h"
 #include "memory/heap.h"
 
 // Sets this instance's stack pointer.

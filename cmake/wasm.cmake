@@ -12,7 +12,7 @@ plateau_add_kernels(plateau-kernels-relaxed -msse4.2 -mrelaxed-simd)
 
 # Only the pool uses atomics. They are valid on unshared memory too, so one binary serves any number
 # of threads.
-set_source_files_properties(src/kernels/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics)
+set_source_files_properties(src/kernels/threads/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics)
 
 # The heap is src/memory's. The stack lies below the data, so an overflow traps and corrupts nothing.
 set(common_link_options

@@ -19,7 +19,7 @@ export type Bytes = ArrayBufferLike | ArrayBufferView;
 export interface LoadOptions {
   /**
    * The largest inputs, or several such cases (portrait and landscape; prefill and decode). Give a
-   * tensor where its values steer shapes or branches. It sizes the heap; larger inputs run if they fit.
+   * tensor where its values decide shapes or branches. It sizes the heap; larger inputs run if they fit.
    */
   maxShapes?: InputShapes | readonly InputShapes[];
   /** Counts one such stream in the estimate. */
@@ -28,7 +28,7 @@ export interface LoadOptions {
   externalData?: Record<string, ModelSource> | ((location: string) => ModelSource | Promise<ModelSource>);
   /**
    * Which weights `updateWeights` may replace; true is every float initializer and Constant that
-   * steers no shape or branch. They keep their originals, counted in `weightBytes`. Default: none.
+   * decides no shape or branch. They keep their originals, counted in `weightBytes`. Default: none.
    */
   updatable?: boolean | readonly string[];
   /** The most trips that all of a run's Loops may make together; past it, LIMIT. Default 1,000,000. */

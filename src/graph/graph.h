@@ -47,7 +47,7 @@ struct Value {
   // What a pass has put in its place.
   Value* replacement = nullptr;
   // A shape or a branch depends on its elements.
-  bool steers = false;
+  bool decidesShapes = false;
   // Position among the model's values, for side tables.
   int id = 0;
 

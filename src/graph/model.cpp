@@ -53,8 +53,8 @@ std::byte* allocateElements(Constant& constant) {
 }
 
 bool isWorthKnowing(const Tensor& tensor) {
-  constexpr TypeSet kSteeringTypes{DataType::Int32, DataType::Int64, DataType::Bool};
-  return tensor.bytes() <= (kSteeringTypes.contains(tensor.type) ? 8192 : 256);
+  constexpr TypeSet kShapeTypes{DataType::Int32, DataType::Int64, DataType::Bool};
+  return tensor.bytes() <= (kShapeTypes.contains(tensor.type) ? 8192 : 256);
 }
 
 }  // namespace plateau

@@ -43,7 +43,7 @@ class Model {
 // Makes a constant known, and returns its elements to be filled in.
 std::byte* allocateElements(Constant& constant);
 
-// Whether a constant is small enough to be known at compile time. Integers steer shapes, so they may
+// Whether a constant is small enough to be known at compile time. Integers decide shapes, so they may
 // be larger than weights of other types.
 bool isWorthKnowing(const Tensor& tensor);
 

@@ -8,14 +8,14 @@ namespace plateau {
 
 // The general allocator, over one range that never grows. In wasm it is malloc too.
 //
-// Long-lived blocks fill the range from the bottom. A run borrows the span: one block at the top of
-// the largest free one, which grows downwards. The free block at the top of the range is used only when
+// Long-lived chunks fill the range from the bottom. A run borrows the span: one chunk at the top of
+// the largest free one, which grows downwards. The free chunk at the top of the range is used only when
 // no other fits, so the same calls give the same addresses in any heap that is large enough. That
 // is what lets one heap say how large another must be.
 class Heap {
  public:
   static constexpr size_t kAlignment = 16;
-  // A vector load may run this far past the end of any block without leaving the range.
+  // A vector load may run this far past the end of any chunk without leaving the range.
   static constexpr size_t kGuardBytes = 64;
 
   // `bytesBelow` counts memory before the range (static data and the stack) as used.
@@ -43,7 +43,7 @@ class Heap {
   uint64_t spanBytes() const;
   uint64_t allocations() const { return allocations_; }
 
-  // The size of a heap that holds today's long-lived blocks and `moreBytes` in one piece above them.
+  // The size of a heap that holds today's long-lived chunks and `moreBytes` in one piece above them.
   uint64_t sizeToFit(uint64_t moreBytes) const;
   // Throws OutOfMemory with sizeToFit(moreBytes) as the size needed.
   [[noreturn]] void failToFit(uint64_t moreBytes, bool exact) const;
@@ -59,27 +59,27 @@ class Heap {
   uint64_t baselineBytes() const { return baselineBytes_; }
   void markBaseline() { baselineBytes_ = extentBytes(); }
 
-  // For tests: the nth request from now, for a block or for span, finds no room. 0 turns that off.
+  // For tests: the nth request from now, for a chunk or for span, finds no room. 0 turns that off.
   void failNthRequest(uint64_t n) { requestsUntilFailure_ = n; }
 
  private:
-  struct Block;
+  struct Chunk;
   static constexpr int kBins = 128;
 
-  Block* topBlock() const;
-  Block* largestBlock() const;
-  Block* findBlock(uint32_t units) const;
+  Chunk* topChunk() const;
+  Chunk* largestChunk() const;
+  Chunk* findChunk(uint32_t units) const;
   uint64_t extentBytes() const;
-  void link(Block* block);
-  void unlink(Block* block);
-  void free(Block* block);
+  void link(Chunk* chunk);
+  void unlink(Chunk* chunk);
+  void free(Chunk* chunk);
   void notePeak();
   bool failsOnPurpose();
 
-  Block* bins_[kBins] = {};
+  Chunk* bins_[kBins] = {};
   uint64_t filledBins_[kBins / 64] = {};
-  Block* sentinel_;
-  Block* span_ = nullptr;
+  Chunk* sentinel_;
+  Chunk* span_ = nullptr;
   uint64_t heapBytes_;
   uint64_t freeBytes_ = 0;
   uint64_t peakBytes_ = 0;
@@ -89,35 +89,35 @@ class Heap {
   Watermarks watermarks_{};
 };
 
-// Owns one long-lived block, aligned to a cache line.
-class HeapBlock {
+// Owns one long-lived chunk, aligned to a cache line.
+class Allocation {
  public:
   static constexpr size_t kAlignment = 64;
-  // The most that a block of `bytes` takes from the heap.
+  // The most that a chunk of `bytes` takes from the heap.
   static constexpr uint64_t footprint(uint64_t bytes) { return bytes + 2 * kAlignment; }
 
-  HeapBlock() = default;
+  Allocation() = default;
   // Fails with OutOfMemory. The bytes are not cleared.
-  HeapBlock(Heap& heap, uint64_t bytes);
-  HeapBlock(HeapBlock&& other) noexcept { *this = std::move(other); }
-  HeapBlock& operator=(HeapBlock&& other) noexcept {
+  Allocation(Heap& heap, uint64_t bytes);
+  Allocation(Allocation&& other) noexcept { *this = std::move(other); }
+  Allocation& operator=(Allocation&& other) noexcept {
     std::swap(heap_, other.heap_);
-    std::swap(block_, other.block_);
+    std::swap(chunk_, other.chunk_);
     return *this;
   }
-  ~HeapBlock() {
-    if (block_ != nullptr) heap_->release(block_);
+  ~Allocation() {
+    if (chunk_ != nullptr) heap_->release(chunk_);
   }
 
   std::byte* data() const {
-    return static_cast<std::byte*>(block_) + (-reinterpret_cast<uintptr_t>(block_) & (kAlignment - 1));
+    return static_cast<std::byte*>(chunk_) + (-reinterpret_cast<uintptr_t>(chunk_) & (kAlignment - 1));
   }
-  // Gives up the block, which the caller must pass to Heap::release.
-  void* detach() { return std::exchange(block_, nullptr); }
+  // Gives up the chunk, which the caller must pass to Heap::release.
+  void* detach() { return std::exchange(chunk_, nullptr); }
 
  private:
   Heap* heap_ = nullptr;
-  void* block_ = nullptr;
+  void* chunk_ = nullptr;
 };
 
 // The heap behind malloc. Only the wasm build has one.

@@ -6,8 +6,8 @@
 
 #include "core/files.h"
 #include "memory/run_region.h"
-#include "ops/control_flow.h"
-#include "ops/operator.h"
+#include "ops/control/control_flow.h"
+#include "ops/framework/operator.h"
 
 namespace plateau {
 
@@ -50,30 +50,30 @@ struct Result {
   Slot* home = nullptr;
 };
 
-struct Block;
+struct Routine;
 
 struct Step {
   std::shared_ptr<Operator> op;
   const ControlFlow* control = nullptr;  // `op`, if it is one.
   std::vector<Operand> inputs;
   std::vector<Result> outputs;
-  // The slots of this block that the subgraphs read.
+  // The slots of this routine that the subgraphs read.
   std::vector<int> captures;
   // The slots whose last use this is.
   std::vector<int> releases;
   // An If's two branches, or a body.
-  std::vector<Block> blocks;
+  std::vector<Routine> subgraphs;
   // A shape or a branch depends on an output, so a dry run computes it if it can.
-  bool steers = false;
+  bool decidesShapes = false;
   // A Loop whose body never ends it early, or a Scan.
   bool isCounted = false;
   std::string name;
   std::string opName;
 };
 
-// A graph's steps. Slots are reused once their value is dead; a block and those inside it own the slots
+// A graph's steps. Slots are reused once their value is dead; a routine and those inside it own the slots
 // from firstSlot up to endSlot.
-struct Block {
+struct Routine {
   std::vector<int> inputs;
   std::vector<int> unusedInputs;
   std::vector<Step> steps;
@@ -83,9 +83,9 @@ struct Block {
 };
 
 struct Program {
-  Block main;
+  Routine main;
   // By input: whether a dry run has use for its elements.
-  std::vector<bool> inputSteers;
+  std::vector<bool> inputDecidesShapes;
   size_t mostInputs = 0;
   size_t mostOutputs = 0;
   int depth = 0;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/copy.h"
-#include "runtime/dry_run.h"
-#include "runtime/feeds.h"
-#include "runtime/stream.h"
-#include "runtime/weights.h"
+#include "kernels/movement/copy.h"
+#include "runtime/estimate/dry_run.h"
+#include "runtime/load/weights.h"
+#include "runtime/run/feeds.h"
+#include "runtime/run/stream.h"
 
 namespace plateau {
 
@@ -14,10 +14,10 @@ Session::Session(Heap& heap) : heap_(heap) {}
 
 Session::~Session() = default;
 
-uint64_t Session::heldBytes() const { return programBytes_ + weights_->blockBytes(); }
+uint64_t Session::heldBytes() const { return programBytes_ + weights_->storageBytes(); }
 
 void Session::beginLoad(const Workload& workload) {
-  const uint64_t bytes = HeapBlock::footprint(weights_->blockBytes());
+  const uint64_t bytes = Allocation::footprint(weights_->storageBytes());
   try {
     weights_->beginLoad();
     if (weights_->loadBytes() <= heap_.largestFreeBytes()) return;
@@ -38,7 +38,7 @@ bool Session::continueLoad(Deadline deadline) {
   }
   // The caller took the room while the load was paused.
   weights_->abandonLoad();
-  heap_.failToFit(HeapBlock::footprint(weights_->blockBytes()) + weights_->loadBytes(), false);
+  heap_.failToFit(Allocation::footprint(weights_->storageBytes()) + weights_->loadBytes(), false);
 }
 
 Progress Session::loadProgress() const { return weights_->loadProgress(); }
@@ -80,20 +80,20 @@ Progress Session::runProgress() const { return live_->progress(); }
 
 const Tensor& Session::output(int index) const { return live_->result(index).tensor; }
 
-std::vector<HeapBlock> Session::holdOutputs(std::span<const int> indices) {
+std::vector<Allocation> Session::holdOutputs(std::span<const int> indices) {
   live_->trim();
   try {
-    std::vector<HeapBlock> blocks;
-    blocks.reserve(indices.size());
+    std::vector<Allocation> allocations;
+    allocations.reserve(indices.size());
     for (const int index : indices) {
       const Tensor& tensor = output(index);
       kernels::copy(tensor, Tensor::contiguous(tensor.type, tensor.shape,
-                                               blocks.emplace_back(heap_, tensor.bytes()).data()));
+                                               allocations.emplace_back(heap_, tensor.bytes()).data()));
     }
-    return blocks;
+    return allocations;
   } catch (const Error&) {
-    uint64_t bytes = HeapBlock::footprint(indices.size() * sizeof(HeapBlock));
-    for (const int index : indices) bytes += HeapBlock::footprint(output(index).bytes());
+    uint64_t bytes = Allocation::footprint(indices.size() * sizeof(Allocation));
+    for (const int index : indices) bytes += Allocation::footprint(output(index).bytes());
     failForRoom(bytes);
   }
 }

@@ -70,9 +70,9 @@ class Session {
   // A wanted output, until endRun or holdOutputs: contiguous unless it is state, and of no type if it is
   // an empty optional.
   const Tensor& output(int index) const;
-  // Copies those outputs to blocks of their own, one for each index. All or nothing; on failure the run
+  // Copies those outputs to allocations of their own, one for each index. All or nothing; on failure the run
   // has ended. The outputs may move, so ask for them again.
-  std::vector<HeapBlock> holdOutputs(std::span<const int> indices);
+  std::vector<Allocation> holdOutputs(std::span<const int> indices);
   // Makes a finished run's state the stream's. Cannot fail. Read the outputs first: they may be views
   // of the old state. Does nothing for a run without a stream.
   void commitRun();

@@ -65,7 +65,7 @@ describe('those checks fail when a leak is put in', () => {
       name === binding ? leak(engine, () => original(name, ...args)) : original(name, ...args);
     return runtime;
   }
-  const losesAByte = (engine, proceed) => (engine.ask('createBlock', 1), proceed());
+  const losesAByte = (engine, proceed) => (engine.ask('createAllocation', 1), proceed());
 
   test.each([
     ['a run that is never ended', 'runs', ['destroy', 'endRun', () => {}], /runBytes/],
@@ -168,7 +168,7 @@ test(
   inRuntime(async ({ runtime, scope, load }) => {
     // Straight from the allocator, since a heap tensor is cleared, which would take real memory.
     const { engine } = runtime.context;
-    const reply = engine.ask('createBlock', 2 ** 31);
+    const reply = engine.ask('createAllocation', 2 ** 31);
     const [, filler] = [reply.number(), reply.number()];
 
     const x = scope.tensor('float32', [3]);
@@ -190,6 +190,6 @@ test(
     await failure(() => session.run({}), 'INVALID_INPUT', /image/);
     expect(runtime.memory()).toMatchObject({ heapBytes: 2 ** 32, runBytes: 0 });
     expect(runtime.memory().usedBytes).toBeGreaterThan(2 ** 31);
-    engine.destroy('destroyBlock', filler);
+    engine.destroy('destroyAllocation', filler);
   }, 2 ** 32),
 );

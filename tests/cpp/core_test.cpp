@@ -9,7 +9,7 @@
 
 #include "core/error.h"
 #include "core/tensor.h"
-#include "kernels/copy.h"
+#include "kernels/movement/copy.h"
 
 namespace plateau {
 namespace {

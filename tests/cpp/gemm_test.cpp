@@ -1,11 +1,11 @@
-#include "kernels/gemm.h"
+#include "kernels/products/gemm.h"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <vector>
 
-#include "kernels/thread_pool.h"
+#include "kernels/threads/thread_pool.h"
 
 namespace plateau::kernels {
 namespace {

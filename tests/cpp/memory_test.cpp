@@ -26,7 +26,7 @@ bool isFilled(const std::byte* from, size_t bytes, std::byte mark) {
   return std::all_of(from, from + bytes, [&](std::byte value) { return value == mark; });
 }
 
-// Allocates and frees at random, checks that blocks keep their contents, and returns where each lay.
+// Allocates and frees at random, checks that chunks keep their contents, and returns where each lay.
 std::vector<ptrdiff_t> churn(TestHeap& test) {
   struct Held {
     std::byte* data;
@@ -55,7 +55,7 @@ std::vector<ptrdiff_t> churn(TestHeap& test) {
   return offsets;
 }
 
-TEST_CASE("the heap is as it was once every block is released") {
+TEST_CASE("the heap is as it was once every chunk is released") {
   TestHeap test(kMiB);
   const uint64_t used = test.heap.usedBytes();
   const uint64_t largest = test.heap.largestFreeBytes();
@@ -65,7 +65,7 @@ TEST_CASE("the heap is as it was once every block is released") {
   CHECK(test.heap.peakBytes() > used);
 }
 
-TEST_CASE("blocks lie alike in heaps of any size") {
+TEST_CASE("chunks lie alike in heaps of any size") {
   TestHeap small(kMiB);
   TestHeap large(8 * kMiB);
   CHECK(churn(small) == churn(large));
@@ -73,32 +73,32 @@ TEST_CASE("blocks lie alike in heaps of any size") {
 
 TEST_CASE("the span can be as large as largestFreeBytes, and is no allocation") {
   TestHeap test(kMiB);
-  const HeapBlock block(test.heap, 1000);
+  const Allocation chunk(test.heap, 1000);
   const uint64_t largest = test.heap.largestFreeBytes();
   CHECK_FALSE(test.heap.growSpan(largest + 1024));
   REQUIRE(test.heap.growSpan(100));
   const std::byte* top = test.heap.spanTop();
   REQUIRE(test.heap.growSpan(largest));
   CHECK(test.heap.spanTop() == top);
-  CHECK(top - largest >= block.data() + 1000);
+  CHECK(top - largest >= chunk.data() + 1000);
   test.heap.releaseSpan();
   CHECK(test.heap.largestFreeBytes() == largest);
   CHECK(test.heap.allocations() == 1);
 }
 
-TEST_CASE("a block that does not fit names a heap in which it does") {
+TEST_CASE("a chunk that does not fit names a heap in which it does") {
   TestHeap small(kMiB);
-  const HeapBlock first(small.heap, kMiB / 2);
+  const Allocation first(small.heap, kMiB / 2);
   uint64_t neededBytes = 0;
   try {
-    const HeapBlock second(small.heap, kMiB);
+    const Allocation second(small.heap, kMiB);
   } catch (const Error& error) {
     neededBytes = error.neededBytes;
   }
   REQUIRE(neededBytes > kMiB);
   TestHeap large(neededBytes);
-  const HeapBlock again(large.heap, kMiB / 2);
-  CHECK_NOTHROW(HeapBlock(large.heap, kMiB));
+  const Allocation again(large.heap, kMiB / 2);
+  CHECK_NOTHROW(Allocation(large.heap, kMiB));
   CHECK(small.heap.allocate(UINT64_MAX) == nullptr);
 }
 
@@ -107,7 +107,7 @@ TEST_CASE("a run needs only the sum of its live buffers, and compacting keeps th
   constexpr size_t kLargest = 4096;
   TestHeap test(kMiB);
   const uint64_t budget = 6 * kLargest;
-  const HeapBlock filler(test.heap, test.heap.largestFreeBytes() - budget - 128);
+  const Allocation filler(test.heap, test.heap.largestFreeBytes() - budget - 128);
   const uint64_t used = test.heap.usedBytes();
   RunRegion region(kMostLive, test.heap);
   std::minstd_rand random(3);

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "onnx/tensor_reader.h"
-#include "runtime/feeds.h"
-#include "runtime/loader.h"
+#include "runtime/load/loader.h"
+#include "runtime/run/feeds.h"
 
 namespace plateau::testing {
 namespace {
@@ -129,9 +129,9 @@ Outcome loadAndRun(const Files& files, Heap& heap) {
   if (runOnce(*session, feeds, expected) == Outcome::Wrong) return Outcome::Wrong;
 
   const Forecast forecast = session->forecast(feeds);
-  const uint64_t needed = HeapBlock::footprint(forecast.runBytes) + HeapBlock::kAlignment;
+  const uint64_t needed = Allocation::footprint(forecast.runBytes) + Allocation::kAlignment;
   if (!forecast.unbounded.empty() || heap.largestFreeBytes() < needed) return Outcome::Ran;
-  const HeapBlock filler(heap, heap.largestFreeBytes() - needed);
+  const Allocation filler(heap, heap.largestFreeBytes() - needed);
   try {
     return runOnce(*session, feeds, expected);
   } catch (const Error& error) {

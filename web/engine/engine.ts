@@ -4,7 +4,7 @@ import { PlateauError } from '../errors.js';
 import { Host, type Message } from './host.js';
 import { failureOf, Reply } from './reply.js';
 
-type Destructor = 'destroyBlock' | 'destroyLoader' | 'destroySession' | 'destroyStream' | 'endRun';
+type Destructor = 'destroyAllocation' | 'destroyLoader' | 'destroySession' | 'destroyStream' | 'endRun';
 
 /** The functions of bindings/. Each takes numbers, and returns its result or -1. */
 type Binding =

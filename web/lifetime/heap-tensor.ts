@@ -21,7 +21,7 @@ export class HeapTensorHandle<T extends DataType = DataType> extends Handle impl
     const dims = checkedDims(shape, what);
     checkHoldable(type, what);
     const bytes = countOf(dims) * type.size;
-    const reply = context.engine.ask('createBlock', bytes);
+    const reply = context.engine.ask('createAllocation', bytes);
     const address = reply.number();
     context.engine.host.bytes.fill(0, address, address + bytes);
     return new HeapTensorHandle(context, { type, dims, address }, reply.number(), '');
@@ -31,7 +31,7 @@ export class HeapTensorHandle<T extends DataType = DataType> extends Handle impl
   constructor(context: Context, placed: Placed, block: number, name: string) {
     const { type, dims } = placed;
     const label = `${name && `${name}: `}${type.name}${showDims(dims)}`;
-    super(context, context.claim('tensor', label, countOf(dims) * type.size, 'destroyBlock', block));
+    super(context, context.claim('tensor', label, countOf(dims) * type.size, 'destroyAllocation', block));
     this.type = type.name as T;
     this.dims = Object.freeze(dims.slice());
     this.#placed = placed;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "kernels/convolution/conv.h"
+
+// The special methods that `convolve` chooses among. `zeros` is one pixel of padding.
+namespace plateau::kernels {
+
+int64_t depthwiseScratchBytes(const Convolution& conv);
+void convolveDepthwise(const Convolution& conv, const float* zeros, std::byte* scratch);
+
+bool suitsWinograd(const Convolution& conv);
+int64_t winogradScratchBytes(const Convolution& conv);
+// Declines an input with a NaN or an infinity, which it would spread over whole tiles.
+bool convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch);
+
+// The weights of one group.
+Panels groupPanels(const Convolution& conv, int group);
+
+}  // namespace plateau::kernels

@@ -1,0 +1,140 @@
+// Common pairs of types convert directly. The others go through int64 or float64.
+#include "kernels/elementwise/element_loop.h"
+
+namespace plateau::kernels {
+namespace {
+
+using enum DataType;
+
+struct Half {
+  uint16_t bits;
+};
+// Any byte but zero is true.
+struct Flag {
+  uint8_t byte;
+};
+
+template <typename To, typename From>
+[[gnu::always_inline]] inline To converted(From value) {
+  if constexpr (std::is_same_v<From, Half>) {
+    return converted<To>(halfToFloat(value.bits));
+  } else if constexpr (std::is_same_v<From, Flag>) {
+    return value.byte != 0 ? 1 : 0;
+  } else if constexpr (std::is_same_v<To, Half>) {
+    return {halfFromDouble(value)};
+  } else if constexpr (std::is_same_v<To, Flag>) {
+    return {static_cast<uint8_t>(value != 0 ? 1 : 0)};
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    return truncateTo<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <typename From, typename To, Goal kGoal = Goal::Size>
+ElementLoop convert() {
+  return mapOne<From, kGoal>([](From value) { return converted<To>(value); });
+}
+
+void widenHalves(const void* halves, const void*, const void*, void* floats, int count, const ElementStep&) {
+  const auto* from = static_cast<const uint16_t*>(halves);
+  auto* to = static_cast<float*>(floats);
+  for (; count >= 4; count -= 4, from += 4, to += 4) simd::store(to, simd::loadHalves(from));
+  forEachElement<Goal::Size>(count, [&](int i) { to[i] = halfToFloat(from[i]); });
+}
+
+void narrowFloats(const void* floats, const void*, const void*, void* halves, int count, const ElementStep&) {
+  const auto* from = static_cast<const float*>(floats);
+  auto* to = static_cast<uint16_t*>(halves);
+  for (; count >= 4; count -= 4, from += 4, to += 4) simd::storeHalves(to, simd::load(from));
+  forEachElement<Goal::Size>(count, [&](int i) { to[i] = halfFromDouble(from[i]); });
+}
+
+template <typename Wide>
+ElementLoop widen(DataType from) {
+  switch (from) {
+    case Bool:
+      return convert<Flag, Wide>();
+    case Int8:
+      return convert<int8_t, Wide>();
+    case UInt8:
+      return convert<uint8_t, Wide>();
+    case Int16:
+      return convert<int16_t, Wide>();
+    case UInt16:
+      return convert<uint16_t, Wide>();
+    case Int32:
+      return convert<int32_t, Wide>();
+    case UInt32:
+      return convert<uint32_t, Wide>();
+    case Int64:
+      return convert<int64_t, Wide>();
+    case UInt64:
+      return convert<uint64_t, Wide>();
+    case Float16:
+      return convert<Half, Wide>();
+    case Float32:
+      return convert<float, Wide>();
+    default:
+      return convert<double, Wide>();
+  }
+}
+
+ElementLoop narrowInteger(int bytes) {
+  if (bytes == 1) return convert<uint64_t, uint8_t>();
+  return bytes == 2 ? convert<uint64_t, uint16_t>() : convert<uint64_t, uint32_t>();
+}
+
+ElementLoop narrowReal(DataType to) {
+  if (to == Bool) return convert<double, Flag>();
+  if (to == Float16) return convert<double, Half>();
+  if (to == Int32) return convert<double, int32_t>();
+  return to == UInt64 ? convert<double, uint64_t>() : convert<double, float>();
+}
+
+ElementLoop toFloat32(DataType from) {
+  switch (from) {
+    case Float16:
+      return widenHalves;
+    case Bool:
+      return convert<Flag, float, Goal::Speed>();
+    case Int8:
+      return convert<int8_t, float, Goal::Speed>();
+    case UInt8:
+      return convert<uint8_t, float, Goal::Speed>();
+    case Int32:
+      return convert<int32_t, float, Goal::Speed>();
+    case Int64:
+      return convert<int64_t, float>();
+    case UInt64:
+      return convert<uint64_t, float>();
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+int conversionSteps(DataType from, DataType to, std::span<ElementStep, 2> steps) {
+  ElementLoop direct = to == Float32 ? toFloat32(from) : nullptr;
+  if (from == Float32 && to == Float16) direct = narrowFloats;
+  if (direct != nullptr) {
+    steps[0] = {.loop = direct};
+    return 1;
+  }
+
+  // Reals saturate to the integer types that can stand for an unbounded size, and wrap to the others.
+  const bool viaReal =
+      !kIntegerTypes.contains(to) || (kFloatTypes.contains(from) && (to == Int32 || to == UInt64));
+  const auto isWide = [&](DataType type) {
+    return viaReal ? type == Float64 : type == Int64 || type == UInt64;
+  };
+  uint8_t count = 0;
+  if (!isWide(from) || isWide(to))
+    steps[count++] = {.loop = viaReal ? widen<double>(from) : widen<int64_t>(from)};
+  if (isWide(to)) return count;
+  steps[count] = {.loop = viaReal ? narrowReal(to) : narrowInteger(elementSize(to)), .a = count};
+  return count + 1;
+}
+
+}  // namespace plateau::kernels

@@ -1,0 +1,106 @@
+#include "kernels/normalization/softmax.h"
+
+#include <cmath>
+
+#include "kernels/simd/vector_math.h"
+#include "kernels/threads/tasks.h"
+
+namespace plateau::kernels {
+namespace {
+
+using simd::F32x4;
+
+void softmaxOfRow(const float* from, float* to, int count, bool logarithm) {
+  const float largest = largestOf(from, count);
+  if (!logarithm) {
+    const float factor = 1 / exponentiate(from, to, count, largest);
+    for (int i = 0; i < count; ++i) to[i] *= factor;
+    return;
+  }
+  constexpr int kChunk = 256;
+  float discarded[kChunk];
+  float sum = 0;
+  for (int left = count; left > 0; left -= kChunk) {
+    sum += exponentiate(from + count - left, discarded, std::min(kChunk, left), largest);
+  }
+  const float logSum = std::log(sum);
+  for (int i = 0; i < count; ++i) to[i] = from[i] - largest - logSum;
+}
+
+// Up to four neighbouring lines, one in each lane.
+void softmaxOfLines(const float* from, float* to, const AxisSplit& split, int lanes, bool logarithm) {
+  const auto read = [&](const float* line, int i) {
+    return lanes == 4 ? simd::load(line + i * split.inner) : simd::loadFirst(line + i * split.inner, lanes);
+  };
+  const auto write = [&](int i, F32x4 value) {
+    lanes == 4 ? simd::store(to + i * split.inner, value)
+               : simd::storeFirst(to + i * split.inner, value, lanes);
+  };
+  F32x4 largest = simd::splat(-INFINITY);
+  for (int i = 0; i < split.length; ++i) largest = simd::max(largest, read(from, i));
+  F32x4 sum{};
+  for (int i = 0; i < split.length; ++i) {
+    const F32x4 shifted = read(from, i) - largest;
+    const F32x4 power = simd::expNoOverflow(shifted);
+    sum += power;
+    write(i, logarithm ? shifted : power);
+  }
+  const F32x4 factor = logarithm ? simd::splat(1) : 1.0F / sum;
+  F32x4 logSum{};
+  for (int lane = 0; logarithm && lane < lanes; ++lane) logSum[lane] = std::log(sum[lane]);
+  for (int i = 0; i < split.length; ++i) write(i, read(to, i) * factor - logSum);
+}
+
+}  // namespace
+
+float largestOf(const float* row, int count) {
+  F32x4 even = simd::splat(-INFINITY);
+  F32x4 odd = even;
+  for (; count >= 8; count -= 8, row += 8) {
+    even = simd::max(even, simd::load(row));
+    odd = simd::max(odd, simd::load(row + 4));
+  }
+  even = simd::max(even, odd);
+  PLATEAU_PLAIN_LOOP
+  for (; count > 0; --count) even = simd::max(even, simd::splat(*row++));
+  return std::max({even[0], even[1], even[2], even[3]});
+}
+
+float exponentiate(const float* from, float* to, int count, float shift) {
+  F32x4 sum{};
+  for (; count >= 4; count -= 4, from += 4, to += 4) {
+    const F32x4 power = simd::expNoOverflow(simd::load(from) - shift);
+    simd::store(to, power);
+    sum += power;
+  }
+  if (count > 0) {
+    simd::storeFirst(to, simd::expNoOverflow(simd::loadFirst(from, count) - shift), count);
+    sum += simd::loadFirst(to, count);
+  }
+  return simd::sumLanes(sum);
+}
+
+void softmax(const float* from, float* to, const AxisSplit& split, bool logarithm) {
+  forEachLineGroup(split, 4, [&](int outer, int first, int lanes) {
+    const int start = outer * split.length * split.inner + first;
+    if (split.inner == 1) return softmaxOfRow(from + start, to + start, split.length, logarithm);
+    softmaxOfLines(from + start, to + start, split, lanes, logarithm);
+  });
+}
+
+void softmax(const double* from, double* to, const AxisSplit& split, bool logarithm) {
+  forEachLineGroup(split, 1, [&](int outer, int inner, int /*count*/) {
+    const auto at = [&](int i) { return (outer * split.length + i) * split.inner + inner; };
+    double largest = -INFINITY;
+    for (int i = 0; i < split.length; ++i) largest = std::max(largest, from[at(i)]);
+    double sum = 0;
+    for (int i = 0; i < split.length; ++i) sum += std::exp(from[at(i)] - largest);
+    const double logSum = std::log(sum);
+    for (int i = 0; i < split.length; ++i) {
+      const double shifted = from[at(i)] - largest;
+      to[at(i)] = logarithm ? shifted - logSum : std::exp(shifted) / sum;
+    }
+  });
+}
+
+}  // namespace plateau::kernels

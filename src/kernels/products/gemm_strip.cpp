@@ -1,0 +1,230 @@
+#include "kernels/products/gemm_strip.h"
+
+#include <algorithm>
+
+#include "kernels/threads/tasks.h"
+
+namespace plateau::kernels {
+namespace {
+
+using simd::F32x4;
+
+constexpr int kPanelVectors = kPanelWidth / 4;
+
+// What a tile does with its sums, apart from the Strip so that an edge can redirect it.
+struct Store {
+  const float* bias;
+  const float* addend;
+  float* c;
+  int cStride;
+  Bounds bounds;
+};
+
+template <int kRows, int kPanels>
+struct Sums {
+  static constexpr int kVectors = kPanels * kPanelVectors;
+
+  [[gnu::always_inline]] void start(const float* bias) {
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      const F32x4 first = bias != nullptr ? simd::load(bias + 4 * v) : F32x4{};
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) sums[row][v] = first;
+    }
+  }
+
+  [[gnu::always_inline]] void addStep(const float* (&a)[kRows], const float* (&b)[kPanels], int step) {
+    F32x4 weights[kVectors];
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      const F32x4 value = simd::splat(a[row][step]);
+#pragma unroll
+      for (int v = 0; v < kVectors; ++v) {
+        if (row == 0)
+          weights[v] = simd::load(b[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * 4);
+        sums[row][v] = simd::multiplyAdd(value, weights[v], sums[row][v]);
+        simd::pin(sums[row][v]);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] void add(const Segment& segment, const float* panels, int panelStride) {
+    const float* a[kRows];
+    const float* b[kPanels];
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) a[row] = segment.rows[row];
+#pragma unroll
+    for (int panel = 0; panel < kPanels; ++panel)
+      b[panel] = panels + panel * panelStride + segment.firstStep * kPanelWidth;
+    // The exit after every step also stops older versions of V8 from putting the loads of all four
+    // before the first multiplication, which halves their speed.
+#pragma nounroll
+    for (int left = segment.steps; left > 0; left -= 4) {
+      addStep(a, b, 0);
+      if (left == 1) break;
+      addStep(a, b, 1);
+      if (left == 2) break;
+      addStep(a, b, 2);
+      if (left == 3) break;
+      addStep(a, b, 3);
+#pragma unroll
+      for (const float*& row : a) simd::pin(row += 4);
+#pragma unroll
+      for (const float*& panel : b) simd::pin(panel += 4 * kPanelWidth);
+    }
+  }
+
+  [[gnu::always_inline]] void write(const Store& store, int column) {
+    if (store.addend != nullptr) {
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+#pragma unroll
+        for (int v = 0; v < kVectors; ++v)
+          sums[row][v] += simd::load(store.addend + row * store.cStride + column + 4 * v);
+      }
+    }
+    const Bounds bounds = store.bounds;
+    const int stride = store.cStride;
+    float* c = store.c + column;
+#pragma unroll
+    for (int row = 0; row < kRows; ++row, c += stride) {
+#pragma unroll
+      for (int v = 0; v < kVectors; ++v) simd::store(c + 4 * v, bounds.apply(sums[row][v]));
+    }
+  }
+
+  F32x4 sums[kRows][kVectors];
+};
+
+// Does as many whole tiles as fit from `column` to `end`, and returns where it stopped.
+template <int kRows, int kPanels>
+[[gnu::noinline]] int multiplyPanels(const Strip& strip, const float* panels, const Store& store, int column,
+                                     int end) {
+  for (; column + kPanels * kPanelWidth <= end; column += kPanels * kPanelWidth) {
+    Sums<kRows, kPanels> sums;
+    sums.start(store.bias != nullptr ? store.bias + column : nullptr);
+    for (int i = 0; i < strip.segmentCount; ++i) {
+      sums.add(strip.segments[i], panels + column * strip.depth, strip.depth * kPanelWidth);
+    }
+    sums.write(store, column);
+  }
+  return column;
+}
+
+// A few rows take several panels at once, or each sum would wait for its own last step.
+int multiplyWholePanels(const Strip& strip, const float* panels, const Store& store, int end) {
+  int column = 0;
+  switch (strip.rows) {
+    case 1:
+      if (end >= 4 * kPanelWidth) column = multiplyPanels<1, 4>(strip, panels, store, 0, end);
+      return multiplyPanels<1, 1>(strip, panels, store, column, end);
+    case 2:
+      if (end >= 2 * kPanelWidth) column = multiplyPanels<2, 2>(strip, panels, store, 0, end);
+      return multiplyPanels<2, 1>(strip, panels, store, column, end);
+    case 3:
+      return multiplyPanels<3, 1>(strip, panels, store, 0, end);
+    case 4:
+      return multiplyPanels<4, 1>(strip, panels, store, 0, end);
+    case 5:
+      return multiplyPanels<std::min(5, kTileRows), 1>(strip, panels, store, 0, end);
+    default:
+      return multiplyPanels<kTileRows, 1>(strip, panels, store, 0, end);
+  }
+}
+
+// The last panel is whole in B but not in C, so it goes through a tile on the stack.
+void multiplyEdge(const Strip& strip, const Store& store, int column) {
+  const int width = strip.columns - column;
+  F32x4 bias[kPanelVectors] = {};
+  float tile[kTileRows][kPanelWidth];
+  for (int v = 0; v < kPanelVectors && 4 * v < width; ++v) {
+    if (store.bias != nullptr) bias[v] = simd::loadFirst(store.bias + column + 4 * v, width - 4 * v);
+  }
+  for (int row = 0; row < strip.rows && store.addend != nullptr; ++row) {
+    const float* addend = store.addend + row * store.cStride + column;
+    simd::store(tile[row], simd::loadFirst(addend, width));
+    simd::store(tile[row] + 4, width > 4 ? simd::loadFirst(addend + 4, width - 4) : F32x4{});
+  }
+  const Store onStack{reinterpret_cast<const float*>(bias), store.addend != nullptr ? tile[0] : nullptr,
+                      tile[0], kPanelWidth, store.bounds};
+  multiplyWholePanels(strip, strip.panels + column * strip.depth, onStack, kPanelWidth);
+  float* c = store.c + column;
+#pragma nounroll
+  for (int row = 0; row < strip.rows; ++row, c += store.cStride) {
+    simd::storeFirst(c, simd::load(tile[row]), width);
+    if (width > 4) simd::storeFirst(c + 4, simd::load(tile[row] + 4), width - 4);
+  }
+}
+
+template <Activation::Kind kKind>
+void activateAndScale(const Epilogue& epilogue, float* c, int cStride, int rows, int columns) {
+  const Activation activation = epilogue.activation;
+  for (int column = 0; column < columns; column += 4) {
+    const int lanes = std::min(columns - column, 4);
+    const auto load = [&](const float* from) {
+      return lanes == 4 ? simd::load(from) : simd::loadFirst(from, lanes);
+    };
+    const F32x4 scale = load(epilogue.scale + column);
+    const F32x4 shift = load(epilogue.shift + column);
+    const auto apply = [&](F32x4 x) { return simd::multiplyAdd(activation.apply<kKind>(x), scale, shift); };
+    float* at = c + column;
+    if (lanes == 4) {
+      for (int row = 0; row < rows; ++row, at += cStride) simd::store(at, apply(simd::load(at)));
+    } else {
+      for (int row = 0; row < rows; ++row, at += cStride) simd::storeFirst(at, apply(load(at)), lanes);
+    }
+  }
+}
+
+}  // namespace
+
+void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step) {
+  Store store{epilogue.bias, epilogue.addend, strip.c, strip.cStride, Bounds(epilogue.activation)};
+  const bool finishes = needsFinish(epilogue);
+  // Narrow strips are finished several at a time, while they still fit the first-level cache.
+  constexpr int kFinishElements = 1024;
+  int finished = 0;
+  for (int done = 1;; ++done) {
+    const int column = multiplyWholePanels(strip, strip.panels, store, strip.columns);
+    if (column < strip.columns) multiplyEdge(strip, store, column);
+    const int rows = (done - finished) * strip.rows;
+    if (finishes && (done == count || rows * strip.columns >= kFinishElements)) {
+      const int offset = finished * kTileRows * strip.cStride;
+      finish(shifted(epilogue, 0, offset), strip.c + offset, strip.cStride, rows, strip.columns);
+      finished = done;
+    }
+    if (done == count) return;
+    store.c += kTileRows * strip.cStride;
+    if (store.addend != nullptr) store.addend += kTileRows * strip.cStride;
+#pragma nounroll
+    for (int i = 0; i < strip.segmentCount; ++i) {
+      for (const float*& row : strip.segments[i].rows) row += step;
+    }
+  }
+}
+
+void finish(const Epilogue& epilogue, float* c, int cStride, int rows, int columns) {
+  using enum Activation::Kind;
+  if (epilogue.activation.kind == HardSwish && epilogue.scale != nullptr) {
+    activateAndScale<HardSwish>(epilogue, c, cStride, rows, columns);
+  } else {
+    if (!epilogue.activation.isClamp()) {
+      const int runs = cStride == columns ? 1 : rows;
+      const int length = cStride == columns ? rows * columns : columns;
+      for (int run = 0; run < runs; ++run)
+        activate(epilogue.activation, c + run * cStride, c + run * cStride, length);
+    }
+    if (epilogue.scale != nullptr) activateAndScale<None>(epilogue, c, cStride, rows, columns);
+  }
+  if (epilogue.lateAddend == nullptr) return;
+  for (int row = 0; row < rows; ++row) addTo(c + row * cStride, epilogue.lateAddend + row * cStride, columns);
+}
+
+void addTo(float* sums, const float* addend, int count) {
+  int i = 0;
+  for (; i + 4 <= count; i += 4) simd::store(sums + i, simd::load(sums + i) + simd::load(addend + i));
+  PLATEAU_PLAIN_LOOP
+  for (; i < count; ++i) sums[i] += addend[i];
+}
+
+}  // namespace plateau::kernels

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/data_type.h"
+#include "core/shape.h"
+#include "kernels/convolution/window.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/products/gemm.h"
+
+// C = (A - aZero) x (B - bZero) for 8-bit A and B, exact in 32 bits on every machine.
+namespace plateau::kernels {
+
+// B is int8, in panels of kPanelWidth columns. A panel holds, for each pair of rows, the two bytes of each
+// column. A uint8 B is packed less 128, so its zero points must be given less 128 too.
+constexpr int64_t packedIntegerBytes(int64_t depth, int64_t columns) {
+  return roundUp(depth, 2) * roundUp(columns, kPanelWidth);
+}
+
+// A as a matrix, or as the windows of channels-last images.
+struct ByteRows {
+  const uint8_t* data = nullptr;
+  bool isSigned = false;
+  // From one row, or one pixel, to the next.
+  int stride = 0;
+  int zero = 0;
+  // In place of `zero`: one for each row, of A's type.
+  const uint8_t* rowZeros = nullptr;
+  // A row is then an output pixel's taps, each with depth / taps() channels.
+  const Window3d* window = nullptr;
+};
+
+// Each array has a value for each column, and kPanelWidth more that are read and ignored.
+struct IntegerColumns {
+  const int32_t* zeros = nullptr;
+  const int32_t* integerBias = nullptr;  // May be null.
+  const float* scales = nullptr;         // Null for an int32 result.
+  const float* bias = nullptr;           // May be null.
+};
+
+// With scales, C = activation((sum + integerBias) * scales * rowScales + bias). For an int8 or uint8 C
+// that is then rounded, and cZero is added.
+struct IntegerGemm {
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
+  ByteRows a;
+  const int8_t* b = nullptr;
+  // Column n uses only channel n of each tap. `depth` is then taps() * columns, and B has taps() rows.
+  bool isDepthwise = false;
+  IntegerColumns perColumn;
+  const float* rowScales = nullptr;  // May be null.
+  Activation activation;
+  void* c = nullptr;
+  DataType cType = DataType::Int32;
+  int cStride = 0;
+  int cZero = 0;
+};
+
+// For all threads together.
+int64_t integerGemmScratchBytes(int64_t rows, int64_t depth);
+
+// Shares the work among the threads.
+void integerGemm(const IntegerGemm& product, std::byte* scratch);
+
+}  // namespace plateau::kernels

@@ -1,0 +1,200 @@
+#include "kernels/sampling/sample.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "kernels/sampling/cubic.h"
+#include "kernels/simd/simd.h"
+#include "kernels/threads/tasks.h"
+
+namespace plateau::kernels {
+namespace {
+
+// Adds weight * pixel to `result`, or keeps the larger of the two.
+template <typename T>
+[[gnu::noinline]] void gather(const T* pixel, T weight, bool isMax, int channels, T* result) {
+  int i = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    PLATEAU_PLAIN_LOOP
+    for (; i + 4 <= channels; i += 4) {
+      const simd::F32x4 share = simd::load(pixel + i) * weight;
+      const simd::F32x4 held = simd::load(result + i);
+      simd::store(result + i, isMax ? simd::max(held, share) : held + share);
+    }
+  }
+  PLATEAU_PLAIN_LOOP
+  for (; i < channels; ++i)
+    result[i] = isMax ? std::max(result[i], pixel[i] * weight) : result[i] + pixel[i] * weight;
+}
+
+template <typename T>
+void setAll(T* values, int count, T value) {
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < count; ++i) values[i] = value;
+}
+
+// Any coordinate, NaN too, as one that converts to an integer.
+template <typename T>
+T bounded(T value) {
+  constexpr T kFar = 0x1p29;
+  return value > -kFar ? std::min(value, kFar) : -kFar;
+}
+
+// The pixels of one axis that share in a sample.
+template <typename T>
+struct Taps {
+  int count = 0;
+  int indices[4];
+  T weights[4];
+};
+
+// -1 where the padding is zeros.
+int paddedIndex(const GridSample& sample, int index, int size) {
+  if (index >= 0 && index < size) return index;
+  if (sample.padding == GridSample::Padding::Zeros || size == 0) return -1;
+  if (sample.padding == GridSample::Padding::Border || size == 1) return std::clamp(index, 0, size - 1);
+  const int64_t period = 2 * int64_t{sample.alignsCorners ? size - 1 : size};
+  const int64_t phase = (index % period + period) % period;
+  return static_cast<int>(phase < size ? phase : period - phase - (sample.alignsCorners ? 0 : 1));
+}
+
+template <typename T>
+Taps<T> gridTaps(const GridSample& sample, T coordinate, int size) {
+  using Mode = GridSample::Mode;
+  const auto length = static_cast<T>(size);
+  const T at = bounded(sample.alignsCorners ? (coordinate + 1) / 2 * (length - 1)
+                                            : ((coordinate + 1) * length - 1) / 2);
+  const T below = sample.mode == Mode::Nearest ? std::nearbyint(at) : std::floor(at);
+  const int first = sample.mode == Mode::Cubic ? -1 : 0;
+  const int last = sample.mode == Mode::Nearest ? 0 : 1 - first;
+  Taps<T> taps;
+  PLATEAU_PLAIN_LOOP
+  for (int offset = first; offset <= last; ++offset) {
+    const int index = paddedIndex(sample, static_cast<int>(below) + offset, size);
+    if (index < 0) continue;
+    const T distance = std::fabs(at - below - static_cast<T>(offset));
+    taps.indices[taps.count] = index;
+    taps.weights[taps.count++] = sample.mode == Mode::Cubic    ? cubicWeight<T>(distance, -0.75)
+                                 : sample.mode == Mode::Linear ? 1 - distance
+                                                               : 1;
+  }
+  return taps;
+}
+
+template <typename T>
+void gatherTaps(const GridSample& sample, const Taps<T>* taps, int axis, size_t pixel, T weight,
+                const T* input, T* result) {
+  if (axis == sample.rank)
+    return gather(input + pixel * sample.channels, weight, false, sample.channels, result);
+  for (int i = 0; i < taps[axis].count; ++i) {
+    gatherTaps(sample, taps, axis + 1, pixel * sample.sizes[axis] + taps[axis].indices[i],
+               weight * taps[axis].weights[i], input, result);
+  }
+}
+
+// One side of one bin. Only the samples from `first` up to `end` can touch the image, so a region of any
+// size takes bounded time.
+template <typename T>
+struct BinSide {
+  T start;
+  T step;
+  int count;
+  int first;
+  int end;
+
+  [[gnu::noinline]] BinSide(const RegionPool& pool, T low, T high, int bin, int bins, int size) {
+    if (pool.mode == RegionPool::Mode::Max) {
+      low = bounded(std::round(low * pool.scale));
+      const T each = std::max<T>(bounded(std::round(high * pool.scale)) - low + 1, 1) / static_cast<T>(bins);
+      first = std::clamp(static_cast<int>(bounded(std::floor(static_cast<T>(bin) * each) + low)), 0, size);
+      end = std::clamp(static_cast<int>(bounded(std::ceil(static_cast<T>(bin + 1) * each) + low)), 0, size);
+      return;
+    }
+    const T shift = pool.hasHalfPixels ? 0.5 : 0;
+    low = bounded(low * pool.scale - shift);
+    T length = bounded(high * pool.scale - shift) - low;
+    if (!pool.hasHalfPixels) length = std::max<T>(length, 1);
+    const T each = length / static_cast<T>(bins);
+    count = pool.samples > 0 ? pool.samples : std::max(static_cast<int>(std::ceil(each)), 0);
+    start = low + static_cast<T>(bin) * each;
+    step = each / static_cast<T>(std::max(count, 1));
+    const auto sampleAt = [&](T position) {
+      return std::clamp(static_cast<int>(bounded((position - start) / step)), 0, count);
+    };
+    first = pool.samples > 0 ? 0 : sampleAt(-3);
+    end = pool.samples > 0 ? count : sampleAt(static_cast<T>(size) + 3);
+  }
+
+  [[gnu::noinline]] Taps<T> taps(int sample, int size) const {
+    const T at = start + (static_cast<T>(sample) + T{0.5}) * step;
+    if (at < -1 || at > static_cast<T>(size) || size == 0) return {};
+    const int below = std::min(static_cast<int>(bounded(std::max<T>(at, 0))), size - 1);
+    const T fraction = below == size - 1 ? 0 : std::max<T>(at, 0) - static_cast<T>(below);
+    return {2, {below, std::min(below + 1, size - 1)}, {1 - fraction, fraction}};
+  }
+};
+
+template <typename T>
+void poolBin(const RegionPool& pool, const BinSide<T>& ys, const BinSide<T>& xs, const T* image, T* result) {
+  const bool isAligned = pool.mode != RegionPool::Mode::Max;
+  const bool isMax = pool.mode != RegionPool::Mode::AlignedAverage;
+  const auto take = [&](int y, int x, T weight) {
+    gather(image + (static_cast<size_t>(y) * pool.width + x) * pool.channels, weight, isMax, pool.channels,
+           result);
+  };
+  const bool isEmpty = ys.first >= ys.end || xs.first >= xs.end;
+  setAll<T>(result, pool.channels, isMax && !isEmpty ? -std::numeric_limits<T>::infinity() : 0);
+  if (isEmpty) return;
+  const T share = isMax ? 1 : 1 / (static_cast<T>(ys.count) * static_cast<T>(xs.count));
+  bool leavesImage = false;
+  for (int y = ys.first; y < ys.end; ++y) {
+    const Taps<T> rows = isAligned ? ys.taps(y, pool.height) : Taps<T>{1, {y}, {1}};
+    for (int x = xs.first; x < xs.end; ++x) {
+      const Taps<T> columns = isAligned ? xs.taps(x, pool.width) : Taps<T>{1, {x}, {1}};
+      leavesImage |= rows.count == 0 || columns.count == 0;
+      PLATEAU_PLAIN_LOOP
+      for (int i = 0; i < rows.count * columns.count; ++i) {
+        take(rows.indices[i / 2], columns.indices[i % 2],
+             rows.weights[i / 2] * columns.weights[i % 2] * share);
+      }
+    }
+  }
+  if (!isMax || !leavesImage) return;
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < pool.channels; ++i) result[i] = std::max<T>(result[i], 0);
+}
+
+}  // namespace
+
+template <typename T>
+void gridSample(const GridSample& sample, const T* input, const T* grid, T* output) {
+  parallelItems(sample.images * sample.points, (int64_t{sample.channels} + 8) * 4, [&](int point, int) {
+    const T* coordinates = grid + static_cast<size_t>(point) * sample.rank;
+    Taps<T> taps[limits::kRank];
+    for (int axis = 0; axis < sample.rank; ++axis) {
+      taps[axis] = gridTaps(sample, coordinates[sample.rank - 1 - axis], sample.sizes[axis]);
+    }
+    T* result = output + static_cast<size_t>(point) * sample.channels;
+    setAll<T>(result, sample.channels, 0);
+    gatherTaps<T>(sample, taps, 0, point / sample.points, 1, input, result);
+  });
+}
+
+template <typename T>
+void poolRegion(const RegionPool& pool, const T* image, const T* box, T* output) {
+  for (int row = 0; row < pool.rows; ++row) {
+    const BinSide<T> ys(pool, box[1], box[3], row, pool.rows, pool.height);
+    for (int column = 0; column < pool.columns; ++column, output += pool.channels) {
+      poolBin(pool, ys, BinSide<T>(pool, box[0], box[2], column, pool.columns, pool.width), image, output);
+    }
+  }
+}
+
+template void gridSample(const GridSample&, const float*, const float*, float*);
+template void gridSample(const GridSample&, const double*, const double*, double*);
+template void poolRegion(const RegionPool&, const float*, const float*, float*);
+template void poolRegion(const RegionPool&, const double*, const double*, double*);
+
+}  // namespace plateau::kernels

@@ -1,0 +1,117 @@
+// Operators that read elements at positions which a tensor gives.
+#include "kernels/movement/copy.h"
+#include "ops/framework/registry.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/positions.h"
+
+namespace plateau {
+namespace {
+
+class Gather : public Operator {
+ public:
+  explicit Gather(Setup& setup) : axisAttribute_(setup.attributes().integer("axis", 0)) {
+    setup.arity(2, 2);
+    setup.requireTypes({1}, kIndexTypes);
+    setup.acceptsStrides({0});
+  }
+
+  void prepare(Prepare& call) override {
+    // One slice is read where it lies.
+    if (call.input(1).count() > 1) call.requireContiguous(0);
+    const Shape& data = call.input(0).shape;
+    axis_ = normalizeAxis(axisAttribute_, data.rank());
+    Shape shape = data.slice(0, axis_);
+    shape.append(call.input(1).shape);
+    for (int axis = axis_ + 1; axis < data.rank(); ++axis) shape.push(data[axis]);
+    call.output(0, shape);
+  }
+
+  void compute(Compute& call) override {
+    const Tensor& data = call.input(0);
+    const Integers indices(call.input(1));
+    const int64_t dim = data.shape[axis_];
+    std::byte* to = call.output(0).data;
+    if (indices.size() == 1 && data.rank() > 1) {
+      const Tensor slice = narrowed(data, axis_, static_cast<int64_t>(indices.position(0, dim)), 1);
+      return kernels::copy(slice, Tensor::contiguous(data.type, slice.shape, to));
+    }
+    const AxisLayout layout(data, axis_);
+    const size_t bytes = layout.sliceBytes;
+    if (indices.size() == 1) {
+      return copySlice(data.data + indices.position(0, dim) * data.strides[0] * bytes, to, bytes);
+    }
+    for (size_t run = 0; run < layout.outer; ++run, to += indices.size() * bytes) {
+      const std::byte* from = data.data + run * layout.size * bytes;
+      for (int i = 0; i < indices.size(); ++i) {
+        copySlice(from + indices.position(i, dim) * bytes, to + i * bytes, bytes);
+      }
+    }
+  }
+
+ private:
+  int64_t axisAttribute_;
+  int axis_ = 0;
+};
+
+// Copies what `positions` names to the output, in order.
+void gatherAt(Compute& call, Positions positions) {
+  const Tensor& data = call.input(0);
+  const size_t size = elementSize(data.type);
+  const size_t bytes = positions.runLength() * size;
+  std::byte* to = call.output(0).data;
+  size_t offsets[Positions::kBatch];
+  for (int count = positions.next(offsets); count > 0; count = positions.next(offsets)) {
+    for (int i = 0; i < count; ++i, to += bytes) copySlice(data.data + offsets[i] * size, to, bytes);
+  }
+}
+
+class GatherElements : public Operator {
+ public:
+  explicit GatherElements(Setup& setup) : axisAttribute_(setup.attributes().integer("axis", 0)) {
+    setup.arity(2, 2);
+    setup.requireTypes({1}, kIndexTypes);
+    setup.acceptsStrides({0});
+  }
+
+  void prepare(Prepare& call) override {
+    axis_ = checkElementIndices(call.input(0).shape, call.input(1).shape, axisAttribute_);
+    call.output(0, call.input(1).shape);
+  }
+
+  void compute(Compute& call) override {
+    gatherAt(call, Positions::ofElements(call.input(0), call.input(1), axis_));
+  }
+
+ private:
+  int64_t axisAttribute_;
+  int axis_ = 0;
+};
+
+class GatherND : public Operator {
+ public:
+  explicit GatherND(Setup& setup) : batchAxes_(setup.attributes().integer("batch_dims", 0)) {
+    setup.arity(2, 2);
+    setup.requireTypes({1}, kIndexTypes);
+  }
+
+  void prepare(Prepare& call) override {
+    call.output(0, shapeOfSlices(call.input(0).shape, call.input(1).shape, batchAxes_));
+  }
+
+  void compute(Compute& call) override {
+    gatherAt(call, Positions::ofSlices(call.input(0), call.input(1), static_cast<int>(batchAxes_)));
+  }
+
+ private:
+  int64_t batchAxes_;
+};
+
+constexpr OperatorEntry kOperators[] = {
+    {"Gather", create<Gather>},
+    {"GatherElements", create<GatherElements>},
+    {"GatherND", create<GatherND>},
+};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau

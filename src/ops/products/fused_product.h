@@ -1,0 +1,64 @@
+#pragma once
+
+#include "kernels/products/gemm.h"
+#include "ops/framework/operator.h"
+
+// What plateau.Product and plateau.Conv share. Both compute
+//   activation(X * W + bias + residual) * scale + shift
+// or, with the attribute late_residual, add the residual last of all.
+namespace plateau::fused {
+
+enum Input : uint8_t {
+  kData,
+  kWeights,
+  kBias,      // One for each output channel.
+  kResidual,  // Of any shape that broadcasts with the product.
+  kScale,     // One for each output channel, as is the shift. Never with an early residual.
+  kShift,
+  kWeightScale,  // One for each output channel. Packing multiplies it in and leaves it out.
+  kPacked,       // With this, the weights only lend their shape.
+  kInputCount,
+};
+
+inline constexpr std::string_view kProduct = "plateau.Product";
+inline constexpr std::string_view kConv = "plateau.Conv";
+inline constexpr std::string_view kPack = "plateau.PackPanels";
+inline constexpr std::string_view kPackChannels = "plateau.PackChannels";
+
+// Types that products have kernels for. Only float32 has an epilogue.
+inline constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, DataType::Int64,
+                                      DataType::UInt64};
+
+class FusedOperator : public Operator {
+ protected:
+  explicit FusedOperator(Setup& setup);
+
+  // Declares the output, given the product's own shape and the order of its axes in memory.
+  void prepareResult(Prepare& call, const Shape& shape, const Shape& order, int64_t channels);
+
+  // Compute writes the product to `product` through `epilogue`, and then calls finishResult.
+  struct Target {
+    float* product;
+    kernels::Epilogue epilogue;
+  };
+  Target beginResult(Compute& call) const;
+  void finishResult(Compute& call) const;
+
+ private:
+  enum class Residual : uint8_t {
+    None,
+    Alike,    // Laid out as the product.
+    Spread,   // Has to be copied to that layout.
+    Widening  // Broadcasts the product itself to a larger shape.
+  };
+
+  kernels::Activation activation_;
+  bool isLate_;
+  bool mayWiden_;
+  Residual residual_ = Residual::None;
+  Tensor product_;
+  Scratch<float> productScratch_;
+  Scratch<float> residualScratch_;
+};
+
+}  // namespace plateau::fused

@@ -1,0 +1,181 @@
+// Matrix products. passes/lower/products.cpp turns each of ONNX's into a plateau.Product.
+#include <cstring>
+#include <utility>
+
+#include "kernels/movement/copy.h"
+#include "kernels/products/gemm_batch.h"
+#include "ops/framework/registry.h"
+#include "ops/products/fused_product.h"
+
+namespace plateau {
+namespace {
+
+using namespace fused;
+
+class MatrixProduct : public LoweredOperator {
+ public:
+  MatrixProduct(Setup& setup, int mostInputs) : LoweredOperator(setup) {
+    setup.arity(2, mostInputs);
+    setup.requireTypes(InputSet::all(), kNumberTypes);
+    setup.computeIn(InputSet::all(), kKernelTypes);
+  }
+};
+
+// How an operand's axes become [batch..., rows, columns].
+struct OperandOrder {
+  bool transposed;
+  // The rows are the first axis, before the batch.
+  bool batchInside;
+
+  Shape axes(int rank) const {
+    Shape order = Shape::iota(rank);
+    if (rank < 2) return order;
+    if (batchInside) {
+      order.erase(0);
+      order.insert(rank - 2, 0);
+    }
+    if (transposed) std::swap(order[rank - 2], order[rank - 1]);
+    return order;
+  }
+
+  // A vector becomes a matrix with a new axis at `vectorAxis`.
+  Tensor view(const Tensor& operand, int vectorAxis) const {
+    Tensor result = operand;
+    if (operand.rank() == 1) {
+      result.shape.insert(vectorAxis, 1);
+      result.strides.insert(vectorAxis, 0);
+    } else if (transposed || batchInside) {
+      const Shape order = axes(operand.rank());
+      result.shape = operand.shape.permuted(order);
+      result.strides = operand.strides.permuted(order);
+    }
+    return result;
+  }
+};
+
+// The distance between all of a stack's rows, or -1 if they are not evenly spaced.
+int64_t evenRowStride(const Tensor& stack) {
+  int64_t stride = 0;
+  int64_t rows = 1;
+  for (int axis = stack.rank() - 2; axis >= 0; --axis) {
+    if (stack.shape[axis] == 1) continue;
+    if (rows == 1) stride = stack.strides[axis];
+    if (stack.strides[axis] != stride * rows) return -1;
+    rows *= stack.shape[axis];
+  }
+  return stride;
+}
+
+void broadcastBatch(Tensor& stack, const Shape& batch) {
+  Shape shape = batch;
+  shape.append(stack.shape.slice(stack.rank() - 2, stack.rank()));
+  stack.strides = stack.broadcastStrides(shape);
+  stack.shape = shape;
+}
+
+class Product : public FusedOperator {
+ public:
+  explicit Product(Setup& setup)
+      : FusedOperator(setup),
+        orderA_{setup.attributes().flag("transA"), setup.attributes().flag("transBatchA")},
+        orderB_{setup.attributes().flag("transB"), setup.attributes().flag("transBatchB")},
+        needsMatrices_(setup.attributes().flag("matrices")) {}
+
+  void prepare(Prepare& call) override {
+    const int rankA = call.input(kData).rank();
+    const int rankB = call.input(kWeights).rank();
+    a_ = orderA_.view(call.input(kData), 0);
+    b_ = orderB_.view(call.input(kWeights), 1);
+    const bool ranksSuit = needsMatrices_ ? rankA == 2 && rankB == 2 : rankA > 0 && rankB > 0;
+    require(ranksSuit && a_.shape.back() == b_.shape[b_.rank() - 2],
+            "the shapes {} and {} cannot be multiplied", call.input(kData).shape, call.input(kWeights).shape);
+    const int64_t depth = a_.shape.back();
+    const int64_t columns = b_.shape.back();
+    const bool sharesB = b_.rank() == 2;
+    if ((depth > 1 && a_.strides.back() != 1) || (sharesB && evenRowStride(a_) < 0)) {
+      a_ = orderA_.view(call.requireOrder(kData, orderA_.axes(rankA)), 0);
+    }
+
+    Shape shape = a_.shape.slice(0, a_.rank() - 2);
+    if (!sharesB) shape = broadcastShapes(shape, b_.shape.slice(0, b_.rank() - 2));
+    const int64_t rows = a_.shape[a_.rank() - 2];
+    if (sharesB) {
+      a_.strides = {std::max<int64_t>(evenRowStride(a_), 0), 1};
+      a_.shape = {a_.shape.count(0, a_.rank() - 1), depth};
+    } else {
+      broadcastBatch(a_, shape);
+      broadcastBatch(b_, shape);
+    }
+    if (rankA > 1) shape.push(rows);
+    if (rankB > 1) shape.push(columns);
+    prepareResult(call, shape, Shape::iota(shape.rank()), columns);
+    const bool readsPanels = call.hasInput(kPacked) && call.input(kPacked).type == DataType::Float32;
+    if (!readsPanels) scratch_ = call.scratch<float>(kernels::gemmBatchScratchCount(depth, columns));
+  }
+
+  void compute(Compute& call) override {
+    a_.data = call.input(kData).data;
+    b_.data = call.input(kWeights).data;
+    if (a_.type != DataType::Float32) return computeWideType(call);
+    const Target target = beginResult(call);
+    if (call.hasInput(kPacked)) {
+      multiplyPacked(call, target);
+    } else {
+      kernels::gemmBatch(a_, b_, productAt(target.product), target.epilogue, call.scratch(scratch_));
+    }
+    finishResult(call);
+  }
+
+ private:
+  Tensor productAt(void* data) const {
+    Shape shape = a_.shape;
+    shape.back() = b_.shape.back();
+    return Tensor::contiguous(a_.type, shape, data);
+  }
+
+  void multiplyPacked(Compute& call, const Target& target) const {
+    const Tensor& packed = call.input(kPacked);
+    const auto columns = static_cast<int>(b_.shape[1]);
+    kernels::gemm(
+        {.rows = static_cast<int>(a_.shape[0]),
+         .columns = columns,
+         .depth = static_cast<int>(a_.shape[1]),
+         .a = a_.as<float>(),
+         .aStride = static_cast<int>(a_.strides[0]),
+         .b = packed.type == DataType::Float16 ? kernels::Panels::packedHalves(packed.as<uint16_t>())
+                                               : kernels::Panels::packed(packed.as<float>()),
+         .c = target.product,
+         .cStride = columns,
+         .epilogue = target.epilogue},
+        call.scratch(scratch_));
+  }
+
+  // The only residual here is Gemm's C.
+  void computeWideType(Compute& call) const {
+    const Tensor& output = call.output(0);
+    if (!call.hasInput(kResidual)) {
+      std::memset(output.data, 0, output.bytes());
+    } else if (const Tensor& addend = call.input(kResidual); addend.data != output.data) {
+      kernels::copy({addend.type, output.shape, addend.broadcastStrides(output.shape), addend.data}, output);
+    }
+    kernels::addProductOfWideType(a_, b_, productAt(output.data));
+  }
+
+  OperandOrder orderA_;
+  OperandOrder orderB_;
+  bool needsMatrices_;
+  Tensor a_;
+  Tensor b_;
+  Scratch<float> scratch_;
+};
+
+constexpr OperatorEntry kOperators[] = {
+    {"MatMul", create<MatrixProduct, 2>},
+    {"Gemm", create<MatrixProduct, 3>},
+    {"com.microsoft.FusedMatMul", create<MatrixProduct, 2>},
+    {kProduct, create<Product>},
+};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau

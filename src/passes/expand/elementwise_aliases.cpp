@@ -1,0 +1,22 @@
+// Elementwise operators that are other operators under another name.
+#include "passes/framework/pass.h"
+
+namespace plateau {
+namespace {
+
+void expand(Rewriter& rewriter, const Node& node) {
+  if (node.op == "CastLike") {
+    return rewriter.replace(node.output(), rewriter.cast(node.input(0), node.input(1)->type));
+  }
+  const bool isFast = node.op == "com.microsoft.FastGelu";
+  if (!isFast && node.op != "com.microsoft.BiasGelu") return;
+  // Apart, the bias and the activation can each move into the product before them.
+  Value* biased = node.input(1) != nullptr ? rewriter.emit("Add", node.inputs) : node.input(0);
+  const std::string_view approximation = isFast ? "tanh" : "none";
+  rewriter.replace(node.output(), rewriter.emit("Gelu", {biased}, {{"approximate", approximation}}));
+}
+
+const Pass kPass(Stage::Expand, "elementwise", expand);
+
+}  // namespace
+}  // namespace plateau

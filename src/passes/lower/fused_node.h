@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/products/fused_product.h"
+#include "passes/framework/rewriter.h"
+
+namespace plateau::fused {
+
+// A plateau.Product or plateau.Conv that a pass is putting together.
+struct Draft {
+  Draft(std::string_view op, Value* data, Value* weights, const Attributes& attributes);
+  explicit Draft(const Node& node);
+  // The one that makes `value`, if it works in float32 and nothing else reads its result.
+  static std::optional<Draft> behind(const Rewriter& rewriter, const Value* value);
+
+  Value* emit(Rewriter& rewriter) const { return rewriter.emit(op, inputs, attributes); }
+
+  bool hasActivation() const;
+  // The number of output channels, if the weights are constant; otherwise -1.
+  int64_t channels() const;
+  // The rank of the result, or -1 where unknown.
+  int rank() const;
+  // `value` as one element for each output channel, if it is a constant that broadcasts so and can
+  // change no shape. Otherwise null.
+  Value* perChannel(Rewriter& rewriter, Value* value) const;
+
+  std::string_view op;
+  Rewriter::Values inputs;
+  Attributes attributes;
+};
+
+}  // namespace plateau::fused

@@ -1,0 +1,84 @@
+#include "passes/lower/quantized_operands.h"
+
+#include "core/error.h"
+
+namespace plateau {
+namespace {
+
+Value* emitIntegerProduct(Rewriter& rewriter, std::string_view op, const IntegerOperands& operands,
+                          Value* packed, const Attributes& attributes) {
+  const auto& [a, b, integerBias, bias, cScale, cZero] = operands;
+  return rewriter.emit(
+      op, {a.codes, b.codes, packed, a.zero, b.zero, a.scale, b.scale, integerBias, bias, cScale, cZero},
+      attributes);
+}
+
+}  // namespace
+
+Value* emitQuantizedPack(Rewriter& rewriter, Value* weights, WeightLayout layout, int64_t parts, int unitBits,
+                         bool flips) {
+  return rewriter.emit(
+      "plateau.PackQuantized", {weights},
+      {{"layout", static_cast<int>(layout)}, {"parts", parts}, {"unit_bits", unitBits}, {"flip", flips}});
+}
+
+Value* emitIntegerPack(Rewriter& rewriter, Value* weights, WeightLayout layout, int64_t parts) {
+  return emitQuantizedPack(rewriter, weights, layout, parts, 16, weights->type == DataType::UInt8);
+}
+
+Value* emitIntegerMatMul(Rewriter& rewriter, const IntegerOperands& operands) {
+  Value* packed = emitIntegerPack(rewriter, operands.b.codes, WeightLayout::RowByRow);
+  return emitIntegerProduct(rewriter, "plateau.IntegerMatMul", operands, packed, {});
+}
+
+Value* emitIntegerGemm(Rewriter& rewriter, const IntegerOperands& operands, const Node& gemm) {
+  const bool isTransposed = gemm.attributes.flag("transB");
+  Value* packed = emitIntegerPack(rewriter, operands.b.codes,
+                                  isTransposed ? WeightLayout::ColumnByColumn : WeightLayout::RowByRow);
+  return emitIntegerProduct(rewriter, "plateau.IntegerMatMul", operands, packed,
+                            {{"gemm", true}, {"transB", isTransposed}});
+}
+
+Value* emitIntegerConv(Rewriter& rewriter, const IntegerOperands& operands, const Node& conv) {
+  const int64_t groups = conv.attributes.integer("group", 1);
+  require(groups > 0 && groups <= limits::kElements, "group cannot be {}", groups);
+  Value* packed = emitIntegerPack(rewriter, operands.b.codes, WeightLayout::Filters, groups);
+  return emitIntegerProduct(rewriter, "plateau.IntegerConv", operands, packed, windowAttributes(conv));
+}
+
+Attributes windowAttributes(const Node& node) {
+  Attributes attributes;
+  for (const std::string_view name : {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}) {
+    if (const Attribute* attribute = node.attributes.find(name)) attributes.set(*attribute);
+  }
+  return attributes;
+}
+
+Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes) {
+  using enum DataType;
+  const Quantized& b = operands.b;
+  const bool isSigned = b.codes->type == Int8 || b.codes->type == Int4;
+  const bool isConv = operands.layout == WeightLayout::Filters;
+  const auto pack = [&](Value* value, int unitBits, bool flips) {
+    return emitQuantizedPack(rewriter, value, operands.layout, isConv ? 1 : operands.columns, unitBits,
+                             flips);
+  };
+  const bool hasRealZeros = b.zero != nullptr && kFloatTypes.contains(b.zero->type);
+  for (const Attribute& attribute : Attributes{{"K", operands.depth},
+                                               {"N", operands.columns},
+                                               {"bits", operands.bits},
+                                               {"block_size", operands.blockSize},
+                                               {"scale_type", b.scale->type},
+                                               {"zero_type", hasRealZeros ? b.zero->type : UInt8}}) {
+    attributes.set(attribute);
+  }
+  Value* product =
+      rewriter.emit(isConv ? "plateau.BlockConv" : "plateau.BlockMatMul",
+                    {rewriter.cast(operands.a, Float32), pack(b.codes, 32, isSigned), pack(b.scale, 8, false),
+                     b.zero != nullptr ? pack(b.zero, 8, isSigned && !hasRealZeros) : nullptr,
+                     operands.bias != nullptr ? rewriter.cast(operands.bias, Float32) : nullptr},
+                    attributes);
+  return rewriter.cast(product, operands.a->type);
+}
+
+}  // namespace plateau

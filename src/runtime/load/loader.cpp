@@ -1,0 +1,178 @@
+#include "runtime/load/loader.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "onnx/model_reader.h"
+#include "onnx/tensor_reader.h"
+#include "ops/framework/registry.h"
+#include "passes/analysis/shape_dependencies.h"
+#include "passes/framework/constant_folding.h"
+#include "passes/framework/pipeline.h"
+#include "runtime/estimate/dry_run.h"
+#include "runtime/load/weights.h"
+
+namespace plateau {
+namespace {
+
+// While a model is read and compiled, the model is the only input that can be wrong.
+template <typename Work>
+auto blamingTheModel(const Work& work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    if (error.code == ErrorCode::InvalidInput) error.code = ErrorCode::InvalidModel;
+    throw;
+  }
+}
+
+// Sibling subgraphs may use one name for different weights. Later ones become "name#2" and so on.
+std::vector<Value*> nameFloatWeights(const Model& model) {
+  std::vector<Value*> weights;
+  std::unordered_map<std::string, int> counts;
+  for (Value* weight : model.weights) {
+    if (!kFloatTypes.contains(weight->type)) continue;
+    const std::string name = weight->name;
+    while (counts[weight->name]++ > 0) weight->name = name + '#' + std::to_string(counts[name]);
+    weights.push_back(weight);
+  }
+  return weights;
+}
+
+void requireTensors(const Graph& graph) {
+  for (const ValueInfo& input : graph.inputInfo) {
+    if (input.type == DataType::Undefined || kNibbleTypes.contains(input.type)) {
+      unsupported(
+          "input '{}' is not a plain tensor: sequences, maps, optionals and 4-bit types work only inside a "
+          "graph",
+          input.name);
+    }
+  }
+  for (size_t output = 0; output < graph.outputs.size(); ++output) {
+    const DataType type = graph.outputs[output]->type;
+    if (isSequence(type) || kNibbleTypes.contains(type)) {
+      unsupported("output '{}' is of type {}, which works only inside a graph", graph.outputInfo[output].name,
+                  type);
+    }
+  }
+}
+
+}  // namespace
+
+Loader::Loader(Heap& heap, const Files& files) : heap_(heap), files_(files) {
+  heap.resetWatermarks();
+  before_ = heap.watermarks();
+  model_ = blamingTheModel([&] { return onnx::readModel(files); });
+  floatWeights_ = nameFloatWeights(*model_);
+}
+
+std::vector<std::string> Loader::missingOperators() const {
+  std::set<std::string> missing;
+  forEachNode(*model_->main, [&](const Node& node) {
+    if (isInternalOperator(node.op) || findOperator(node.op) == nullptr) missing.insert(node.op);
+  });
+  return {missing.begin(), missing.end()};
+}
+
+std::vector<NamedWeight> Loader::checkpointWeights() const {
+  std::vector<NamedWeight> weights;
+  for (const Value* weight : floatWeights_) {
+    onnx::checkWeight(files_, *model_, *weight);
+    weights.push_back({weight->name, Tensor::contiguous(weight->type, *weight->constantShape())});
+  }
+  return weights;
+}
+
+void Loader::readCheckpointWeight(int index, std::byte* destination) const {
+  const Constant& constant = *floatWeights_[index]->constant;
+  if (constant.source) return onnx::readWeight(files_, *constant.source, constant.tensor.type, destination);
+  std::copy_n(constant.bytes.data(), constant.tensor.bytes(), destination);
+}
+
+std::vector<Value*> Loader::chooseUpdatable(Model& model, const CompileOptions& options) const {
+  if (!options.allUpdatable && options.updatable.empty()) return {};
+  markShapeDependencies(model, false);
+  std::set<std::string> named(options.updatable.begin(), options.updatable.end());
+  std::vector<Value*> chosen;
+  for (Value* weight : floatWeights_) {
+    const bool isNamed = named.erase(weight->name) > 0;
+    require(!isNamed || !weight->decidesShapes,
+            "'{}' cannot be updatable, since it decides a shape or a branch", weight->name);
+    if (!isNamed && (!options.allUpdatable || weight->decidesShapes)) continue;
+    weight->constant->changes = true;
+    weight->constant->tensor.data = nullptr;
+    chosen.push_back(weight);
+  }
+  if (!named.empty())
+    fail(ErrorCode::InvalidInput, "updatable names '{}', which is no float weight of the model",
+         *named.begin());
+  return chosen;
+}
+
+// Makes the small weights known, with equal ones as one value.
+void Loader::bringInSmallWeights(Model& model, Rewriter& rewriter) const {
+  for (Value* weight : model.weights) {
+    onnx::checkWeight(files_, model, *weight);
+    Constant& constant = *weight->constant;
+    if (constant.changes || weight->uses == 0 || !isWorthKnowing(constant.tensor)) continue;
+    if (constant.source) onnx::readWeight(files_, *constant.source, weight->type, allocateElements(constant));
+    rewriter.replace(weight, rewriter.constant(constant.tensor));
+    constant.tensor.data = nullptr;
+    constant.bytes = std::vector<std::byte>();
+  }
+}
+
+std::unique_ptr<Session> Loader::compile(const CompileOptions& options) {
+  const std::vector<std::string> missing = missingOperators();
+  std::unique_ptr<Model> model = std::move(model_);
+  if (!missing.empty()) {
+    Message list;
+    for (const std::string& op : missing) list.format(list.empty() ? "{}" : ", {}", {op});
+    unsupported("the model needs operators that are not supported: {}", list.text());
+  }
+  std::unique_ptr<Session> session(new Session(heap_));
+  {
+    ConstantFolder folder(*model);
+    Rewriter rewriter(*model, folder);
+    requireTensors(*model->main);
+    blamingTheModel([&] { rewriter.instantiateAll(); });
+    requireTensors(*model->main);
+    const std::vector<Value*> updatable = chooseUpdatable(*model, options);
+    blamingTheModel([&] {
+      bringInSmallWeights(*model, rewriter);
+      runPasses(rewriter, options.optimize);
+      markShapeDependencies(*model, true);
+      session->weights_ = std::make_unique<Weights>(heap_, files_);
+      session->program_ = buildProgram(*model, *model->main, *session->weights_);
+      session->weights_->plan(*model, updatable);
+    });
+  }
+  Graph& main = *model->main;
+  for (size_t output = 0; output < main.outputs.size(); ++output)
+    main.outputInfo[output].type = main.outputs[output]->type;
+  session->inputs_ = std::move(main.inputInfo);
+  session->outputs_ = std::move(main.outputInfo);
+  session->metadata_ = std::move(model->metadata);
+  session->strings_ = std::move(model->strings);
+  model.reset();
+  floatWeights_ = std::vector<Value*>();
+  session->program_->maxLoopTrips = options.maxLoopTrips;
+  session->live_ = std::make_unique<LiveRun>(*session->program_, heap_);
+  session->dry_ = std::make_unique<DryRun>(*session->program_);
+  measure(*session);
+  return session;
+}
+
+void Loader::measure(Session& session) const {
+  const auto above = [](uint64_t now, uint64_t before) { return now > before ? now - before : 0; };
+  const Heap::Watermarks peak = heap_.watermarks();
+  const uint64_t used = above(peak.usedBytes, before_.usedBytes);
+  // In a heap with holes, the extent hides the fragmentation that a fresh heap would show.
+  const bool hadHoles = above(before_.extentBytes, before_.usedBytes) > used / 64;
+  session.compileBytes_ =
+      std::max(above(peak.extentBytes, before_.extentBytes), hadHoles ? used + used / 4 : used);
+  session.programBytes_ = above(heap_.usedBytes(), before_.usedBytes);
+}
+
+}  // namespace plateau

@@ -1,0 +1,201 @@
+#include "runtime/load/weights.h"
+
+#include <algorithm>
+
+#include "graph/node_order.h"
+#include "memory/poison.h"
+#include "onnx/tensor_reader.h"
+#include "runtime/estimate/dry_run.h"
+
+namespace plateau {
+namespace {
+
+// Brings in a weight as the model gives it.
+class ReadWeight : public Operator {
+ public:
+  ReadWeight(const Files& files, const Constant& constant)
+      : files_(files), shape_(constant.tensor.shape), source_(constant.source), listed_(constant.bytes) {}
+
+  void prepare(Prepare& call) override { call.output(0, shape_); }
+  void compute(Compute& call) override {
+    const Tensor& output = call.output(0);
+    if (source_) return onnx::readWeight(files_, *source_, output.type, output.data);
+    std::copy_n(listed_.data(), output.bytes(), output.data);
+  }
+
+ private:
+  const Files& files_;
+  Shape shape_;
+  std::optional<WeightSource> source_;
+  // The elements of a Constant node that lists them in an attribute.
+  std::vector<std::byte> listed_;
+};
+
+bool isRaw(const Value& constant) { return constant.constant->source && constant.constant->source->isRaw; }
+
+// Whether a derivation needs that input's elements in the heap.
+bool needsInHeap(const Node& node, size_t index) {
+  const Value* input = node.inputs[index];
+  return input != nullptr && input->known() == nullptr &&
+         !node.instance->traits.readsShapeOnly.contains(index);
+}
+
+}  // namespace
+
+Weights::Weights(Heap& heap, const Files& files) : heap_(heap), files_(files) {}
+
+Weights::~Weights() {
+  if (storage_.data() != nullptr) unpoison(storage_.data(), storageBytes_);
+}
+
+Weights::Entry& Weights::entryFor(const Value& constant) {
+  if (constant.id >= std::ssize(entriesById_)) entriesById_.resize(constant.id + 1);
+  Entry*& entry = entriesById_[constant.id];
+  if (entry != nullptr) return *entry;
+  entry = &entries_.emplace_back();
+  entry->slot.tensor = constant.constant->tensor;
+  entry->slot.hasElements = constant.known() != nullptr;
+  if (entry->slot.hasElements) {
+    entry->known = constant.constant->bytes;
+    entry->slot.tensor.data = entry->known.data();
+    knownBytes_ += entry->known.size();
+  } else if (isRaw(constant)) {
+    entry->range = constant.constant->source->range;
+    entry->slot.unread = &entry->range;
+  }
+  return *entry;
+}
+
+Slot* Weights::slotFor(const Value& constant, bool needsElements) {
+  Entry& entry = entryFor(constant);
+  // What the derivations read is settled before their programs are built.
+  if (needsElements && !isPlanning_ && !entry.slot.hasElements && !entry.offset) {
+    entry.offset = storageBytes_;
+    storageBytes_ += RunRegion::rounded(entry.slot.tensor.bytes() + kRedZoneBytes);
+    residents_.push_back(const_cast<Value*>(&constant));
+  }
+  return &entry.slot;
+}
+
+bool Weights::isResident(const Value& constant) const {
+  return constant.id < std::ssize(entriesById_) && entriesById_[constant.id] != nullptr &&
+         entriesById_[constant.id]->offset;
+}
+
+Slot* Weights::homeOf(const Value& constant) {
+  return isResident(constant) ? &entryFor(constant).slot : nullptr;
+}
+
+Node* Weights::producerOf(Model& model, Value& constant) {
+  if (constant.producer != nullptr) return constant.producer;
+  Node* node = constant.producer = model.addNode();
+  node->op = "plateau.ReadWeight";
+  node->name = constant.name;
+  node->outputs = {&constant};
+  node->instance = std::make_shared<ReadWeight>(files_, *constant.constant);
+  return node;
+}
+
+// Depth first, so that each weight is finished, and its steps freed, before the next is begun.
+std::vector<Node*> Weights::derivationsOfResidents(Model& model, bool changing) {
+  const auto belongs = [&](const Value& constant) {
+    const bool isDerived = constant.producer != nullptr && !constant.producer->inputs.empty();
+    return (constant.constant->changes && isDerived) == changing;
+  };
+  std::vector<Node*> roots;
+  for (Value* resident : residents_) {
+    if (belongs(*resident)) roots.push_back(producerOf(model, *resident));
+  }
+  return dependencyOrder(roots, [&](const Node& node, std::vector<Node*>& dependencies) {
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (!needsInHeap(node, index)) continue;
+      Value& input = *node.inputs[index];
+      if (!belongs(input)) {
+        // An update has no files, so it finds these in the heap.
+        slotFor(input, true);
+      } else if (!node.instance->traits.streams.contains(index) || !isRaw(input)) {
+        dependencies.push_back(producerOf(model, input));
+      }
+    }
+  });
+}
+
+// Returns the span that the phase needs.
+uint64_t Weights::buildPhase(Model& model, std::vector<Node*> nodes, Phase& phase) {
+  Graph graph;
+  graph.nodes = std::move(nodes);
+  phase.program = buildProgram(model, graph, *this);
+  const uint64_t bytes = DryRun(*phase.program).run({{}, &kNoFeeds}).bytes;
+  phase.run = std::make_unique<LiveRun>(*phase.program, heap_, &files_);
+  return bytes;
+}
+
+void Weights::plan(Model& model, const std::vector<Value*>& updatable) {
+  for (const Value* weight : updatable) {
+    updatable_.push_back({weight->name, slotFor(*weight, true)->tensor});
+    updatableEntries_.push_back(&entryFor(*weight));
+  }
+  std::vector<Node*> changing = derivationsOfResidents(model, true);
+  std::vector<Node*> fixed = derivationsOfResidents(model, false);
+  isPlanning_ = true;
+  loadSteps_ = static_cast<int>(fixed.size());
+  updateBytes_ = buildPhase(model, std::move(changing), update_);
+  loadBytes_ = std::max(updateBytes_, buildPhase(model, std::move(fixed), load_));
+  entriesById_ = std::vector<Entry*>();
+  residents_ = std::vector<Value*>();
+}
+
+void Weights::beginLoad() {
+  storage_ = Allocation(heap_, storageBytes_);
+  poison(storage_.data(), storageBytes_);
+  for (Entry& entry : entries_) {
+    if (!entry.offset) continue;
+    entry.slot.tensor.data = storage_.data() + *entry.offset;
+    unpoison(entry.slot.tensor.data, entry.slot.tensor.bytes());
+  }
+  for (size_t index = 0; index < updatable_.size(); ++index)
+    updatable_[index].tensor = updatableEntries_[index]->slot.tensor;
+  load_.run->start({{}, &kNoFeeds});
+}
+
+void Weights::abandonLoad() {
+  if (load_.run != nullptr) load_.run->end();
+  update_.run->end();
+  for (Entry& entry : entries_) {
+    if (entry.offset) entry.slot.tensor.data = nullptr;
+  }
+  unpoison(storage_.data(), storageBytes_);
+  storage_ = Allocation();
+}
+
+bool Weights::continueLoad(Deadline deadline) {
+  if (load_.run != nullptr) {
+    if (!load_.run->advance(deadline)) return false;
+    load_.run.reset();
+    load_.program.reset();
+    for (Entry& entry : entries_) entry.slot.unread = nullptr;
+    update_.run->start({{}, &kNoFeeds});
+  }
+  if (!update_.run->advance(deadline)) return false;
+  update_.run->end();
+  return true;
+}
+
+Progress Weights::loadProgress() const {
+  const int total = loadSteps_ + static_cast<int>(update_.program->main.steps.size());
+  return {load_.run != nullptr ? load_.run->progress().done : loadSteps_ + update_.run->progress().done,
+          total};
+}
+
+void Weights::rederive() {
+  try {
+    update_.run->start({{}, &kNoFeeds});
+    update_.run->advance({});
+  } catch (...) {
+    update_.run->end();
+    throw;
+  }
+  update_.run->end();
+}
+
+}  // namespace plateau

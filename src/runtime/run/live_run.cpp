@@ -1,0 +1,103 @@
+#include "runtime/run/live_run.h"
+
+namespace plateau {
+
+LiveRun::LiveRun(const Program& program, Heap& heap, const Files* files)
+    : Evaluator(program, heap), frames_(program.depth + 1) {
+  files_ = files;
+}
+
+void LiveRun::start(const RunInputs& inputs, StepObserver* observer) {
+  observer_ = observer;
+  depth_ = 0;
+  isFinished_ = false;
+  frames_[0] = {&program_.main};
+  begin(inputs);
+}
+
+Progress LiveRun::progress() const {
+  return {static_cast<int>(frames_[0].next), static_cast<int>(program_.main.steps.size())};
+}
+
+// The step in progress, or the one whose subgraph has just ended.
+const Step* LiveRun::currentStep() const {
+  for (int depth = depth_; depth >= 0; --depth) {
+    const Frame& frame = frames_[depth];
+    if (frame.next < frame.routine->steps.size()) return &frame.routine->steps[frame.next];
+  }
+  return nullptr;
+}
+
+bool LiveRun::advance(Deadline deadline) {
+  if (isFinished_) return true;
+  try {
+    while (depth_ > 0 || frames_[0].next < program_.main.steps.size()) {
+      takeStep();
+      if (deadline.hasPassed()) return false;
+    }
+  } catch (Error& error) {
+    if (const Step* step = currentStep()) error.locate(step->name, step->opName);
+    throw;
+  }
+  finish();
+  isFinished_ = true;
+  return true;
+}
+
+void LiveRun::takeStep() {
+  const Frame& frame = frames_[depth_];
+  if (frame.next == frame.routine->steps.size()) return leave();
+  const Step& step = frame.routine->steps[frame.next];
+  if (depth_ == 0 && !isNeeded(frame.next)) return completeStep();
+  if (step.control != nullptr) return enter(step);
+  if (observer_ != nullptr) observer_->beforeStep();
+  runKernel(step);
+  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, stepBytes_);
+  completeStep();
+}
+
+void LiveRun::completeStep() {
+  Frame& frame = frames_[depth_];
+  releaseSlots(frame.routine->steps[frame.next++].releases);
+}
+
+void LiveRun::enter(const Step& step) {
+  if (step.control->kind == ControlFlow::Kind::If) {
+    const bool condition = scalarIn(*slotOf(step.inputs[0])) != 0;
+    frames_[++depth_] = {&step.subgraphs[condition ? 0 : 1]};
+    return;
+  }
+  const int64_t mostTrips = beginLoop(step);
+  if (mostTrips == 0) {
+    endLoop(step, 0);
+    return completeStep();
+  }
+  enterTrip(step, 0, mostTrips);
+  frames_[++depth_] = {step.subgraphs.data(), 0, 0, mostTrips};
+}
+
+void LiveRun::leave() {
+  Frame& frame = frames_[depth_];
+  const Frame& outer = frames_[depth_ - 1];
+  const Step& step = outer.routine->steps[outer.next];
+  if (step.control->kind == ControlFlow::Kind::If) {
+    leaveBranch(step, *frame.routine);
+  } else {
+    const bool goesOn = leaveTrip(step, frame.trip, frame.mostTrips) == true;
+    if (++frame.trip < frame.mostTrips && goesOn) {
+      enterTrip(step, frame.trip, frame.mostTrips);
+      frame.next = 0;
+      return;
+    }
+    endLoop(step, frame.trip);
+  }
+  --depth_;
+  completeStep();
+}
+
+void LiveRun::trim() {
+  compact();
+  region_.trim();
+}
+
+}  // namespace plateau

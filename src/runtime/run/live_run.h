@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/run/evaluator.h"
+
+namespace plateau {
+
+// Executes a program. Subgraphs go on a stack of its own, so it can pause between any two steps. After
+// a failure, call end.
+class LiveRun : public Evaluator {
+ public:
+  // `files` is for a program that reads weights.
+  LiveRun(const Program& program, Heap& heap, const Files* files = nullptr);
+
+  void start(const RunInputs& inputs, StepObserver* observer = nullptr);
+  // True once the results are ready.
+  bool advance(Deadline deadline);
+  Progress progress() const;
+  // Gives the heap back all but the results, which may move.
+  void trim();
+
+ private:
+  struct Frame {
+    const Routine* routine = nullptr;
+    size_t next = 0;
+    int64_t trip = 0;
+    int64_t mostTrips = 0;
+  };
+
+  const Step* currentStep() const;
+  void takeStep();
+  void enter(const Step& step);
+  void leave();
+  void completeStep();
+
+  std::vector<Frame> frames_;
+  int depth_ = 0;
+  bool isFinished_ = false;
+  StepObserver* observer_ = nullptr;
+};
+
+}  // namespace plateau

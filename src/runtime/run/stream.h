@@ -1,0 +1,74 @@
+#pragma once
+
+#include <vector>
+
+#include "memory/heap.h"
+#include "runtime/request.h"
+
+namespace plateau {
+
+class Session;
+
+struct StreamSpec {
+  struct State {
+    int input;
+    int output;
+  };
+
+  std::vector<State> state;
+  // By input. For state: its first value, zeros if ShapeOnly, the default if Absent. For any other
+  // input that is not Absent: a feed that is the same at every step.
+  const Request* values = nullptr;
+  // By input: the shape that state may grow to. Where Absent, its first shape.
+  const Request* capacities = nullptr;
+};
+
+// Inputs of a session that stay in the heap from step to step. Any call may throw Error.
+class Stream {
+ public:
+  struct Held {
+    int input = 0;
+    int output = -1;  // -1 for a fixed feed.
+    // Has the strides of `capacity`, so it grows without moving.
+    Tensor tensor;
+    Shape capacity;
+    // The shape that a reset gives zeros of, unless the spec gave elements: then a copy of those.
+    Tensor initial;
+    // In a stream that is only described: the elements of a small fixed feed, which may decide a shape.
+    std::byte* standIn = nullptr;
+  };
+
+  Stream(Session& session, const StreamSpec& spec);
+  // Only the shapes, for an estimate.
+  static Stream describe(Session& session, const StreamSpec& spec);
+
+  // State that is Absent in `values` goes back to how it began. All or nothing.
+  void reset(const Request& values);
+  // State in the spec's order, then the fixed feeds. A snapshot copies each tensor by its strides.
+  const std::vector<Held>& held() const { return held_; }
+  // Null for an input that the caller feeds, and for an output that is not state.
+  const Held* heldInput(int input) const { return byInput_[input] >= 0 ? &held_[byInput_[input]] : nullptr; }
+  const Held* stateOutput(int output) const {
+    return byOutput_[output] >= 0 ? &held_[byOutput_[output]] : nullptr;
+  }
+  uint64_t heldBytes() const { return bytes_; }
+
+ private:
+  friend class Session;
+
+  explicit Stream(Session& session) : session_(&session) {}
+  void measure(const StreamSpec& spec);
+  void addHeld(const StreamSpec& spec, int input, int output, const Forecast& probe);
+  Forecast probeGrowth(const StreamSpec& spec) const;
+  void assign(Held& held, const Request& values);
+
+  Session* session_;
+  std::vector<Held> held_;
+  std::vector<int> byInput_;
+  std::vector<int> byOutput_;
+  std::vector<std::vector<std::byte>> standIns_;
+  uint64_t bytes_ = 0;
+  Allocation storage_;
+};
+
+}  // namespace plateau

@@ -1,0 +1,145 @@
+import {
+  bool,
+  expectNodeFails,
+  expectNodeMatches,
+  f32,
+  i32,
+  i64,
+  random,
+  tensor,
+  weight,
+} from '../../support/index.js';
+import { expectMatchesOnViews, strided } from '../../support/views.js';
+
+const rng = random(12);
+const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
+const COMPARISONS = ['Equal', 'Less', 'LessOrEqual', 'Greater', 'GreaterOrEqual'];
+const INTEGERS = ['int8', 'int16', 'int32', 'int64', 'uint8', 'uint16', 'uint32', 'uint64'];
+
+/** Small, empty, or long enough on one axis to span several blocks. */
+function randomDims() {
+  const dims = rng.dims(rng.int(0, 6), rng.bool(0.1) ? 0 : 1, 3);
+  if (dims.length > 0 && rng.bool(0.6))
+    dims[rng.int(0, dims.length - 1)] = rng.pick([17, 96, 257, 515, 1100]);
+  return dims;
+}
+
+test.each(['Add', 'Sub', 'Mul', 'Div', 'Min', 'Max', 'Less', 'Equal'])(
+  '%s broadcasts float32 in any layout',
+  async (op) => {
+    for (let round = 0; round < 15; round++) {
+      const dims = randomDims();
+      const inputs = [rng.bool() ? dims : rng.broadcastable(dims), rng.broadcastable(dims)].map((own) =>
+        strided(rng, own, 'float32', { special: true }),
+      );
+      await expectMatchesOnViews(op, rng.shuffle(inputs));
+    }
+  },
+);
+
+test.each(['float32', 'float16', 'int64', 'uint8'])('Where broadcasts %s in any layout', async (type) => {
+  for (let round = 0; round < 8; round++) {
+    const dims = randomDims();
+    const inputs = ['bool', type, type].map((own) => strided(rng, rng.broadcastable(dims), own));
+    await expectMatchesOnViews('Where', inputs);
+  }
+});
+
+test.each(['Sum', 'Mean', 'Min', 'Max'])('%s takes any number of inputs', async (op) => {
+  for (const count of [1, 2, 3, 12]) {
+    const dims = rng.dims(3, 1, 9);
+    const inputs = Array.from({ length: count }, () => strided(rng, rng.broadcastable(dims)));
+    await expectMatchesOnViews(op, inputs, {}, { atol: 1e-6 });
+  }
+});
+
+test.each(INTEGERS)('%s arithmetic wraps', async (type) => {
+  const bits = Number(type.match(/\d+/)[0]);
+  const wrap = (value) => (type.startsWith('u') ? BigInt.asUintN(bits, value) : BigInt.asIntN(bits, value));
+  const top = 1n << BigInt(bits - 1);
+  const values = [0n, 1n, -1n, 3n, -7n, top, top - 1n, top + 1n, top / 3n].map(wrap);
+  const floorMod = (a, b) => ((a % b) + b) % b;
+  const rules = [
+    ['Add', {}, (a, b) => a + b],
+    ['Sub', {}, (a, b) => a - b],
+    ['Mul', {}, (a, b) => a * b],
+    ['Div', {}, (a, b) => b && a / b],
+    ['Mod', {}, (a, b) => b && floorMod(a, b)],
+    ['Mod', { fmod: 1 }, (a, b) => b && a % b],
+    ['Min', {}, (a, b) => (a < b ? a : b)],
+    ['Max', {}, (a, b) => (a > b ? a : b)],
+    ['BitwiseAnd', {}, (a, b) => a & b],
+    ['BitwiseOr', {}, (a, b) => a | b],
+    ['BitwiseXor', {}, (a, b) => a ^ b],
+    ['Less', {}, (a, b) => a < b],
+    ['GreaterOrEqual', {}, (a, b) => a >= b],
+  ];
+  if (type.startsWith('u')) {
+    rules.push(['BitShift', { direction: 'LEFT' }, (a, b) => (b < bits ? a << b : 0n)]);
+    rules.push(['BitShift', { direction: 'RIGHT' }, (a, b) => (b < bits ? a >> b : 0n)]);
+  }
+  const inputs = [tensor(type, values, [values.length, 1]), tensor(type, values)];
+  for (const [op, attributes, rule] of rules) {
+    const results = values.flatMap((a) => values.map((b) => rule(a, b)));
+    const dims = [values.length, values.length];
+    const expected = COMPARISONS.includes(op) ? bool(results, dims) : tensor(type, results.map(wrap), dims);
+    await expectNodeMatches(op, inputs, attributes, { opset: 18, expected: [expected] });
+  }
+});
+
+test.each(['float32', 'float64', 'float16'])('%s arithmetic and comparisons', async (type) => {
+  const inputs = [rng.tensor(type, [5, 21], { special: true }), rng.tensor(type, [21], { special: true })];
+  for (const op of ['Add', 'Sub', 'Mul', 'Div', 'Pow', ...COMPARISONS]) await expectNodeMatches(op, inputs);
+  await expectNodeMatches('Mod', inputs, { fmod: 1 });
+});
+
+test('logic', async () => {
+  for (const op of ['And', 'Or', 'Xor', 'Equal']) {
+    await expectNodeMatches(op, [rng.tensor('bool', [7, 1, 37]), rng.tensor('bool', [9, 37])]);
+  }
+});
+
+test('Equal and Where on strings', async () => {
+  const [a, b] = [tensor('string', ['a', 'b', '', 'é']), weight(tensor('string', ['a', 'c', '', 'é']))];
+  await expectNodeMatches('Equal', [a, b], {}, { opset: 19 });
+  await expectNodeMatches('Where', [bool([0, 0, 1, 1]), a, b]);
+});
+
+test('Pow with mixed types and simple exponents', async () => {
+  for (const base of ['float32', 'float64', 'int32', 'int64']) {
+    for (const exponent of ['float32', 'float64', 'int32', 'int64']) {
+      const x = rng.tensor(base, [23], { min: 1, max: 9 });
+      await expectNodeMatches('Pow', [x, tensor(exponent, (index) => index % 5, [23])]);
+    }
+  }
+  const x = rng.f32([3, 101], { special: true });
+  for (const exponent of [f32(2), f32([3], [1, 1, 1]), i64(2), weight(f32(1)), f32(-1.5)]) {
+    await expectNodeMatches('Pow', [x, exponent]);
+  }
+  await expectNodeMatches(
+    'Pow',
+    [i64([3, -1, 2]), i32([39, -3, -1])],
+    {},
+    { expected: [i64([3n ** 39n, -1, 0])] },
+  );
+});
+
+test('PRelu broadcasts only its slope', async () => {
+  await expectNodeMatches('PRelu', [rng.f32([2, 5, 7, 9]), weight(rng.f32([5, 1, 1]))]);
+  await expectNodeMatches('PRelu', [i32([-3, 3]), i32([2])], {}, { expected: [i32([-6, 3])] });
+  await expectNodeFails('PRelu', [rng.f32([1, 3]), rng.f32([2, 3])], {}, BAD, /broadcast/);
+});
+
+test('wrong shapes, types and attributes are refused', async () => {
+  await expectNodeFails('Add', [rng.f32([2]), rng.f32([3])], {}, BAD, /broadcast/);
+  await expectNodeFails('Sum', [rng.f32([2]), rng.f32([1]), rng.f32([0])], {}, BAD, /broadcast/);
+  await expectNodeFails('Add', [f32([1]), i32([1])], {}, 'INVALID_MODEL', /int32/);
+  await expectNodeFails('Where', [f32([1]), f32([1]), f32([1])], {}, 'INVALID_MODEL', /float32/);
+  await expectNodeFails(
+    'BitShift',
+    [tensor('uint8', [1]), tensor('uint8', [1])],
+    {},
+    'INVALID_MODEL',
+    /direction/,
+  );
+});

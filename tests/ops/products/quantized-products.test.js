@@ -1,0 +1,275 @@
+import { expectNodeFails, expectNodeMatches, f32, i32, random, tensor, weight } from '../../support/index.js';
+import { BAD, quantizedValues } from '../quantized-values.js';
+
+const rng = random(45);
+const { codes, weights, scales, zeros, middle } = quantizedValues(rng);
+const TYPE_PAIRS = [
+  ['uint8', 'uint8'],
+  ['uint8', 'int8'],
+  ['int8', 'int8'],
+];
+// Rows, depth and columns on and off the tiles.
+const SIZES = [
+  [1, 1, 1],
+  [1, 33, 70],
+  [2, 8, 8],
+  [5, 7, 9],
+  [33, 50, 131],
+  [70, 16, 3],
+];
+const smallZeros = (type, dims) => weight(rng.tensor(type, dims, type === 'int8' ? { min: -9, max: 9 } : {}));
+const integerBias = (dims) => weight(rng.tensor('int32', dims, { min: -9000, max: 9000 }));
+
+describe.each(TYPE_PAIRS)('%s times %s', (aType, bType) => {
+  const result = () => [scales([], 0.05), middle(aType)];
+
+  test('MatMulInteger', async () => {
+    for (const [rows, depth, columns] of SIZES) {
+      const [a, b] = [codes(aType, [2, rows, depth]), weights(bType, [depth, columns])];
+      await expectNodeMatches('MatMulInteger', [
+        a,
+        b,
+        zeros(aType),
+        smallZeros(bType, rng.pick([[], [columns]])),
+      ]);
+      await expectNodeMatches('MatMulInteger', [a, { ...b, isWeight: false }]);
+    }
+  });
+
+  test('QLinearMatMul', async () => {
+    for (const [rows, depth, columns] of SIZES) {
+      const each = rng.pick([[], [columns]]);
+      const a = [codes(aType, [rows, depth]), scales(), zeros(aType)];
+      const b = [weights(bType, [depth, columns]), scales(each), smallZeros(bType, each)];
+      await expectNodeMatches('QLinearMatMul', [...a, ...b, ...result()]);
+    }
+  });
+
+  function randomConv() {
+    const rank = rng.pick([1, 2, 2, 3]);
+    const [group, inputs, outputs] = rng.pick([
+      [1, 3, 5],
+      [1, 17, 70],
+      [3, 2, 9],
+      [11, 1, 1],
+      [70, 1, 1],
+      [2, 1, 3],
+    ]);
+    const kernel = rng.bool(0.2) ? Array(rank).fill(1) : rng.dims(rank, 1, 3);
+    const attributes = rng.bool(0.2)
+      ? { group }
+      : {
+          group,
+          strides: rng.dims(rank, 1, 2),
+          dilations: rng.dims(rank, 1, 2),
+          pads: rng.dims(2 * rank, 0, 2),
+        };
+    const x = codes(aType, [rng.int(1, 2), group * inputs, ...rng.dims(rank, 5, 7)]);
+    return { x, w: weights(bType, [group * outputs, inputs, ...kernel]), attributes };
+  }
+
+  test('ConvInteger', async () => {
+    for (let trial = 0; trial < 12; trial++) {
+      const { x, w, attributes } = randomConv();
+      await expectNodeMatches('ConvInteger', [x, w, zeros(aType), smallZeros(bType, [])], attributes);
+    }
+  });
+
+  test('QLinearConv', async () => {
+    for (let trial = 0; trial < 12; trial++) {
+      const { x, w, attributes } = randomConv();
+      const each = rng.pick([[], [w.dims[0]]]);
+      const operands = [x, scales(), zeros(aType), w, scales(each), middle(bType, each)];
+      await expectNodeMatches(
+        'QLinearConv',
+        [...operands, ...result(), integerBias([w.dims[0]])],
+        attributes,
+      );
+    }
+  });
+
+  test('QGemm', async () => {
+    for (let trial = 0; trial < 8; trial++) {
+      const [transA, transB] = [trial & 1, (trial >> 1) & 1];
+      const a = [codes(aType, transA ? [7, 5] : [5, 7]), scales(), zeros(aType)];
+      const b = [weights(bType, transB ? [9, 7] : [7, 9]), scales([9]), smallZeros(bType, [9])];
+      const inputs = [
+        ...a,
+        ...b,
+        integerBias(rng.pick([[9], [5, 9], [5, 1], []])),
+        ...(trial & 4 ? result() : []),
+      ];
+      await expectNodeMatches('com.microsoft.QGemm', inputs, { transA, transB, alpha: 0.5 });
+    }
+  });
+
+  test('MatMulIntegerToFloat', () => {
+    const operands = [codes(aType, [2, 5, 19]), weights(bType, [19, 11]), scales(), scales([11])];
+    return expectNodeMatches('com.microsoft.MatMulIntegerToFloat', [
+      ...operands,
+      zeros(aType),
+      smallZeros(bType, [11]),
+      weight(rng.f32([11])),
+    ]);
+  });
+});
+
+test('MatMulInteger broadcasts batches and takes vectors', async () => {
+  const shapes = [
+    [
+      [2, 1, 3, 4],
+      [3, 4, 5],
+    ],
+    [[4], [2, 4, 5]],
+    [[3, 4], [4]],
+    [
+      [0, 4],
+      [4, 5],
+    ],
+  ];
+  for (const [a, b] of shapes)
+    await expectNodeMatches('MatMulInteger', [codes('uint8', a), codes('uint8', b), zeros('uint8')]);
+  await expectNodeMatches('MatMulInteger', [
+    codes('uint8', [2, 3, 4]),
+    codes('uint8', [2, 4, 5]),
+    null,
+    zeros('uint8', [2, 1, 5]),
+  ]);
+});
+
+test('MatMulInteger takes a zero point for each row', () =>
+  expectNodeMatches(
+    'MatMulInteger',
+    [tensor('uint8', [5, 6, 7, 9], [2, 2]), tensor('int8', [1, 2, 3, 4], [2, 2]), tensor('uint8', [4, 10])],
+    {},
+    { expected: [i32([7, 10, -6, -10], [2, 2])] },
+  ));
+
+test.each([
+  ['uint8', 255, -128],
+  ['uint8', 255, 127],
+  ['int8', -128, -128],
+])('sums of %s %i times %i do not saturate', (type, a, b) =>
+  expectNodeMatches(
+    'MatMulInteger',
+    [tensor(type, a, [5, 999]), weight(tensor('int8', b, [999, 9]))],
+    {},
+    { expected: [i32(999 * a * b, [5, 9])] },
+  ),
+);
+
+test.each(['uint8', 'int8'])('DynamicQuantizeMatMul with %s weights', (type) => {
+  const b = [weights(type, [19, 11]), scales([11]), smallZeros(type, [11])];
+  return expectNodeMatches('com.microsoft.DynamicQuantizeMatMul', [
+    rng.f32([2, 5, 19]),
+    ...b,
+    weight(rng.f32([11])),
+  ]);
+});
+
+describe('MatMulNBits', () => {
+  const op = 'com.microsoft.MatMulNBits';
+
+  function operands(bits, [rows, K, N], blockSize, type = 'float32') {
+    const blocks = Math.ceil(K / blockSize);
+    const b = weight(codes('uint8', [N, blocks, (blockSize * bits) / 8]));
+    return {
+      inputs: [rng.tensor(type, [1, rows, K]), b, scales([N, blocks], 2 ** -bits, type)],
+      packedZeros: zeros('uint8', [N, Math.ceil((blocks * bits) / 8)]),
+      attributes: { K, N, bits, block_size: blockSize },
+    };
+  }
+
+  test.each([2, 4, 8])('with %i bits', async (bits) => {
+    for (const size of [
+      [1, 16, 1],
+      [1, 77, 70],
+      [3, 160, 9],
+      [4, 33, 8],
+      [37, 200, 131],
+      [1, 1100, 133],
+    ]) {
+      const { inputs, packedZeros, attributes } = operands(bits, size, rng.pick([16, 32, 128]));
+      const bias = weight(rng.f32([size[2]]));
+      await expectNodeMatches(op, inputs, attributes, { ofRange: 1e-5 });
+      await expectNodeMatches(op, [...inputs, packedZeros, null, bias], attributes, { ofRange: 1e-5 });
+    }
+  });
+
+  test.each([1, 6])('float16, and zero points that are floats, with %i rows', async (rows) => {
+    const half = operands(4, [rows, 96, 13], 32, 'float16');
+    await expectNodeMatches(op, half.inputs, half.attributes, { ofRange: 1e-3 });
+    const { inputs, attributes } = operands(4, [rows, 96, 13], 32);
+    await expectNodeMatches(op, [...inputs, weight(rng.f32([13, 3], { min: 0, max: 15 }))], attributes);
+  });
+
+  test.each([4, 8])('with %i bits, accuracy level 4 stays close to the exact result', async (bits) => {
+    for (const blockSize of [16, 32, 256]) {
+      const { inputs, packedZeros, attributes } = operands(bits, [2, 1100, 70], blockSize);
+      inputs[0].data.fill(0, 0, blockSize);
+      const expected = await expectNodeMatches(op, [...inputs, packedZeros], attributes, { ofRange: 1e-5 });
+      await expectNodeMatches(
+        op,
+        [...inputs, packedZeros],
+        { ...attributes, accuracy_level: 4 },
+        { expected, ofRange: 1e-4 },
+      );
+    }
+  });
+
+  test.each([0, 4])('passes NaN on at accuracy level %i', (level) => {
+    const { inputs, attributes } = operands(4, [1, 64, 3], 32);
+    inputs[0].data[37] = NaN;
+    return expectNodeMatches(
+      op,
+      inputs,
+      { ...attributes, accuracy_level: level },
+      { expected: [f32(NaN, [1, 1, 3])] },
+    );
+  });
+
+  test('refuses operands that do not suit its attributes', async () => {
+    const { inputs, attributes } = operands(4, [1, 64, 8], 32);
+    const fails = (given, changes, message) =>
+      expectNodeFails(op, given, { ...attributes, ...changes }, BAD, message);
+    await fails(inputs, { K: 32 }, /cannot multiply/);
+    await fails(inputs, { N: 16 }, /weights do not suit/);
+    await fails(inputs, { block_size: 16 }, /scales do not suit/);
+    await fails(inputs, { block_size: 24 }, /block_size/);
+    await fails([...inputs, zeros('uint8', [8, 3])], {}, /zero points do not suit/);
+    await fails([...inputs, null, null, f32([1])], {}, /bias/);
+  });
+});
+
+test('integer products refuse operands that do not suit each other', async () => {
+  const [a, b] = [codes('uint8', [2, 3]), weights('int8', [3, 4])];
+  await expectNodeFails('MatMulInteger', [a, a], {}, BAD, /cannot multiply/);
+  await expectNodeFails('MatMulInteger', [a, b, null, zeros('int8', [3])], {}, BAD, /zero point/);
+  await expectNodeFails('MatMulInteger', [a, b, zeros('int8')], {}, BAD, /int8/);
+  const [x, w] = [codes('uint8', [1, 4, 5]), weights('int8', [4, 3, 2])];
+  await expectNodeFails('ConvInteger', [x, w], {}, BAD, /do not suit/);
+  await expectNodeFails('ConvInteger', [x, w], { group: 0 }, BAD, /group/);
+});
+
+describe.each(['uint8', 'int8'])('QLinear operators on %s', (type) => {
+  const operand = (dims) => [codes(type, dims), scales(), zeros(type)];
+  const result = () => [scales([], 0.02), middle(type)];
+  const probabilities = [weight(f32(1 / 256)), weight(tensor(type, type === 'int8' ? -128 : 0))];
+  const image = [2, 3, 6, 5];
+
+  // onnxruntime rescales in another order, which moves a value that is nearly a tie.
+  test.each([
+    ['Add', [...operand(image), ...operand([3, 1, 1]), ...result()], {}],
+    ['Mul', [...operand(image), ...operand([5]), ...result()], {}],
+    ['Sigmoid', [...operand(image), ...probabilities], {}],
+    ['LeakyRelu', [...operand(image), ...result()], { alpha: 0.2 }],
+    ['GlobalAveragePool', [...operand(image), ...result()], {}],
+    ['AveragePool', [...operand(image), ...result()], { kernel_shape: [3, 2], pads: [1, 0, 1, 1] }],
+    ['Softmax', [...operand(image), ...probabilities], { axis: 1, opset: 13 }],
+    ['Softmax', [...operand(image), ...probabilities], { axis: 2, opset: 11 }],
+    ['Concat', [...result(), ...operand([2, 3]), ...operand([2, 4])], { axis: 1 }],
+    ['Where', [rng.tensor('bool', [5]), ...operand(image), ...operand([6, 1]), ...result()], {}],
+  ])('%s', (op, inputs, attributes) =>
+    expectNodeMatches(`com.microsoft.QLinear${op}`, inputs, attributes, { integerTolerance: 1 }),
+  );
+});

@@ -1,0 +1,234 @@
+// The patterns that quantisers write: their results, and that their weights stay small.
+import {
+  expectMatchesReference,
+  i64,
+  importPlateau,
+  model,
+  node,
+  random,
+  sharedRuntimes,
+  sizeOf,
+} from '../../support/index.js';
+import { fitsIn } from '../../support/least-heap.js';
+import { quantizedValues } from '../quantized-values.js';
+
+const rng = random(46);
+const { codes, weights, scales, zeros, middle } = quantizedValues(rng);
+const CLOSE = { ofRange: 1e-5 };
+
+/** `op` on x and weights that are dequantised with parameters of the dims `each`. */
+function dequantizedWeights(
+  op,
+  type,
+  dims,
+  each,
+  { granularity, attributes, hasZero = true, rest = {} } = {},
+) {
+  const parameters = { scale: scales(each), ...(hasZero && { zero: zeros(type, each) }) };
+  const inputs = op === 'Gather' ? ['w', 'x'] : ['x', 'w', ...Object.keys(rest)];
+  return {
+    nodes: [
+      node('DequantizeLinear', ['codes', ...Object.keys(parameters)], 'w', granularity),
+      node(op, inputs, 'y', attributes),
+    ],
+    initializers: { codes: codes(type, dims), ...parameters, ...rest },
+    outputs: ['y'],
+  };
+}
+
+/** Sends x through QuantizeLinear and DequantizeLinear first. */
+function withQuantizedInput({ nodes, initializers, outputs }, type = 'uint8') {
+  const user = nodes.at(-1);
+  return {
+    nodes: [
+      node('QuantizeLinear', ['x', 'xScale', 'xZero'], 'xCodes'),
+      node('DequantizeLinear', ['xCodes', 'xScale', 'xZero'], 'xRounded'),
+      ...nodes.slice(0, -1),
+      { ...user, input: ['xRounded', ...user.input.slice(1)] },
+    ],
+    initializers: { ...initializers, xScale: scales(), xZero: zeros(type) },
+    outputs,
+  };
+}
+
+function dynamicallyQuantized(op, dims, each, biasDims, attributes) {
+  return {
+    nodes: [
+      node('DynamicQuantizeLinear', 'x', ['xCodes', 'xScale', 'xZero']),
+      node(op, ['xCodes', 'codes', 'xZero', 'zero'], 'sums', attributes),
+      node('Cast', 'sums', 'reals', { to: 1 }),
+      node('Mul', ['xScale', 'scale'], 'bothScales'),
+      node('Mul', ['reals', 'bothScales'], 'scaled'),
+      node('Add', ['bias', 'scaled'], 'biased'),
+      node('Relu', 'biased', 'y'),
+    ],
+    initializers: {
+      codes: weights('int8', dims),
+      scale: scales(each),
+      zero: middle('int8'),
+      bias: rng.f32(biasDims),
+    },
+    outputs: ['y'],
+  };
+}
+
+function fourBitProduct(K, N) {
+  return {
+    nodes: [
+      node('com.microsoft.MatMulNBits', ['x', 'codes', 'scale'], 'product', {
+        K,
+        N,
+        bits: 4,
+        block_size: 32,
+      }),
+      node('Add', ['product', 'bias'], 'biased'),
+      node('Tanh', 'biased', 'y'),
+    ],
+    initializers: { codes: codes('uint8', [N, K / 32, 16]), scale: scales([N, K / 32]), bias: rng.f32([N]) },
+    outputs: ['y'],
+  };
+}
+
+const rowsOf = (depth) => [1, 6].map((rows) => ({ x: rng.f32([rows, depth]) }));
+
+describe.each(['int8', 'uint8', 'int4', 'uint4'])('dequantised %s weights', (type) => {
+  const [depth, columns] = [141, 131];
+
+  test.each([
+    ['one scale', [], {}],
+    ['a scale for each column', [columns], { axis: 1 }],
+    ['a scale for each row', [depth], { axis: 0 }],
+    ['blocks of rows', [5, columns], { axis: 0, block_size: 32 }],
+    ['blocks of columns', [depth, 5], { axis: 1, block_size: 32 }],
+  ])('with %s', async (_, each, granularity) => {
+    for (const hasZero of [true, false]) {
+      const graph = (op, more) =>
+        dequantizedWeights(op, type, [depth, columns], each, { granularity, hasZero, ...more });
+      await expectMatchesReference(graph('MatMul'), rowsOf(depth), CLOSE);
+      await expectMatchesReference(withQuantizedInput(graph('MatMul')), rowsOf(depth), CLOSE);
+      const gemm = graph('Gemm', {
+        attributes: { transB: 1, alpha: 0.5, beta: 2 },
+        rest: { c: rng.f32([depth]) },
+      });
+      await expectMatchesReference(gemm, rowsOf(columns), CLOSE);
+      await expectMatchesReference(withQuantizedInput(gemm, 'int8'), rowsOf(columns), CLOSE);
+      const gather = graph('Gather', { attributes: { axis: hasZero ? 0 : 1 } });
+      await expectMatchesReference(gather, { x: i64([7, -1, 0]) }, CLOSE);
+    }
+  });
+
+  test('in a convolution', async () => {
+    for (const [each, group] of [
+      [[], 1],
+      [[44], 2],
+    ]) {
+      const graph = dequantizedWeights('Conv', type, [44, 36, 3, 3], each, {
+        granularity: { axis: 0 },
+        attributes: { pads: [1, 0, 1, 2], group },
+        rest: { bias: rng.f32([44]) },
+      });
+      const feeds = { x: rng.f32([2, 36 * group, 9, 8]) };
+      await expectMatchesReference(graph, feeds, CLOSE);
+      await expectMatchesReference(withQuantizedInput(graph), feeds, CLOSE);
+    }
+  });
+});
+
+test('a convolution from codes to codes', () => {
+  const graph = withQuantizedInput(
+    dequantizedWeights('Conv', 'int8', [44, 37, 3, 3], [], { rest: { bias: rng.f32([44]) } }),
+  );
+  graph.nodes.push(node('QuantizeLinear', ['y', 'yScale', 'yZero'], 'yCodes'));
+  Object.assign(graph.initializers, { yScale: scales([], 0.3), yZero: middle('uint8') });
+  const options = { ...CLOSE, integerTolerance: 1 };
+  return expectMatchesReference({ ...graph, outputs: ['yCodes'] }, { x: rng.f32([1, 37, 6, 5]) }, options);
+});
+
+test('dynamic quantisation, with scales and biases of any shape', async () => {
+  for (const [each, bias] of [
+    [[], [9]],
+    [[9], [9]],
+    [[1, 1, 9], [1]],
+    [
+      [6, 1],
+      [2, 1, 9],
+    ],
+  ]) {
+    await expectMatchesReference(
+      dynamicallyQuantized('MatMulInteger', [20, 9], each, bias),
+      rowsOf(20),
+      CLOSE,
+    );
+  }
+  for (const [each, bias] of [
+    [[], [1, 5, 1, 1]],
+    [
+      [5, 1, 1],
+      [5, 1, 1],
+    ],
+    [[5], [5]],
+  ]) {
+    const graph = dynamicallyQuantized('ConvInteger', [5, 3, 2, 2], each, bias);
+    await expectMatchesReference(graph, { x: rng.f32([2, 3, 6, 6]) }, CLOSE);
+  }
+});
+
+test('a 4-bit product with bias and activation', () =>
+  expectMatchesReference(fourBitProduct(64, 21), rowsOf(64), CLOSE));
+
+describe('loads and runs in little more than its weights:', () => {
+  const size = 2048;
+  const row = rng.f32([1, size]);
+  const image = rng.f32([1, 512, 4, 4]);
+  const filters = [1024, 512, 3, 3];
+  const blocks = { granularity: { axis: 0, block_size: 64 } };
+
+  test.each([
+    ['MatMulInteger', row, () => dynamicallyQuantized('MatMulInteger', [size, size], [size], [size])],
+    ['ConvInteger', image, () => dynamicallyQuantized('ConvInteger', filters, [], [1])],
+    ['MatMulNBits', row, () => fourBitProduct(size, size)],
+    ['MatMul of int8', row, () => dequantizedWeights('MatMul', 'int8', [size, size], [size])],
+    [
+      'MatMul of int4',
+      row,
+      () => dequantizedWeights('MatMul', 'int4', [size, size], [size / 64, size], blocks),
+    ],
+    ['Gather of uint8', i64([1]), () => dequantizedWeights('Gather', 'uint8', [size, size], [])],
+    ['Conv of int8', image, () => dequantizedWeights('Conv', 'int8', filters, [])],
+    [
+      'Conv of int8 on codes',
+      image,
+      () => withQuantizedInput(dequantizedWeights('Conv', 'int8', filters, [])),
+    ],
+  ])('%s', async (_, x, describeGraph) => {
+    const graph = describeGraph();
+    expect(sizeOf(graph.initializers.codes.dims)).toBeGreaterThan(2e6);
+    const bytes = model({ ...graph, inputs: { x }, outputs: { y: 'float32' } });
+    const [empty] = await sharedRuntimes();
+    const heapBytes = empty.memory().usedBytes + bytes.length + 2 ** 20;
+    expect(await fitsIn(heapBytes, async (runtime) => (await runtime.load(bytes)).run({ x }))).toBe(true);
+  });
+});
+
+test('two threads give the same bits as one', async () => {
+  const { createRuntime } = await importPlateau();
+  const runtimes = await Promise.all([1, 2].map((threads) => createRuntime({ heapBytes: 2 ** 23, threads })));
+  const cases = [
+    [dynamicallyQuantized('MatMulInteger', [300, 200], [200], [200]), [70, 300]],
+    [dynamicallyQuantized('ConvInteger', [70, 9, 3, 3], [], [70, 1, 1]), [2, 9, 20, 20]],
+    [dynamicallyQuantized('ConvInteger', [40, 1, 3, 3], [], [1], { group: 40 }), [1, 40, 30, 30]],
+    [fourBitProduct(512, 700), [1, 512]],
+    [fourBitProduct(512, 700), [20, 512]],
+    [dequantizedWeights('Conv', 'int8', [64, 64, 3, 3], []), [1, 64, 20, 20]],
+  ];
+  try {
+    for (const [graph, dims] of cases) {
+      const x = rng.f32(dims);
+      const bytes = model({ ...graph, inputs: { x }, outputs: { y: 'float32' } });
+      const bitsOn = async (runtime) => Buffer.from((await runtime.load(bytes)).run({ x }).y.data.buffer);
+      expect((await bitsOn(runtimes[0])).equals(await bitsOn(runtimes[1]))).toBe(true);
+    }
+  } finally {
+    for (const runtime of runtimes) runtime.dispose();
+  }
+});
