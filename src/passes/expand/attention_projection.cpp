@@ -1,10 +1,9 @@
 // Takes the projection out of com.microsoft.Attention, so that it is packed like any other product.
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
-namespace {
 
-void expandAttention(Rewriter& rewriter, const Node& node) {
+void expandAttentionProjection(Rewriter& rewriter, const Node& node) {
   if (node.op != "com.microsoft.Attention") return;
   Value* projected = rewriter.emit("MatMul", {node.input(0), node.input(1)});
   if (node.input(2) != nullptr) projected = rewriter.emit("Add", {projected, node.input(2)});
@@ -14,7 +13,4 @@ void expandAttention(Rewriter& rewriter, const Node& node) {
                           rewriter.emitMany("plateau.ProjectedAttention", inputs, outputs, node.attributes));
 }
 
-const Pass kPass(Stage::Expand, "attention", expandAttention);
-
-}  // namespace
 }  // namespace plateau

@@ -1,8 +1,7 @@
 // SoftmaxCrossEntropyLoss is LogSoftmax, then NegativeLogLikelihoodLoss.
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
-namespace {
 
 void expandCrossEntropy(Rewriter& rewriter, const Node& node) {
   if (node.op != "SoftmaxCrossEntropyLoss") return;
@@ -13,7 +12,4 @@ void expandCrossEntropy(Rewriter& rewriter, const Node& node) {
   rewriter.replaceOutputs(node, outputs);
 }
 
-const Pass kPass(Stage::Expand, "cross-entropy", expandCrossEntropy);
-
-}  // namespace
 }  // namespace plateau

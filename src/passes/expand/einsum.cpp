@@ -1,11 +1,10 @@
 // An Einsum of more than two operands becomes a chain of pairs, from left to right.
 #include "ops/products/einsum_equation.h"
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
-namespace {
 
-void splitEinsum(Rewriter& rewriter, const Node& node) {
+void expandEinsum(Rewriter& rewriter, const Node& node) {
   if (node.op != "Einsum" || node.inputs.size() <= 2) return;
   const EinsumEquation equation(node.attributes.text("equation", ""), node.inputs.size());
   Value* result = node.input(0);
@@ -25,7 +24,4 @@ void splitEinsum(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), result);
 }
 
-const Pass kPass(Stage::Expand, "split-einsum", splitEinsum);
-
-}  // namespace
 }  // namespace plateau

@@ -1,10 +1,9 @@
 // Elementwise operators that are other operators under another name.
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
-namespace {
 
-void expand(Rewriter& rewriter, const Node& node) {
+void expandElementwiseAliases(Rewriter& rewriter, const Node& node) {
   if (node.op == "CastLike") {
     return rewriter.replace(node.output(), rewriter.cast(node.input(0), node.input(1)->type));
   }
@@ -16,7 +15,4 @@ void expand(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), rewriter.emit("Gelu", {biased}, {{"approximate", approximation}}));
 }
 
-const Pass kPass(Stage::Expand, "elementwise", expand);
-
-}  // namespace
 }  // namespace plateau

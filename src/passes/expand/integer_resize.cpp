@@ -2,10 +2,9 @@
 // wrap where a cubic overshoots.
 #include <cmath>
 
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
-namespace {
 
 void expandIntegerResize(Rewriter& rewriter, const Node& node) {
   if (node.op != "Resize" && node.op != "Upsample") return;
@@ -24,7 +23,4 @@ void expandIntegerResize(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), rewriter.cast(saturated, type));
 }
 
-const Pass kPass(Stage::Expand, "integer-resize", expandIntegerResize);
-
-}  // namespace
 }  // namespace plateau

@@ -1,5 +1,5 @@
 // SequenceMap and the batched Scan of opset 8, as Loop and today's Scan.
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -75,12 +75,11 @@ void expandBatchedScan(Rewriter& rewriter, const Node& node) {
   rewriter.replaceOutputs(node, rewriter.emitMany("Scan", inputs, std::ssize(node.outputs), attributes));
 }
 
+}  // namespace
+
 void expandLoops(Rewriter& rewriter, const Node& node) {
   if (node.op == "SequenceMap") expandSequenceMap(rewriter, node);
   if (node.op == "Scan" && node.opset < 9) expandBatchedScan(rewriter, node);
 }
 
-const Pass kPass(Stage::Expand, "loops", expandLoops);
-
-}  // namespace
 }  // namespace plateau

@@ -10,7 +10,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -70,6 +70,8 @@ class Matcher {
   const Rewriter& rewriter_;
 };
 
+}  // namespace
+
 void expandPhase(Rewriter& rewriter, const Node& node) {
   if (node.op != "Where") return;
   const Matcher matcher(rewriter);
@@ -80,7 +82,4 @@ void expandPhase(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), rewriter.cast(phase, node.output()->type));
 }
 
-const Pass kPass(Stage::Expand, "phase", expandPhase);
-
-}  // namespace
 }  // namespace plateau

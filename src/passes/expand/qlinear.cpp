@@ -1,5 +1,5 @@
 // onnxruntime's QLinearX is X between DequantizeLinear and QuantizeLinear.
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -10,6 +10,8 @@ Value* emitSoftmax(Rewriter& rewriter, const Node& node, Value* input) {
   Value* rows = rewriter.emit("Softmax", {rewriter.emit("Flatten", {input}, axis)});
   return rewriter.emit("Reshape", {rows, rewriter.emit("Shape", {input})}, {{"allowzero", 1}});
 }
+
+}  // namespace
 
 void expandQLinear(Rewriter& rewriter, const Node& node) {
   constexpr std::string_view kPrefix = "com.microsoft.QLinear";
@@ -40,7 +42,4 @@ void expandQLinear(Rewriter& rewriter, const Node& node) {
                                  {{"output_dtype", node.output()->type}}));
 }
 
-const Pass kPass(Stage::Expand, "qlinear", expandQLinear);
-
-}  // namespace
 }  // namespace plateau

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/attention/attention.h"
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -131,6 +131,8 @@ bool isOverLastAxis(const Node& softmax) {
   return axis == -1 || (axis >= 0 && axis == softmax.input(0)->rank - 1);
 }
 
+}  // namespace
+
 void fuseAttention(Rewriter& rewriter, const Node& node) {
   if (node.op != "MatMul" || node.input(0)->type != DataType::Float32 || isWeight(node.input(1))) return;
   const Value* guarded = guardedAgainstNaN(rewriter, node.input(0));
@@ -155,7 +157,4 @@ void fuseAttention(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), rewriter.emit("plateau.Attention", inputs, attributes));
 }
 
-const Pass kPass(Stage::FuseBlocks, "attention", fuseAttention);
-
-}  // namespace
 }  // namespace plateau

@@ -3,7 +3,7 @@
 
 #include "ops/elementwise/chain.h"
 #include "ops/elementwise/elementwise.h"
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 #include "passes/recognize/activation_match.h"
 
 namespace plateau {
@@ -64,7 +64,9 @@ Chain chainOf(const Node* node) {
   return chain;
 }
 
-void fuse(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void fuseChains(Rewriter& rewriter, const Node& node) {
   const Chain own = chainOf(&node);
   if (own.steps.size() != 1) return;
   Chain fused;
@@ -83,7 +85,4 @@ void fuse(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), rewriter.emit(kChainOperator, fused.inputs, chainAttributes(fused.steps)));
 }
 
-const Pass kPass(Stage::FuseChains, "chains", fuse);
-
-}  // namespace
 }  // namespace plateau

@@ -1,6 +1,6 @@
 // A Pad with zeros before a convolution becomes its own padding.
-#include "passes/framework/pass.h"
 #include "passes/lower/fused_node.h"
+#include "passes/passes.h"
 
 namespace plateau::fused {
 namespace {
@@ -17,7 +17,9 @@ std::span<const int64_t> zeroPads(const Node& pad) {
   return {pads->as<int64_t>(), static_cast<size_t>(pads->count())};
 }
 
-void fusePadding(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void fuseConvPadding(Rewriter& rewriter, const Node& node) {
   if (node.op != kConv || node.attributes.flag("transposed")) return;
   const Node* pad = rewriter.producer(node.input(kData), "Pad");
   if (pad == nullptr || node.attributes.text("auto_pad", "NOTSET") != "NOTSET") return;
@@ -40,7 +42,4 @@ void fusePadding(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), conv.emit(rewriter));
 }
 
-const Pass kPass(Stage::FuseEpilogue, "fuse-conv-padding", fusePadding);
-
-}  // namespace
 }  // namespace plateau::fused

@@ -2,8 +2,8 @@
 // the weights are never floats all at once. If the other operand is dequantised too, the sums are integers.
 #include <optional>
 
-#include "passes/framework/pass.h"
 #include "passes/lower/quantized_operands.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -168,6 +168,8 @@ Value* fuseGather(Rewriter& rewriter, const Node& node) {
                        {table->input(0), node.input(1), table->input(1), table->input(2)}, attributes);
 }
 
+}  // namespace
+
 void fuseDequantizedWeights(Rewriter& rewriter, const Node& node) {
   Value* result = nullptr;
   if (node.op == "MatMul" || node.op == "Gemm") result = fuseProduct(rewriter, node);
@@ -176,7 +178,4 @@ void fuseDequantizedWeights(Rewriter& rewriter, const Node& node) {
   if (result != nullptr) rewriter.replace(node.output(), rewriter.cast(result, node.output()->type));
 }
 
-const Pass kPass(Stage::FuseBlocks, "dequantized-weights", fuseDequantizedWeights);
-
-}  // namespace
 }  // namespace plateau

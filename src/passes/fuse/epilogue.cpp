@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "ops/elementwise/activation_attributes.h"
-#include "passes/framework/pass.h"
 #include "passes/lower/fused_node.h"
+#include "passes/passes.h"
 #include "passes/recognize/activation_match.h"
 
 namespace plateau::fused {
@@ -93,6 +93,8 @@ bool fuseInto(Rewriter& rewriter, Draft& draft, const Node& node, int side) {
   return activation && fuseActivation(draft, *activation);
 }
 
+}  // namespace
+
 void fuseEpilogue(Rewriter& rewriter, const Node& node) {
   for (const int side : {0, 1}) {
     std::optional<Draft> draft = Draft::behind(rewriter, node.input(side));
@@ -101,7 +103,4 @@ void fuseEpilogue(Rewriter& rewriter, const Node& node) {
   }
 }
 
-const Pass kPass(Stage::FuseEpilogue, "fuse-epilogue", fuseEpilogue);
-
-}  // namespace
 }  // namespace plateau::fused

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ops/products/quantized_product.h"
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 #include "passes/recognize/activation_match.h"
 
 namespace plateau {
@@ -118,11 +118,10 @@ Value* fuse(Rewriter& rewriter, const Node& node) {
   return product->emit(rewriter);
 }
 
+}  // namespace
+
 void fuseQuantizedEpilogue(Rewriter& rewriter, const Node& node) {
   if (Value* fused = fuse(rewriter, node)) rewriter.replace(node.output(), fused);
 }
 
-const Pass kPass(Stage::FuseEpilogue, "quantized-epilogue", fuseQuantizedEpilogue);
-
-}  // namespace
 }  // namespace plateau

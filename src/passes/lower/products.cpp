@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "ops/elementwise/activation_attributes.h"
-#include "passes/framework/pass.h"
 #include "passes/lower/fused_node.h"
+#include "passes/passes.h"
 
 namespace plateau::fused {
 namespace {
@@ -111,7 +111,9 @@ Draft lowerConv(const Node& node) {
   return conv;
 }
 
-void lower(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void lowerProducts(Rewriter& rewriter, const Node& node) {
   if (node.op == "MatMul" || node.op == "Gemm" || node.op == "com.microsoft.FusedMatMul") {
     rewriter.replace(node.output(), lowerMatrixProduct(rewriter, node).emit(rewriter));
   } else if (node.op == "Conv" || node.op == "ConvTranspose" || node.op == "com.microsoft.FusedConv") {
@@ -119,7 +121,7 @@ void lower(Rewriter& rewriter, const Node& node) {
   }
 }
 
-void pack(Rewriter& rewriter, const Node& node) {
+void packProducts(Rewriter& rewriter, const Node& node) {
   if ((node.op != kProduct && node.op != kConv) || !node.attributes.flag("packs")) return;
   Draft draft(node);
   const bool rowsAreOutputs =
@@ -131,8 +133,4 @@ void pack(Rewriter& rewriter, const Node& node) {
   rewriter.replace(node.output(), draft.emit(rewriter));
 }
 
-const Pass kLower(Stage::Lower, "lower-products", lower);
-const Pass kPackWeights(Stage::Pack, "pack-products", pack);
-
-}  // namespace
 }  // namespace plateau::fused

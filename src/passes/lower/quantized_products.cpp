@@ -1,7 +1,7 @@
 // The quantised products and convolutions that files name become our own, over packed weights. This is
 // early so that later passes see the casts and the elementwise operators that it emits.
-#include "passes/framework/pass.h"
 #include "passes/lower/quantized_operands.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -63,11 +63,10 @@ Value* expand(Rewriter& rewriter, const Node& node) {
   return rewriter.cast(emitIntegerMatMul(rewriter, operands), node.output()->type);
 }
 
+}  // namespace
+
 void expandQuantizedProducts(Rewriter& rewriter, const Node& node) {
   if (Value* result = expand(rewriter, node)) rewriter.replace(node.output(), result);
 }
 
-const Pass kPass(Stage::Expand, "quantized-products", expandQuantizedProducts);
-
-}  // namespace
 }  // namespace plateau

@@ -1,10 +1,9 @@
 // Gives RNN, GRU and LSTM their weights packed, which happens once if they are constant.
 #include "ops/recurrent/recurrent_weights.h"
-#include "passes/framework/pass.h"
 #include "passes/lower/quantized_operands.h"
+#include "passes/passes.h"
 
 namespace plateau {
-namespace {
 
 void lowerRecurrent(Rewriter& rewriter, const Node& node) {
   const bool isLstm = node.op == "LSTM" || node.op == "com.microsoft.DynamicQuantizeLSTM";
@@ -24,7 +23,4 @@ void lowerRecurrent(Rewriter& rewriter, const Node& node) {
       node, rewriter.emitMany(op, inputs, static_cast<int>(node.outputs.size()), node.attributes));
 }
 
-const Pass kPass(Stage::Lower, "recurrent", lowerRecurrent);
-
-}  // namespace
 }  // namespace plateau

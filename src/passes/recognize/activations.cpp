@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 #include "passes/recognize/activation_match.h"
 
 namespace plateau {
@@ -193,7 +193,9 @@ class Matcher {
   double tolerance_ = 1e-5;
 };
 
-void recognize(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void recognizeActivations(Rewriter& rewriter, const Node& node) {
   const bool isProduct = node.op == "Mul" || node.op == "Div";
   if ((!isProduct && node.op != "Clip") || node.output()->type != DataType::Float32) return;
   Matcher matcher(rewriter);
@@ -201,7 +203,4 @@ void recognize(Rewriter& rewriter, const Node& node) {
   if (activation != nullptr) rewriter.replace(node.output(), activation);
 }
 
-const Pass kPass(Stage::Recognize, "activations", recognize);
-
-}  // namespace
 }  // namespace plateau

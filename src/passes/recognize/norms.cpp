@@ -1,7 +1,7 @@
 // Finds layer and RMS norms where an exporter has spelled them out, and then their scales and shifts.
 #include <algorithm>
 
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -94,7 +94,9 @@ Value* emitWithParameter(Rewriter& rewriter, const Value* normalized, Value* par
   return rewriter.emit(norm->op, inputs, norm->attributes);
 }
 
-void recognizeNorm(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void recognizeNorms(Rewriter& rewriter, const Node& node) {
   const bool multiplies = node.op == "Mul";
   if ((!multiplies && node.op != "Div" && node.op != "Add") || node.input(0)->type != DataType::Float32 ||
       node.inputs.size() != 2)
@@ -109,7 +111,4 @@ void recognizeNorm(Rewriter& rewriter, const Node& node) {
   if (norm != nullptr) rewriter.replace(node.output(), norm);
 }
 
-const Pass kPass(Stage::Recognize, "norms", recognizeNorm);
-
-}  // namespace
 }  // namespace plateau

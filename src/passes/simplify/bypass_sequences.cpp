@@ -2,7 +2,7 @@
 // saves copies, and keeps estimates exact: they cannot see inside a sequence.
 #include <algorithm>
 
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -45,14 +45,13 @@ Value* readFromSplit(Rewriter& rewriter, const Node& node, const Node& split) {
                        split.attributes);
 }
 
-void bypassSequence(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void bypassSequences(Rewriter& rewriter, const Node& node) {
   if (node.op != "SequenceAt" && node.op != "SequenceLength" && node.op != "ConcatFromSequence") return;
   const Node* split = rewriter.producer(node.input(0), "SplitToSequence");
   Value* result = split != nullptr ? readFromSplit(rewriter, node, *split) : readFromList(rewriter, node);
   if (result != nullptr) rewriter.replace(node.output(), result);
 }
 
-const Pass kPass(Stage::Simplify, "bypass-sequences", bypassSequence);
-
-}  // namespace
 }  // namespace plateau

@@ -1,5 +1,5 @@
 // Removes elementwise nodes that pass their input on as it is.
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -18,11 +18,10 @@ bool isIdle(const Node& node) {
   return false;
 }
 
-void dropIdle(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void dropIdleElementwise(Rewriter& rewriter, const Node& node) {
   if (node.output() != nullptr && isIdle(node)) rewriter.replace(node.output(), node.input(0));
 }
 
-const Pass kPass(Stage::Simplify, "idle elementwise", dropIdle);
-
-}  // namespace
 }  // namespace plateau

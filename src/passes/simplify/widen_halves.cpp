@@ -5,7 +5,7 @@
 // stay float16, and a cast to float16 that is in the file still rounds.
 #include <algorithm>
 
-#include "passes/framework/pass.h"
+#include "passes/passes.h"
 
 namespace plateau {
 namespace {
@@ -48,14 +48,13 @@ void moveWide(Rewriter& rewriter, const Node& node) {
   rewriter.replaceOutputs(node, values);
 }
 
-void widen(Rewriter& rewriter, const Node& node) {
+}  // namespace
+
+void widenHalves(Rewriter& rewriter, const Node& node) {
   if (std::ranges::none_of(node.inputs, isHalf)) return;
   if (std::ranges::contains(kMovers, node.op)) return moveWide(rewriter, node);
   if (node.op != "Cast" || node.output()->type != DataType::Float32) return;
   if (Value* wide = unrounded(rewriter, node.input(0))) rewriter.replace(node.output(), wide);
 }
 
-const Pass kPass(Stage::Precision, "halves", widen);
-
-}  // namespace
 }  // namespace plateau

@@ -9,7 +9,7 @@
 #include "ops/framework/registry.h"
 #include "passes/analysis/shape_dependencies.h"
 #include "passes/framework/constant_folding.h"
-#include "passes/framework/pipeline.h"
+#include "passes/pipeline.h"
 #include "runtime/estimate/dry_run.h"
 #include "runtime/load/weights.h"
 

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "passes/framework/rewriter.h"
+
+namespace plateau {
+
+// A pass is shown every node once, in order, subgraphs included. It looks back through the node's
+// producers, and may replace its outputs. It is not shown the nodes that it emits, but sees them as the
+// producers of later ones. pipeline.cpp lists the order in which the passes run.
+using Pass = void(Rewriter& rewriter, const Node& node);
+
+// expand/
+Pass expandAttentionProjection;
+Pass expandCrossEntropy;
+Pass expandEinsum;
+Pass expandElementwiseAliases;
+Pass expandIntegerResize;
+Pass expandLoops;
+Pass expandPhase;
+Pass expandQLinear;
+
+// simplify/
+Pass bypassSequences;
+Pass dropIdleElementwise;
+Pass widenHalves;
+
+// recognize/
+Pass recognizeActivations;
+Pass recognizeNorms;
+
+// fuse/
+Pass fuseAttention;
+Pass fuseChains;
+Pass fuseDequantizedWeights;
+Pass fuseQuantizedEpilogue;
+namespace fused {
+Pass fuseConvPadding;
+Pass fuseEpilogue;
+}  // namespace fused
+
+// lower/
+Pass expandQuantizedProducts;
+Pass lowerRecurrent;
+namespace fused {
+Pass lowerProducts;
+Pass packProducts;
+}  // namespace fused
+
+}  // namespace plateau
