@@ -1,5 +1,4 @@
-// Operators that pass a value on or describe it without reading its elements.
-#include <algorithm>
+
 
 #include "ops/framework/registry.h"
 
@@ -16,49 +15,7 @@ class Identity : public Operator {
   void prepare(Prepare& call) override { call.forward(0, 0); }
 };
 
-class ShapeOf : public Operator {
- public:
-  explicit ShapeOf(Setup& setup)
-      : start_(setup.attributes().integer("start", 0)), end_(setup.attributes().integer("end", INT64_MAX)) {
-    setup.arity(1, 1);
-    setup.readsShapeOnly({0});
-    setup.outputType(0, DataType::Int64);
-  }
-  void prepare(Prepare& call) override { call.output(0, {selectedDims(call).rank()}); }
-  void compute(Compute& call) override {
-    int64_t* out = call.out<int64_t>(0);
-    for (const int64_t dim : selectedDims(call)) *out++ = dim;
-  }
-
- private:
-  Shape selectedDims(const Call& call) const {
-    const Shape& shape = call.input(0).shape;
-    const auto clamp = [&](int64_t axis) {
-      return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + shape.rank() : axis, 0, shape.rank()));
-    };
-    return shape.slice(clamp(start_), clamp(end_));
-  }
-
-  int64_t start_;
-  int64_t end_;
-};
-
-class Size : public Operator {
- public:
-  explicit Size(Setup& setup) {
-    setup.arity(1, 1);
-    setup.readsShapeOnly({0});
-    setup.outputType(0, DataType::Int64);
-  }
-  void prepare(Prepare& call) override { call.output(0, {}); }
-  void compute(Compute& call) override { *call.out<int64_t>(0) = call.input(0).count(); }
-};
-
-constexpr OperatorEntry kOperators[] = {
-    {"Identity", create<Identity>},
-    {"Shape", create<ShapeOf>},
-    {"Size", create<Size>},
-};
+constexpr OperatorEntry kOperators[] = {{"Identity", create<Identity>}};
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace

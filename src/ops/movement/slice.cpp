@@ -1,5 +1,6 @@
-// Operators that cut tensors apart, as views, and join them.
+// A slice is a view, unless it runs backwards.
 #include <algorithm>
+#include <cstdlib>
 
 #include "kernels/movement/copy.h"
 #include "ops/framework/registry.h"
@@ -110,125 +111,7 @@ class Slice : public Operator {
   uint32_t reversedAxes_ = 0;
 };
 
-class Split : public Operator {
- public:
-  explicit Split(Setup& setup)
-      : sizes_(setup, "split", 1, 13),
-        axis_(setup.attributes().integer("axis", 0)),
-        allowsRemainder_(setup.opset() >= 18) {
-    setup.arity(1, setup.opset() >= 13 ? 2 : 1, 1, Setup::kAny);
-    require(setup.attributes().integer("num_outputs", setup.outputCount()) == setup.outputCount(),
-            "num_outputs is not its number of outputs, {}", setup.outputCount());
-    setup.acceptsStrides({0});
-  }
-
-  void prepare(Prepare& call) override {
-    const Tensor& data = call.input(0);
-    const int axis = normalizeAxis(axis_, data.rank());
-    const int64_t dim = data.shape[axis];
-    const int parts = call.outputCount();
-    const Integers sizes = sizes_.read(call);
-    if (sizes.empty()) {
-      require(allowsRemainder_ || dim % parts == 0, "{} does not split into {} equal parts", dim, parts);
-    } else {
-      require(sizes.size() == parts, "it has {} sizes for {} outputs", sizes.size(), parts);
-    }
-    Shape shape = data.shape;
-    int64_t start = 0;
-    for (int part = 0; part < parts; ++part) {
-      shape[axis] = sizes.empty() ? std::min(ceilDiv(dim, parts), dim - start) : sizes[part];
-      require(shape[axis] >= 0 && shape[axis] <= dim - start, "its sizes do not add up to {}", dim);
-      call.view(part, 0, shape, data.strides, start * data.strides[axis]);
-      start += shape[axis];
-    }
-    require(start == dim, "its sizes do not add up to {}", dim);
-  }
-
- private:
-  ListArgument sizes_;
-  int64_t axis_;
-  bool allowsRemainder_;
-};
-
-class Concat : public Operator {
- public:
-  explicit Concat(Setup& setup) : axisAttribute_(setup.attributes().integer("axis")) {
-    setup.arity(1, Setup::kAny);
-    setup.requireSameType(InputSet::all());
-    setup.acceptsStrides(InputSet::all());
-  }
-
-  void prepare(Prepare& call) override {
-    // The largest input gives the order in memory, so that most elements move in long runs.
-    const Tensor* largest = &call.input(0);
-    int64_t mostElements = largest->count();
-    isDense_ = largest->isContiguous();
-    for (int input = 1; input < call.inputCount(); ++input) {
-      const Tensor& part = call.input(input);
-      isDense_ = isDense_ && part.isContiguous();
-      const int64_t elements = part.count();
-      if (elements <= mostElements) continue;
-      largest = &part;
-      mostElements = elements;
-    }
-    axis_ = normalizeAxis(axisAttribute_, largest->rank());
-    if (call.inputCount() == 1) return call.forward(0, 0);
-
-    Shape shape = largest->shape;
-    shape[axis_] = 0;
-    for (int input = 0; input < call.inputCount(); ++input) {
-      const Shape& part = call.input(input).shape;
-      if (fits(part, shape)) {
-        shape[axis_] += part[axis_];
-      } else {
-        // Exporters start a growing tensor from an empty one of any shape.
-        require(part.count() == 0 && mostElements > 0, "the shapes {} and {} cannot be joined on axis {}",
-                largest->shape, part, axis_);
-      }
-    }
-    extends_ = fits(call.input(0).shape, shape) && call.extend(0, 0, shape);
-    if (extends_) return;
-    if (isDense_) return call.output(0, shape);
-    call.output(0, shape, largest->memoryOrder());
-  }
-
-  void compute(Compute& call) override {
-    const Tensor& out = call.output(0);
-    const AxisLayout layout(out, axis_);
-    size_t start = 0;
-    for (int input = 0; input < call.inputCount(); ++input) {
-      const Tensor& part = call.input(input);
-      if (!fits(part.shape, out.shape)) continue;
-      const auto size = static_cast<size_t>(part.shape[axis_]);
-      if (isDense_ && !extends_ && layout.outer == 1) {
-        kernels::copyBytes(part.data, out.data + start * layout.sliceBytes, size * layout.sliceBytes);
-      } else if (input > 0 || !extends_) {
-        kernels::copy(part, narrowed(out, axis_, static_cast<int64_t>(start), part.shape[axis_]));
-      }
-      start += size;
-    }
-  }
-
- private:
-  bool fits(const Shape& part, const Shape& whole) const {
-    if (part.rank() != whole.rank()) return false;
-    for (int axis = 0; axis < whole.rank(); ++axis) {
-      if (axis != axis_ && part[axis] != whole[axis]) return false;
-    }
-    return true;
-  }
-
-  int64_t axisAttribute_;
-  int axis_ = 0;
-  bool isDense_ = false;
-  bool extends_ = false;
-};
-
-constexpr OperatorEntry kOperators[] = {
-    {"Concat", create<Concat>},
-    {"Slice", create<Slice>},
-    {"Split", create<Split>},
-};
+constexpr OperatorEntry kOperators[] = {{"Slice", create<Slice>}};
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace

@@ -4,32 +4,21 @@ import {
   expectNodeMatches,
   f32,
   floats,
-  i64,
   node,
   random,
   runReference,
   model,
-  sizeOf,
   tensor,
   typeCode,
   weight,
 } from '../../support/index.js';
+import { randomWindow } from './random-window.js';
 
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
-const CLOSE = { atol: 1e-4 };
-const CHANNELS = [1, 2, 3, 4, 7, 8, 9, 17];
 
-/** Attributes, a kernel and a spatial size that it fits in. */
-function randomWindow(rng, rank) {
-  const kernel = rng.dims(rank, 1, rank === 3 ? 3 : 5);
-  const dilations = rng.bool(0.3) ? rng.dims(rank, 1, 3) : kernel.map(() => 1);
-  const size = kernel.map((taps, axis) => (taps - 1) * dilations[axis] + rng.int(1, [40, 16, 4][rank - 1]));
-  return {
-    kernel,
-    size,
-    attributes: { dilations, strides: rng.dims(rank, 1, 3), pads: rng.dims(2 * rank, 0, 3) },
-  };
-}
+const CLOSE = { atol: 1e-4 };
+
+const CHANNELS = [1, 2, 3, 4, 7, 8, 9, 17];
 
 describe.each([
   ['constant', weight],
@@ -348,112 +337,4 @@ test.each([
     { x: rng.f32([1, 64, 9, 10]) },
     { ofRange: 1e-5 },
   );
-});
-
-test('DeformConv with groups, offset groups, a bias and a mask', async () => {
-  const rng = random(2);
-  for (let trial = 0; trial < 10; trial++) {
-    const { kernel, size, attributes } = randomWindow(rng, 2);
-    const { pads, strides, dilations } = attributes;
-    const [batch, group, offset_group] = rng.dims(3, 1, 2);
-    const output = size.map(
-      (dim, axis) =>
-        Math.floor(
-          (dim + pads[axis] + pads[axis + 2] - (kernel[axis] - 1) * dilations[axis] - 1) / strides[axis],
-        ) + 1,
-    );
-    const samples = offset_group * kernel[0] * kernel[1];
-    const inputs = [
-      rng.f32([batch, 4, ...size]),
-      rng.f32([6, 4 / group, ...kernel]),
-      rng.f32([batch, 2 * samples, ...output], { min: -3, max: 3 }),
-      rng.bool() ? rng.f32([6]) : null,
-      rng.bool() ? rng.f32([batch, samples, ...output]) : null,
-    ];
-    await expectNodeMatches(
-      'DeformConv',
-      inputs,
-      { ...attributes, group, offset_group },
-      { ...CLOSE, opset: 19 },
-    );
-  }
-});
-
-test('DeformConv refuses offsets of another shape', () =>
-  expectNodeFails(
-    'DeformConv',
-    [f32(1, [1, 1, 3, 3]), f32(1, [1, 1, 2, 2]), f32(0, [1, 8, 2, 1])],
-    {},
-    BAD,
-    /needs the shape/,
-    { opset: 19 },
-  ));
-
-test('Col2Im over one to three axes', async () => {
-  const rng = random(3);
-  for (let trial = 0; trial < 12; trial++) {
-    const rank = 1 + (trial % 3);
-    const { kernel, size, attributes } = randomWindow(rng, rank);
-    const { pads, strides, dilations } = attributes;
-    const blocks = size.map(
-      (dim, axis) =>
-        Math.floor(
-          (dim + pads[axis] + pads[axis + rank] - (kernel[axis] - 1) * dilations[axis] - 1) / strides[axis],
-        ) + 1,
-    );
-    const columns = rng.f32([2, 3 * sizeOf(kernel), sizeOf(blocks)]);
-    await expectNodeMatches('Col2Im', [columns, weight(i64(size)), weight(i64(kernel))], attributes, {
-      opset: 18,
-    });
-  }
-});
-
-test('Col2Im refuses a wrong number of blocks', () =>
-  expectNodeFails('Col2Im', [f32(1, [1, 4, 5]), i64([3, 3]), i64([2, 2])], {}, BAD, /does not hold/, {
-    opset: 18,
-  }));
-
-describe('BatchNormalization', () => {
-  const operands = (rng, type, dims, parameters = [dims[1]]) => [
-    rng.tensor(type, dims),
-    ...[0, 1, 2].map(() => rng.tensor(type, parameters)),
-    rng.tensor(type, parameters, { min: 0.1, max: 2 }),
-  ];
-
-  test.each(['float32', 'float64', 'float16'])('in %s', async (type) => {
-    const rng = random(4);
-    for (const dims of [
-      [3, 9],
-      [2, 3, 7],
-      [2, 5, 3, 3],
-      [1, 2, 2, 3, 2],
-    ]) {
-      await expectNodeMatches('BatchNormalization', operands(rng, type, dims), { epsilon: 0.01 });
-    }
-  });
-
-  test('with a parameter for each position, in opset 7', () =>
-    expectNodeMatches(
-      'BatchNormalization',
-      operands(random(5), 'float32', [2, 3, 5], [3, 5]),
-      { spatial: 0 },
-      { opset: 7 },
-    ));
-
-  test('in training mode', () =>
-    expectNodeMatches(
-      'BatchNormalization',
-      operands(random(6), 'float32', [3, 4, 5]),
-      { training_mode: 1, momentum: 0.7 },
-      { opset: 15, outputs: 3 },
-    ));
-
-  test('refuses parameters of another length', () =>
-    expectNodeFails(
-      'BatchNormalization',
-      operands(random(7), 'float32', [2, 3, 4], [4]),
-      {},
-      BAD,
-      /needs the shape/,
-    ));
 });

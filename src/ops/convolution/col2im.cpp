@@ -1,0 +1,66 @@
+#include <cstring>
+
+#include "ops/convolution/window.h"
+#include "ops/convolution/window_points.h"
+#include "ops/framework/registry.h"
+#include "ops/products/fused_product.h"
+
+namespace plateau {
+namespace {
+
+class Col2Im : public Operator {
+ public:
+  explicit Col2Im(Setup& setup) : attributes_(setup.attributes()) {
+    setup.arity(3, 3);
+    setup.requireTypes({0}, kNumberTypes);
+    setup.requireTypes({1, 2}, {DataType::Int64});
+    setup.computeIn({0}, fused::kKernelTypes);
+    setup.readsValues({1, 2});
+  }
+
+  void prepare(Prepare& call) override {
+    const Shape& shape = call.input(0).shape;
+    window_ = attributes_.over(call.integers(1), call.integers(2));
+    const int64_t taps = window_.kernel.count();
+    require(shape.rank() == 3 && shape[1] % taps == 0 && shape[2] == window_.output.count(),
+            "the shape {} does not hold the blocks of {} in an image of {}", shape, window_.kernel,
+            window_.input);
+    Shape image{shape[0], shape[1] / taps};
+    image.append(window_.input);
+    call.output(0, image);
+  }
+
+  void compute(Compute& call) override {
+    const Tensor& image = call.output(0);
+    std::memset(image.data, 0, image.bytes());
+    if (image.type == DataType::Float32) return addWindows<float>(call);
+    if (image.type == DataType::Float64) return addWindows<double>(call);
+    addWindows<uint64_t>(call);
+  }
+
+ private:
+  template <typename T>
+  void addWindows(Compute& call) const {
+    const auto planes = static_cast<int>(call.output(0).shape.count(0, 2));
+    const auto pixels = static_cast<int>(window_.input.count());
+    const auto taps = static_cast<int>(window_.kernel.count());
+    const auto windows = static_cast<int>(window_.output.count());
+    const T* columns = call.in<T>(0);
+    T* image = call.out<T>(0);
+    for (int i = 0; i < taps * windows; ++i) {
+      const int pixel = pixelAt(meetingPoint(window_, i % windows, i / windows), window_.input);
+      if (pixel < 0) continue;
+      for (int plane = 0; plane < planes; ++plane)
+        image[plane * pixels + pixel] += columns[plane * taps * windows + i];
+    }
+  }
+
+  WindowAttributes attributes_;
+  Window window_;
+};
+
+constexpr OperatorEntry kOperators[] = {{"Col2Im", create<Col2Im>}};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau

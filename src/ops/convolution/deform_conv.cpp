@@ -1,0 +1,143 @@
+// Samples a strip of windows into a matrix, and multiplies that by the filters.
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/products/gemm.h"
+#include "kernels/threads/thread_pool.h"
+#include "ops/convolution/window.h"
+#include "ops/convolution/window_points.h"
+#include "ops/framework/registry.h"
+
+namespace plateau {
+namespace {
+
+class DeformConv : public Operator {
+ public:
+  explicit DeformConv(Setup& setup)
+      : attributes_(setup.attributes()),
+        groups_(setup.attributes().integer("group", 1)),
+        offsetGroups_(setup.attributes().integer("offset_group", 1)) {
+    setup.arity(3, 5);
+    setup.requireTypes(InputSet::all(), kFloatTypes);
+    setup.computeIn(InputSet::all(), {DataType::Float32});
+    setup.acceptsStrides({kImage});
+    require(groups_ >= 1 && offsetGroups_ >= 1, "group and offset_group must be positive");
+  }
+
+  void prepare(Prepare& call) override {
+    const Shape& image = call.input(kImage).shape;
+    const Shape& filters = call.input(kFilters).shape;
+    window_ = attributes_.over(spatialDims(image), spatialDims(filters));
+    require(filters[0] % groups_ == 0 && checkedMultiply(filters[1], groups_) == image[1] &&
+                image[1] % offsetGroups_ == 0,
+            "weights of the shape {} and the groups do not suit the input {}", filters, image);
+    const int64_t samples = checkedMultiply(offsetGroups_, window_.kernel.count());
+    const auto requireShape = [&](int input, const Shape& shape) {
+      if (!call.hasInput(input)) return;
+      require(call.input(input).shape == shape, "input {} needs the shape {}, not {}", input, shape,
+              call.input(input).shape);
+    };
+    requireShape(kOffsets, window_.outputShape(image[0], checkedMultiply(samples, window_.rank())));
+    requireShape(kBias, {filters[0]});
+    requireShape(kMask, window_.outputShape(image[0], samples));
+    const Shape shape = window_.outputShape(image[0], filters[0]);
+    call.output(0, shape, channelsLastOrder(shape.rank()));
+    const int64_t rows = std::min(window_.output.count(), kStripPixels);
+    windows_ = call.scratch<float>(Shape{rows, image[1], window_.kernel.count()}.count());
+    panels_ = call.scratch<float>(
+        kernels::gemmScratchCount(filters.count(1, filters.rank()), filters[0] / groups_) *
+        kernels::threadCount());
+    call.requireChannelsLast(kImage);
+  }
+
+  void compute(Compute& call) override {
+    const Shape& filters = call.input(kFilters).shape;
+    const auto depth = static_cast<int>(filters.count(1, filters.rank()));
+    const auto groups = static_cast<int>(groups_);
+    const auto outputs = static_cast<int>(filters[0]);
+    const int columns = outputs / groups;
+    const int64_t pixels = window_.output.count();
+    float* windows = call.scratch(windows_);
+    float* output = call.out<float>(0);
+    for (int image = 0; image < call.output(0).shape[0]; ++image) {
+      for (int64_t first = 0; first < pixels; first += kStripPixels) {
+        const auto rows = static_cast<int>(std::min(pixels - first, kStripPixels));
+        std::fill_n(windows, rows * groups * depth, 0.0F);
+        kernels::parallelFor(rows, [&](int row, int) {
+          sampleWindow(call, image, static_cast<int>(first) + row, windows + row * groups * depth);
+        });
+        for (int group = 0; group < groups; ++group) {
+          const kernels::StridedMatrix weights{call.in<float>(kFilters) + group * columns * depth, 1, depth};
+          const float* bias = call.hasInput(kBias) ? call.in<float>(kBias) + group * columns : nullptr;
+          kernels::gemm({rows,
+                         columns,
+                         depth,
+                         windows + group * depth,
+                         groups * depth,
+                         kernels::Panels::strided(weights),
+                         output + group * columns,
+                         outputs,
+                         {.bias = bias}},
+                        call.scratch(panels_));
+        }
+        output += rows * outputs;
+      }
+    }
+  }
+
+ private:
+  enum Input : uint8_t { kImage, kFilters, kOffsets, kBias, kMask };
+  static constexpr int64_t kStripPixels = 192;
+
+  // Adds one output pixel's samples to `values`, which is [channel, tap].
+  void sampleWindow(const Compute& call, int image, int pixel, float* values) const {
+    const int rank = window_.rank();
+    const auto taps = static_cast<int>(window_.kernel.count());
+    const auto pixels = static_cast<int>(window_.output.count());
+    const auto channels = static_cast<int>(call.input(kImage).shape[1]);
+    const auto samples = static_cast<int>(offsetGroups_) * taps;
+    const auto shared = static_cast<int>(channels / offsetGroups_);
+    const float* input = call.in<float>(kImage) + image * window_.input.count() * channels;
+    for (int sample = 0; sample < samples; ++sample) {
+      const int plane = image * samples + sample;
+      const float mask = call.hasInput(kMask) ? call.in<float>(kMask)[plane * pixels + pixel] : 1;
+      Shape low = meetingPoint(window_, pixel, sample % taps);
+      float fractions[limits::kRank];
+      for (int axis = 0; axis < rank; ++axis) {
+        const float offset = call.in<float>(kOffsets)[(plane * rank + axis) * pixels + pixel];
+        // Anything this far away, and NaN, lies outside the image.
+        constexpr float kFar = 1e12F;
+        const float whole = std::abs(offset) < kFar ? std::floor(offset) : kFar;
+        low[axis] += static_cast<int64_t>(whole);
+        fractions[axis] = offset - whole;
+      }
+      for (int corner = 0; corner < 1 << rank; ++corner) {
+        Shape point = low;
+        float weight = mask;
+        for (int axis = 0; axis < rank; ++axis) {
+          const int isHigh = (corner >> axis) & 1;
+          point[axis] += isHigh;
+          weight *= isHigh != 0 ? fractions[axis] : 1 - fractions[axis];
+        }
+        const int from = pixelAt(point, window_.input);
+        if (from < 0) continue;
+        for (int channel = sample / taps * shared, end = channel + shared; channel < end; ++channel) {
+          values[channel * taps + sample % taps] += weight * input[from * channels + channel];
+        }
+      }
+    }
+  }
+
+  WindowAttributes attributes_;
+  int64_t groups_;
+  int64_t offsetGroups_;
+  Window window_;
+  Scratch<float> windows_;
+  Scratch<float> panels_;
+};
+
+constexpr OperatorEntry kOperators[] = {{"DeformConv", create<DeformConv>}};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau

@@ -1,0 +1,88 @@
+
+
+#include "kernels/movement/copy.h"
+#include "ops/framework/registry.h"
+#include "ops/movement/indexing.h"
+
+namespace plateau {
+namespace {
+
+class Concat : public Operator {
+ public:
+  explicit Concat(Setup& setup) : axisAttribute_(setup.attributes().integer("axis")) {
+    setup.arity(1, Setup::kAny);
+    setup.requireSameType(InputSet::all());
+    setup.acceptsStrides(InputSet::all());
+  }
+
+  void prepare(Prepare& call) override {
+    // The largest input gives the order in memory, so that most elements move in long runs.
+    const Tensor* largest = &call.input(0);
+    int64_t mostElements = largest->count();
+    isDense_ = largest->isContiguous();
+    for (int input = 1; input < call.inputCount(); ++input) {
+      const Tensor& part = call.input(input);
+      isDense_ = isDense_ && part.isContiguous();
+      const int64_t elements = part.count();
+      if (elements <= mostElements) continue;
+      largest = &part;
+      mostElements = elements;
+    }
+    axis_ = normalizeAxis(axisAttribute_, largest->rank());
+    if (call.inputCount() == 1) return call.forward(0, 0);
+
+    Shape shape = largest->shape;
+    shape[axis_] = 0;
+    for (int input = 0; input < call.inputCount(); ++input) {
+      const Shape& part = call.input(input).shape;
+      if (fits(part, shape)) {
+        shape[axis_] += part[axis_];
+      } else {
+        // Exporters start a growing tensor from an empty one of any shape.
+        require(part.count() == 0 && mostElements > 0, "the shapes {} and {} cannot be joined on axis {}",
+                largest->shape, part, axis_);
+      }
+    }
+    extends_ = fits(call.input(0).shape, shape) && call.extend(0, 0, shape);
+    if (extends_) return;
+    if (isDense_) return call.output(0, shape);
+    call.output(0, shape, largest->memoryOrder());
+  }
+
+  void compute(Compute& call) override {
+    const Tensor& out = call.output(0);
+    const AxisLayout layout(out, axis_);
+    size_t start = 0;
+    for (int input = 0; input < call.inputCount(); ++input) {
+      const Tensor& part = call.input(input);
+      if (!fits(part.shape, out.shape)) continue;
+      const auto size = static_cast<size_t>(part.shape[axis_]);
+      if (isDense_ && !extends_ && layout.outer == 1) {
+        kernels::copyBytes(part.data, out.data + start * layout.sliceBytes, size * layout.sliceBytes);
+      } else if (input > 0 || !extends_) {
+        kernels::copy(part, narrowed(out, axis_, static_cast<int64_t>(start), part.shape[axis_]));
+      }
+      start += size;
+    }
+  }
+
+ private:
+  bool fits(const Shape& part, const Shape& whole) const {
+    if (part.rank() != whole.rank()) return false;
+    for (int axis = 0; axis < whole.rank(); ++axis) {
+      if (axis != axis_ && part[axis] != whole[axis]) return false;
+    }
+    return true;
+  }
+
+  int64_t axisAttribute_;
+  int axis_ = 0;
+  bool isDense_ = false;
+  bool extends_ = false;
+};
+
+constexpr OperatorEntry kOperators[] = {{"Concat", create<Concat>}};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "kernels/reduction/reduce.h"
+#include "ops/framework/operator.h"
+
+namespace plateau {
+
+constexpr TypeSet kReductionTypes{DataType::Float32, DataType::Float64, DataType::Int64, DataType::UInt64};
+
+// A bit for each axis.
+using AxisSet = uint32_t;
+
+inline bool hasAxis(AxisSet axes, int64_t axis) { return ((axes >> axis) & 1U) != 0; }
+inline AxisSet axesFrom(int first, int rank) { return (1U << rank) - (1U << first); }
+inline AxisSet oneAxis(int64_t axis, int rank) { return 1U << normalizeAxis(axis, rank); }
+
+// Sees input 0 as [outer, length, inner], with some axes as the middle one, in the order that it lies in.
+class AxisOperator : public Operator {
+ protected:
+  explicit AxisOperator(Setup& setup, TypeSet types = kNumberTypes, TypeSet kernelTypes = kReductionTypes);
+
+  // Sets split_ and returns the input's memory order. The input is copied only if it has gaps, or if
+  // other axes lie between these.
+  Shape arrange(Prepare& call, AxisSet axes);
+
+  void prepareReduction(Prepare& call, AxisSet axes, bool keepsAxes);
+
+  kernels::AxisSplit split_;
+
+ private:
+  bool splitInOrder(const Shape& shape, const Shape& order, AxisSet axes);
+};
+
+}  // namespace plateau

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "kernels/movement/copy.h"
+#include "ops/framework/registry.h"
+#include "ops/movement/indexing.h"
+#include "ops/reduction/sort_key.h"
+
+namespace plateau {
+namespace {
+
+class TopK : public Operator {
+ public:
+  explicit TopK(Setup& setup)
+      : axisAttribute_(setup.attributes().integer("axis", -1)),
+        flip_(setup.attributes().flag("largest", true) ? 0 : UINT64_MAX),
+        kAttribute_(setup.opset() < 10 ? setup.attributes().integer("k") : 0) {
+    const int inputs = setup.opset() < 10 ? 1 : 2;
+    setup.arity(inputs, inputs, 1, 2);
+    setup.requireTypes({0}, kNumberTypes);
+    setup.requireTypes({1}, kIndexTypes);
+    setup.readsValues({1});
+    setup.outputType(1, DataType::Int64);
+  }
+
+  void prepare(Prepare& call) override {
+    Shape shape = call.input(0).shape;
+    axis_ = normalizeAxis(axisAttribute_, shape.rank());
+    const int64_t k = call.hasInput(1) ? call.integer(1) : kAttribute_;
+    require(k >= 0 && k <= shape[axis_], "k is {} for an axis of size {}", k, shape[axis_]);
+    shape[axis_] = k;
+    call.output(0, shape);
+    call.output(1, shape);
+    best_ = call.scratch<Ranked>(k);
+  }
+
+  void compute(Compute& call) override {
+    const Tensor& data = call.input(0);
+    const AxisLayout layout(data, axis_);
+    const size_t size = elementSize(data.type);
+    const size_t inner = layout.sliceBytes / size;
+    const auto k = static_cast<size_t>(call.output(0).shape[axis_]);
+    Ranked* best = call.scratch(best_);
+    int64_t* indices = call.out<int64_t>(1);
+    for (size_t line = 0; line < layout.outer * inner; ++line) {
+      const size_t from = line / inner * layout.size * inner + line % inner;
+      const size_t to = line / inner * k * inner + line % inner;
+      // The worst of the best is on top.
+      for (size_t i = 0; i < layout.size; ++i) {
+        const uint64_t key = sortKeyAt(data, from + i * inner) ^ flip_;
+        if (i >= k) {
+          if (key <= best->key) continue;
+          std::pop_heap(best, best + k);
+        }
+        const size_t last = std::min(i, k - 1);
+        best[last] = {key, i};
+        std::push_heap(best, best + last + 1);
+      }
+      std::sort_heap(best, best + k);
+      for (size_t i = 0; i < k; ++i) {
+        kernels::copyBytes(data.data + (from + best[i].index * inner) * size,
+                           call.output(0).data + (to + i * inner) * size, size);
+        if (indices != nullptr) indices[to + i * inner] = best[i].index;
+      }
+    }
+  }
+
+ private:
+  int64_t axisAttribute_;
+  uint64_t flip_;
+  int64_t kAttribute_;
+  int axis_ = 0;
+  Scratch<Ranked> best_;
+};
+
+constexpr OperatorEntry kOperators[] = {{"TopK", create<TopK>}};
+const OperatorFamily kFamily(kOperators);
+
+}  // namespace
+}  // namespace plateau

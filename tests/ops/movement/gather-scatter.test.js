@@ -1,0 +1,121 @@
+import {
+  expectMatchesReference,
+  expectNodeMatches,
+  f32,
+  i64,
+  node,
+  random,
+  tensor,
+} from '../../support/index.js';
+import { expectMatchesOnViews, strided } from '../../support/views.js';
+import { NUMBERS, anyAxis, indices, sweep } from '../sweep.js';
+
+sweep(
+  'Gather',
+  (rng, dims, type) => {
+    const axis = anyAxis(rng, dims);
+    const picked = indices(rng, dims.at(axis) ? rng.dims(rng.int(0, 2), 1, 3) : [0], dims.at(axis));
+    return expectMatchesOnViews('Gather', [strided(rng, dims, type), picked], { axis });
+  },
+  { leastRank: 1, types: NUMBERS, cases: 48 },
+);
+
+test('GatherElements and ScatterND over long rows', async () => {
+  const rng = random(6);
+  await expectNodeMatches('GatherElements', [rng.f32([4, 150]), indices(rng, [3, 130], 4)]);
+  const places = i64(rng.shuffle([...Array(150).keys()]), [150, 1]);
+  await expectNodeMatches('ScatterND', [rng.f32([150]), places, rng.f32([150])]);
+});
+
+// onnxruntime copies only the first string of each slice.
+test('Gather of strings', () =>
+  expectNodeMatches(
+    'Gather',
+    [tensor('string', [...'abcd'], [2, 2]), i64([1, 0])],
+    {},
+    { expected: [tensor('string', [...'cdab'], [2, 2])] },
+  ));
+
+sweep(
+  'GatherElements',
+  (rng, dims, type) => {
+    const axis = anyAxis(rng, dims);
+    const shape = dims.map((dim) => rng.int(1, dim)).with(axis, rng.int(1, 9));
+    return expectMatchesOnViews(
+      'GatherElements',
+      [strided(rng, dims, type), indices(rng, shape, dims.at(axis))],
+      { axis },
+    );
+  },
+  { leastRank: 1, empty: false },
+);
+
+const tuples = (rng, grid, sizes) =>
+  i64(
+    (index) => rng.int(-sizes[index % sizes.length], sizes[index % sizes.length] - 1),
+    [...grid, sizes.length],
+  );
+
+sweep(
+  'GatherND',
+  (rng, dims, type) => {
+    const batch = rng.int(0, dims.length - 1);
+    const picked = tuples(
+      rng,
+      [...dims.slice(0, batch), rng.int(0, 5)],
+      dims.slice(batch, rng.int(batch + 1, dims.length)),
+    );
+    return expectMatchesOnViews('GatherND', [strided(rng, dims, type), picked], { batch_dims: batch });
+  },
+  { leastRank: 1, empty: false },
+);
+
+const REDUCTIONS = ['none', 'add', 'mul', 'max', 'min'];
+
+const scatters = { leastRank: 1, empty: false, types: ['float32', 'float64', 'int64', 'int32', 'uint8'] };
+
+const small = { min: 0, max: 2 };
+
+sweep(
+  'ScatterElements',
+  (rng, dims, type) => {
+    const axis = anyAxis(rng, dims);
+    const shape = dims.map((dim) => rng.int(1, dim));
+    const inputs = [
+      strided(rng, dims, type, small),
+      indices(rng, shape, dims.at(axis)),
+      strided(rng, shape, type, small),
+    ];
+    return expectMatchesOnViews('ScatterElements', inputs, { axis, reduction: rng.pick(REDUCTIONS) });
+  },
+  scatters,
+);
+
+sweep(
+  'ScatterND',
+  (rng, dims, type) => {
+    const depth = rng.int(1, dims.length);
+    const count = rng.int(0, 3);
+    const inputs = [
+      strided(rng, dims, type, small),
+      tuples(rng, [count], dims.slice(0, depth)),
+      strided(rng, [count, ...dims.slice(depth)], type, small),
+    ];
+    return expectMatchesOnViews(
+      'ScatterND',
+      inputs,
+      { reduction: rng.pick(REDUCTIONS) },
+      { reference: { intraOpNumThreads: 1 } },
+    );
+  },
+  scatters,
+);
+
+test('a scatter does not overwrite data that is also its updates', () =>
+  expectMatchesReference(
+    {
+      nodes: [node('Neg', 'x', 'own'), node('ScatterElements', ['own', 'at', 'own'], 'y')],
+      outputs: ['y'],
+    },
+    { x: f32([1, 2, 3, 4]), at: i64([3, 2, 1, 0]) },
+  ));

@@ -1,0 +1,61 @@
+import { expectNodeMatches, f32, i64 } from '../../support/index.js';
+import { expectMatchesOnViews, ints, strided } from '../../support/views.js';
+import { NUMBERS, someAxes, sweep } from '../sweep.js';
+
+for (const mode of ['constant', 'reflect', 'edge', 'wrap']) {
+  sweep(
+    `Pad with ${mode}`,
+    (rng, dims, type) => {
+      const axes = someAxes(rng, dims.length);
+      const least = (axis) => (mode === 'constant' && dims[axis] > 2 ? -1 : 0);
+      const pads = [...axes, ...axes].map((axis) =>
+        rng.int(least(axis), mode === 'reflect' || mode === 'wrap' ? dims[axis] - 1 : 3),
+      );
+      const value = rng.bool() ? rng.tensor(type, []) : null;
+      return expectMatchesOnViews('Pad', [strided(rng, dims, type), ints(pads), value, ints(axes)], {
+        mode,
+      });
+    },
+    { leastRank: 1, types: NUMBERS, empty: mode === 'constant', cases: 18 },
+  );
+}
+
+test('Pad goes round more than once, and crops before it repeats', async () => {
+  const pad = (mode, pads, expected) =>
+    expectNodeMatches('Pad', [f32([1, 2, 3]), ints(pads)], { mode }, { expected: [f32(expected)] });
+  await pad('reflect', [5, 4], [2, 1, 2, 3, 2, 1, 2, 3, 2, 1, 2, 3]);
+  await pad('wrap', [4, 4], [3, 1, 2, 3, 1, 2, 3, 1, 2, 3, 1]);
+  await pad('wrap', [-1, 3], [2, 3, 2, 3, 2]);
+  await pad('edge', [-1, -1], [2]);
+  await pad('constant', [-4, 3], [0, 0]);
+});
+
+sweep(
+  'Tile',
+  (rng, dims, type) =>
+    expectMatchesOnViews('Tile', [
+      strided(rng, dims, type),
+      ints(dims.map(() => (rng.bool(0.05) ? 0 : rng.int(1, 3)))),
+    ]),
+  { leastRank: 1, types: NUMBERS },
+);
+
+sweep(
+  'CenterCropPad',
+  (rng, dims, type) => {
+    const axes = someAxes(rng, dims.length);
+    return expectMatchesOnViews('CenterCropPad', [strided(rng, dims, type), ints(rng.dims(axes.length))], {
+      axes,
+    });
+  },
+  { leastRank: 1, types: NUMBERS, empty: false, cases: 12 },
+);
+
+sweep(
+  'Trilu',
+  (rng, dims, type) =>
+    expectMatchesOnViews('Trilu', [strided(rng, dims, type), i64(rng.int(-4, 4))], {
+      upper: rng.int(0, 1),
+    }),
+  { leastRank: 2, types: ['float32', 'int64'], cases: 15 },
+);
