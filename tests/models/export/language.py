@@ -6,23 +6,25 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from huggingface_hub import snapshot_download
+from checkpoints import download
+from convert import four_bits
 from optimum.exporters.onnx import main_export
 from transformers import WhisperFeatureExtractor
 
 
 def export(target: Path, source: str, task: str) -> None:
-    """`source` is a hub repository and its revision: owner/name@commit."""
-    repository, revision = source.split("@")
-    checkpoint = snapshot_download(
-        repository, revision=revision, allow_patterns=["*.json", "*.txt", "model.safetensors"]
-    )
-    main_export(checkpoint, target, task=task, library_name="transformers", do_validation=False)
-    shutil.copy(Path(checkpoint) / "tokenizer.json", target)
+    checkpoint = download(source)
+    main_export(str(checkpoint), target, task=task, library_name="transformers", do_validation=False)
+    shutil.copy(checkpoint / "tokenizer.json", target)
 
 
 def generator(target: Path, source: str) -> None:
     export(target, source, "text-generation-with-past")
+
+
+def four_bit_generator(target: Path, source: str) -> None:
+    generator(target, source)
+    four_bits(target / "model.onnx", str(target / "model.onnx"))
 
 
 def whisper(target: Path, source: str, speech: str) -> None:
