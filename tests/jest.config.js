@@ -15,6 +15,7 @@ const moduleNameMapper = Object.fromEntries(
 );
 
 export default {
+  globalSetup: '<rootDir>/support/global-setup.js',
   testEnvironment: '<rootDir>/support/environment.js',
   testMatch: ['<rootDir>/**/*.test.js'],
   testTimeout: 60_000,

@@ -11,25 +11,25 @@ namespace {
 
 struct OnnxType {
   std::string_view name;
-  int size;  // 0 where the runtime lacks the type.
+  int bits;  // 0 where the runtime lacks the type.
 };
 
-constexpr std::array<OnnxType, 27> kOnnxTypes{{
-    {"undefined", 0},      {"float32", 4},  {"uint8", 1},        {"int8", 1},           {"uint16", 2},
-    {"int16", 2},          {"int32", 4},    {"int64", 8},        {"string", 4},         {"bool", 1},
-    {"float16", 2},        {"float64", 8},  {"uint32", 4},       {"uint64", 8},         {"complex64", 0},
+constexpr std::array<OnnxType, 29> kOnnxTypes{{
+    {"undefined", 0},      {"float32", 32}, {"uint8", 8},        {"int8", 8},           {"uint16", 16},
+    {"int16", 16},         {"int32", 32},   {"int64", 64},       {"string", 32},        {"bool", 8},
+    {"float16", 16},       {"float64", 64}, {"uint32", 32},      {"uint64", 64},        {"complex64", 0},
     {"complex128", 0},     {"bfloat16", 0}, {"float8e4m3fn", 0}, {"float8e4m3fnuz", 0}, {"float8e5m2", 0},
-    {"float8e5m2fnuz", 0}, {"uint4", 1},    {"int4", 1},         {"float4e2m1", 0},     {"float8e8m0", 0},
-    {"uint2", 0},          {"int2", 0},
+    {"float8e5m2fnuz", 0}, {"uint4", 4},    {"int4", 4},         {"float4e2m1", 0},     {"float8e8m0", 0},
+    {"uint2", 0},          {"int2", 0},     {"float6e2m3", 0},   {"float6e3m2", 0},
 }};
 
 }  // namespace
 
-int elementSize(DataType type) { return isSequence(type) ? 1 : kOnnxTypes[static_cast<int>(type)].size; }
+int elementBits(DataType type) { return isSequence(type) ? 8 : kOnnxTypes[static_cast<int>(type)].bits; }
 
-uint64_t byteSize(DataType type, int64_t elements) {
-  return kNibbleTypes.contains(type) ? (elements + 1) / 2 : elements * elementSize(type);
-}
+int elementSize(DataType type) { return (elementBits(type) + 7) / 8; }
+
+uint64_t byteSize(DataType type, int64_t elements) { return ((elements * elementBits(type)) + 7) / 8; }
 
 std::string_view typeName(DataType type) {
   return isSequence(type) ? "sequence" : kOnnxTypes[static_cast<int>(type)].name;
@@ -38,7 +38,7 @@ std::string_view typeName(DataType type) {
 DataType typeFromOnnx(int64_t code) {
   if (code <= 0) fail(ErrorCode::InvalidModel, "{} is not an element type", code);
   if (code >= std::ssize(kOnnxTypes)) unsupported("element type {} is not supported", code);
-  if (kOnnxTypes[code].size == 0) unsupported("the element type {} is not supported", kOnnxTypes[code].name);
+  if (kOnnxTypes[code].bits == 0) unsupported("the element type {} is not supported", kOnnxTypes[code].name);
   return static_cast<DataType>(code);
 }
 

@@ -22,8 +22,19 @@ enum class DataType : uint8_t {
   Float64 = 11,
   UInt32 = 12,
   UInt64 = 13,
-  UInt4 = 21,  // Two to a byte, low half first. Always contiguous.
+  BFloat16 = 16,
+  Float8E4M3FN = 17,
+  Float8E4M3FNUZ = 18,
+  Float8E5M2 = 19,
+  Float8E5M2FNUZ = 20,
+  UInt4 = 21,
   Int4 = 22,
+  Float4E2M1 = 23,
+  Float8E8M0 = 24,
+  UInt2 = 25,
+  Int2 = 26,
+  Float6E2M3 = 27,
+  Float6E3M2 = 28,
   // Added to an element type. A sequence is one rank-1 tensor of bytes that holds all of its items.
   Sequence = 0x40,
 };
@@ -53,7 +64,8 @@ class TypeSet {
   uint32_t bits_ = 0;
 };
 
-inline constexpr TypeSet kFloatTypes{DataType::Float16, DataType::Float32, DataType::Float64};
+inline constexpr TypeSet kFloatTypes{DataType::Float16, DataType::BFloat16, DataType::Float32,
+                                     DataType::Float64};
 inline constexpr TypeSet kSignedTypes{DataType::Int8, DataType::Int16, DataType::Int32, DataType::Int64};
 inline constexpr TypeSet kUnsignedTypes{DataType::UInt8, DataType::UInt16, DataType::UInt32,
                                         DataType::UInt64};
@@ -61,13 +73,22 @@ inline constexpr TypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
 inline constexpr TypeSet kNumberTypes = kFloatTypes | kIntegerTypes;
 inline constexpr TypeSet kIndexTypes{DataType::Int32, DataType::Int64};
 inline constexpr TypeSet kNibbleTypes{DataType::Int4, DataType::UInt4};
+// Floats of eight bits or fewer. They are stored, cast and quantised to, but nothing computes in them.
+inline constexpr TypeSet kTinyFloatTypes{
+    DataType::Float8E4M3FN, DataType::Float8E4M3FNUZ, DataType::Float8E5M2, DataType::Float8E5M2FNUZ,
+    DataType::Float8E8M0,   DataType::Float6E2M3,     DataType::Float6E3M2, DataType::Float4E2M1};
+// Elements of less than a byte, packed from the lowest bit up. Such a tensor is always contiguous.
+inline constexpr TypeSet kSubByteTypes =
+    kNibbleTypes | TypeSet{DataType::Int2, DataType::UInt2, DataType::Float4E2M1, DataType::Float6E2M3,
+                           DataType::Float6E3M2};
 
-// Bytes per element; 1 for sequences and for the 4-bit types, whose sizes come from byteSize.
+// Bytes per element; 1 for sequences and for kSubByteTypes, whose sizes come from byteSize.
 int elementSize(DataType type);
+int elementBits(DataType type);
 uint64_t byteSize(DataType type, int64_t elements);
 // As the JavaScript API spells it: "float32".
 std::string_view typeName(DataType type);
-// Fails with Unsupported for ONNX types that have no DataType, such as bfloat16.
+// Fails with Unsupported for ONNX types that have no DataType, such as complex64.
 DataType typeFromOnnx(int64_t code);
 
 float halfToFloat(uint16_t bits);

@@ -15,6 +15,6 @@ inline constexpr int kNodes = 1'000'000;
 // Trips of every Loop in one run together, unless the caller sets another figure.
 inline constexpr int64_t kDefaultLoopTrips = 1'000'000;
 inline constexpr int kOldestOpset = 7;
-inline constexpr int kNewestOpset = 27;
+inline constexpr int kNewestOpset = 29;
 
 }  // namespace plateau::limits

@@ -1,10 +1,10 @@
 // Reads the ONNX project's backend test cases.
 import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
-import { onnxPackage } from '../support/downloads.js';
+import { onnxPackage } from '../support/onnx/package.js';
 import { fromTensorProto, ModelProto, OptionalProto, TensorProto, typeName } from '../support/proto.js';
 
-const folder = path.join(await onnxPackage(), 'backend/test/data/node');
+const folder = path.join(await onnxPackage(), 'node');
 
 export const caseNames = readdirSync(folder).sort();
 
@@ -39,5 +39,6 @@ export function readCase(name) {
     }));
   const core =
     graph.node.every(({ domain }) => !domain) && [...graph.input, ...graph.output].every(isNumericTensor);
-  return { name, bytes, dataSets, core };
+  const tolerance = JSON.parse(readFileSync(path.join(folder, name, 'tolerance.json'), 'utf8'));
+  return { name, bytes, dataSets, core, tolerance };
 }

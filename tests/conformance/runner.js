@@ -5,7 +5,6 @@ import { dirtyRuntime } from '../support/runtimes.js';
 import { readCase } from './cases.js';
 
 const HEAP_BYTES = 128 << 20;
-const SUITE_TOLERANCE = { rtol: 1e-3, atol: 1e-7 };
 // Their expected values hold the rounding noise of another transform where the answer is zero.
 const FOURIER_CASES = /^test_(dft|stft)/;
 // These expect numpy's own random numbers, so only their types and dims can be compared.
@@ -17,7 +16,7 @@ export const refusalsFile = new URL('refusals.json', import.meta.url);
 export const listedRefusals = () =>
   new Set(Object.values(JSON.parse(readFileSync(refusalsFile, 'utf8'))).flat());
 
-function checkDataSet(session, name, { feeds, expected }) {
+function checkDataSet(session, { name, tolerance }, { feeds, expected }) {
   if (Object.values(feeds).includes(null)) throw new Error('Loaded, though the API cannot pass its inputs');
   const outputs = checkedRun(session, feeds);
   if (Object.values(expected).includes(null))
@@ -27,20 +26,21 @@ function checkDataSet(session, name, { feeds, expected }) {
     if (found.some(Boolean)) throw new Error(`An output ${found.find(Boolean)}`);
   } else {
     expectOutputsClose(outputs, expected, {
-      ...SUITE_TOLERANCE,
+      ...tolerance,
       ...(FOURIER_CASES.test(name) && { atol: 1e-3 }),
     });
   }
   expectShapesPredicted(session, feeds, outputs);
 }
 
-async function runCase(runtime, { name, bytes, dataSets }) {
+async function runCase(runtime, testCase) {
+  const { name, bytes, dataSets } = testCase;
   const baseline = runtime.memory().usedBytes;
   let outcome = { status: RANDOM_CASES.test(name) ? 'random' : 'pass' };
   let session;
   try {
     session = await runtime.load(bytes);
-    for (const dataSet of dataSets) checkDataSet(session, name, dataSet);
+    for (const dataSet of dataSets) checkDataSet(session, testCase, dataSet);
   } catch (error) {
     if (error.name === 'RuntimeError')
       return { status: 'wrong', message: `Trap: ${error.message}`, spoiled: true };

@@ -71,15 +71,3 @@ export async function hubFile(repository, file) {
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   return new Uint8Array(await response.arrayBuffer());
 }
-
-/** The folder that holds the ONNX project's schemas and backend test cases. */
-export function onnxPackage() {
-  return cached(path.join(cache, 'onnx-1.22.0'), (scratch) => {
-    const wanted = (name) => /^onnx\/(onnx-(ml|data)\.proto|backend\/test\/data\/node\/.*[^/])$/.test(name);
-    for (const [name, bytes] of Object.entries(wheelFiles('onnx==1.22.0', wanted, scratch))) {
-      fs.mkdirSync(path.dirname(path.join(scratch, name)), { recursive: true });
-      fs.writeFileSync(path.join(scratch, name), bytes);
-    }
-    return path.join(scratch, 'onnx');
-  });
-}

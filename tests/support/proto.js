@@ -1,7 +1,7 @@
 // ONNX's protobuf messages, from the ONNX project's own schema.
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
-import { onnxPackage } from './downloads.js';
+import { onnxPackage } from './onnx/package.js';
 import { requireTool } from './require.js';
 import { ARRAYS, tensor } from './tensors.js';
 

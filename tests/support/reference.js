@@ -1,4 +1,5 @@
 // Native onnxruntime, the source of expected values.
+import { pythonSession } from './onnx/reference.js';
 import { requireTool } from './require.js';
 import { mapValues } from './tensors.js';
 
@@ -10,8 +11,12 @@ function toPlainTensor({ type, dims, data }) {
   return { type, dims: [...dims], data: bits };
 }
 
-/** `source` is a path or the bytes of a model; `options` are onnxruntime's session options. */
+/**
+ * `source` is a path or the bytes of a model; `options` are onnxruntime's session options. For a model that
+ * onnxruntime-node cannot run, `{ python: 'onnxruntime' }` or `{ python: 'onnx' }` picks a reference in Python.
+ */
 export async function referenceSession(source, options) {
+  if (options?.python) return pythonSession(source, options.python);
   const { InferenceSession, Tensor } = requireTool('onnxruntime-node');
   const session = await InferenceSession.create(source, { ...OPTIONS, ...options });
   // The constructor turns float16 bits into a Float16Array where there is one, which the addon cannot read.

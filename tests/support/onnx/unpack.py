@@ -1,0 +1,68 @@
+"""Writes the onnx package's protobuf schemas, operator schemas and node cases to a folder."""
+
+import json
+import shutil
+import sys
+import warnings
+from pathlib import Path
+
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+
+def describe_parameter(parameter):
+    return {"name": parameter.name, "option": parameter.option.name, "types": sorted(parameter.types)}
+
+
+def describe_schema(schema):
+    return {
+        "domain": schema.domain,
+        "name": schema.name,
+        "since": schema.since_version,
+        "deprecated": schema.deprecated,
+        "attributes": {
+            name: {"type": attribute.type.name, "required": attribute.required}
+            for name, attribute in schema.attributes.items()
+        },
+        "inputs": [describe_parameter(parameter) for parameter in schema.inputs],
+        "outputs": [describe_parameter(parameter) for parameter in schema.outputs],
+    }
+
+
+def to_message(value, info):
+    if isinstance(value, onnx.TensorProto):
+        return value
+    convert = {
+        "tensor_type": numpy_helper.from_array,
+        "sequence_type": numpy_helper.from_list,
+        "optional_type": numpy_helper.from_optional,
+        "map_type": numpy_helper.from_dict,
+    }[info.type.WhichOneof("value")]
+    return convert(value, info.name)
+
+
+def write_case(case, folder):
+    folder.mkdir(parents=True)
+    (folder / "model.onnx").write_bytes(case.model.SerializeToString())
+    (folder / "tolerance.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+    graph = case.model.graph
+    for number, (inputs, outputs) in enumerate(case.data_sets):
+        data_set = folder / f"test_data_set_{number}"
+        data_set.mkdir()
+        for prefix, values, infos in (("input", inputs, graph.input), ("output", outputs, graph.output)):
+            for index, (value, info) in enumerate(zip(values, infos, strict=True)):
+                (data_set / f"{prefix}_{index}.pb").write_bytes(to_message(value, info).SerializeToString())
+
+
+target = Path(sys.argv[1])
+for name in ("onnx-ml.proto", "onnx-data.proto"):
+    shutil.copy(Path(onnx.__file__).parent / name, target)
+
+schemas = sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: (s.domain, s.name, s.since_version))
+(target / "schemas.json").write_text(json.dumps([describe_schema(schema) for schema in schemas]))
+
+# Some cases overflow or divide by zero on purpose.
+warnings.simplefilter("ignore")
+for case in collect_testcases():
+    write_case(case, target / "node" / case.name)
