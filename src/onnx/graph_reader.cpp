@@ -85,6 +85,78 @@ int64_t readTypeProto(FileWindow& window, FileRange message, bool inSequence = f
   unsupported("a type attribute must be a tensor or a sequence of tensors");
 }
 
+void checkNodeCount(int64_t count) {
+  if (count > limits::kNodes)
+    fail(ErrorCode::Limit, "the model has more than the limit of {} nodes", limits::kNodes);
+}
+
+// Counts the nodes that expanding the calls would make, reading each function only once. A few
+// kilobytes of functions that each call the next twice come to billions.
+class NodeCounter {
+ public:
+  struct Count {
+    int64_t nodes = 0;
+    // How often each attribute of the enclosing function is used. One may hold a graph.
+    std::unordered_map<std::string, int64_t> uses;
+  };
+
+  NodeCounter(FileWindow& window, const std::unordered_map<std::string, FileRange>& functions)
+      : window_(window), functions_(functions) {}
+
+  Count countNodes(FileRange message, int nodeField, int depth) {
+    Count total;
+    // Nesting this deep is refused when the graph is read.
+    if (depth > limits::kNesting) return total;
+    for (Fields field(window_, message); field.next();) {
+      if (field.number() != nodeField) continue;
+      const Count* callee = countCallee(field.range(), depth + 1);
+      add(total.nodes, 1 + (callee != nullptr ? callee->nodes : 0));
+      for (Fields part(window_, field.range()); part.next();) {
+        if (part.number() == node_field::kAttribute) countAttribute(part.range(), callee, depth + 1, total);
+      }
+    }
+    return total;
+  }
+
+ private:
+  // Stops just past the limit, so that no product overflows.
+  static void add(int64_t& sum, int64_t more) { sum = std::min<int64_t>(sum + more, limits::kNodes + 1); }
+
+  // Null for a node that calls no function.
+  const Count* countCallee(FileRange node, int depth) {
+    const std::string key = qualifiedName(domainField(window_, node, node_field::kDomain),
+                                          textField(window_, node, node_field::kOpType)) +
+                            ':' + textField(window_, node, node_field::kOverload);
+    const auto function = functions_.find(key);
+    if (function == functions_.end()) return nullptr;
+    // A function that calls itself finds this empty count, and is refused when it is read.
+    const auto [entry, isNew] = counted_.try_emplace(key);
+    Count& count = entry->second;
+    if (isNew) count = countNodes(function->second, function_field::kNode, depth);
+    return &count;
+  }
+
+  void countAttribute(FileRange message, const Count* callee, int depth, Count& total) {
+    int64_t times = 1;
+    if (callee != nullptr) {
+      const auto uses = callee->uses.find(textField(window_, message, attribute_field::kName));
+      if (uses == callee->uses.end()) return;
+      times = uses->second;
+    }
+    for (Fields field(window_, message); field.next();) {
+      if (field.number() == attribute_field::kReference) add(total.uses[field.text()], times);
+      if (field.number() != attribute_field::kGraph) continue;
+      const Count graph = countNodes(field.range(), graph_field::kNode, depth);
+      add(total.nodes, times * graph.nodes);
+      for (const auto& [name, uses] : graph.uses) add(total.uses[name], times * uses);
+    }
+  }
+
+  FileWindow& window_;
+  const std::unordered_map<std::string, FileRange>& functions_;
+  std::unordered_map<std::string, Count> counted_;
+};
+
 }  // namespace
 
 // The names of one graph, or of one call to a function.
@@ -153,6 +225,8 @@ void GraphReader::addFunction(FileRange message) {
 }
 
 Graph* GraphReader::readMain(FileRange message, const Opsets& opsets) {
+  if (!functions_.empty())
+    checkNodeCount(NodeCounter(window_, functions_).countNodes(message, graph_field::kNode, 0).nodes);
   Scope root;
   root.opsets = &opsets;
   root.depth = -1;
@@ -196,8 +270,7 @@ void GraphReader::readNodes(FileRange message, int nodeField, Scope& scope) {
   // Outputs are defined first, since nodes may come in any order.
   for (Fields field(window_, message); field.next();) {
     if (field.number() != nodeField) continue;
-    if (++nodeCount_ > limits::kNodes)
-      fail(ErrorCode::Limit, "the model has more than the limit of {} nodes", limits::kNodes);
+    checkNodeCount(++nodeCount_);
     for (Fields part(window_, field.range()); part.next();) {
       if (part.number() == node_field::kOutput && part.range().length > 0)
         scope.define(model_.addValue(part.text()));

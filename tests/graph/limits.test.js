@@ -8,6 +8,7 @@ import {
   i64,
   model,
   node,
+  ref,
   withSessions,
 } from '../support/index.js';
 
@@ -64,11 +65,33 @@ test('functions nest 32 deep, and one that calls itself is past the limit', asyn
   await expectFails(model(recursive), { x }, 'LIMIT', /calls itself/);
 });
 
-test('functions that expand to a billion nodes are past the limit', async () => {
-  const runtime = await createRuntime({ heapBytes: 1 << 30 });
-  await expect(runtime.load(model(callTree(30, 2)))).rejects.toMatchObject({ code: 'LIMIT' });
+/** Few calls, but each uses a graph of 2,000 nodes that the main graph hands down as an attribute. */
+function handedDownGraph() {
+  const tree = callTree(10, 2);
+  const branch = ref('branch', 'GRAPH');
+  for (const [level, each] of tree.functions.entries()) {
+    each.attributes = ['branch'];
+    each.nodes = [0, 1].map((call) =>
+      level < 9
+        ? node(`local.f${level + 1}`, `v${call}`, `v${call + 1}`, { branch })
+        : node('If', `v${call}`, `v${call + 1}`, { then_branch: branch, else_branch: branch }),
+    );
+  }
+  const nodes = Array.from({ length: 2000 }, (_, index) => node('Neg', 'x', `n${index}`));
+  return { ...tree, nodes: [node('local.f0', 'x', 'y', { branch: { nodes, outputs: { n0: 'float32' } } })] };
+}
+
+test.each([
+  ['calls', callTree(30, 2)],
+  ['a graph in an attribute', handedDownGraph()],
+])('functions that multiply %s past the limit are refused before they fill a heap', async (_, graph) => {
+  const runtime = await createRuntime({ heapBytes: 1 << 20 });
+  await expect(runtime.load(model(graph))).rejects.toMatchObject({
+    code: 'LIMIT',
+    message: expect.stringMatching(/1000000 nodes/),
+  });
   runtime.dispose();
-}, 60_000);
+});
 
 test('an endless Loop stops at a trip limit that the caller sets', async () => {
   const body = {
