@@ -15,6 +15,8 @@ void describeHeap() {
   }
 }
 
+void resetPeak() { wasmHeap().resetPeak(); }
+
 void createAllocation(double bytes) {
   Allocation allocation(wasmHeap(), static_cast<uint64_t>(bytes));
   host::putAddress(allocation.data());
@@ -30,6 +32,7 @@ void failNthRequest(double n) { wasmHeap().failNthRequest(static_cast<uint64_t>(
 EMSCRIPTEN_BINDINGS(heap) {
   bind<markBaseline>("markBaseline");
   bind<describeHeap>("describeHeap");
+  bind<resetPeak>("resetPeak");
   bind<createAllocation>("createAllocation");
   bind<destroyAllocation>("destroyAllocation");
   bind<failNthRequest>("failNthRequest");

@@ -80,6 +80,10 @@ export class RuntimeHandle extends Handle implements Runtime {
     };
   }
 
+  resetPeak(): void {
+    this.context.engine.call('resetPeak');
+  }
+
   liveResources(): ReturnType<Runtime['liveResources']> {
     this.claim.check();
     forgetDisposedGuests(this.claim.descendants());

@@ -77,6 +77,8 @@ export interface Runtime extends Resource {
   tensor<T extends DataType>(type: T, dims: readonly number[]): HeapTensor<T>;
   scope(): Scope;
   memory(): MemoryStats;
+  /** Lowers `peakBytes` to what is used now, so that it measures what follows. */
+  resetPeak(): void;
   /** Everything not yet disposed, for finding what a program forgot. */
   liveResources(): { kind: string; label: string; bytes: number }[];
 }
@@ -86,6 +88,7 @@ export interface MemoryStats {
   heapBytes: number;
   /** Everything taken, static data and stack included. */
   usedBytes: number;
+  /** The most that was used since the runtime started, or since `resetPeak`. */
   peakBytes: number;
   /** The span that a run could use. */
   largestFreeBytes: number;

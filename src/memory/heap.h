@@ -39,6 +39,7 @@ class Heap {
   uint64_t heapBytes() const { return heapBytes_; }
   uint64_t usedBytes() const { return heapBytes_ - freeBytes_; }
   uint64_t peakBytes() const { return peakBytes_; }
+  void resetPeak() { peakBytes_ = usedBytes(); }
   uint64_t largestFreeBytes() const;
   uint64_t spanBytes() const;
   uint64_t allocations() const { return allocations_; }

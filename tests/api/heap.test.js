@@ -193,3 +193,19 @@ test(
     engine.destroy('destroyAllocation', filler);
   }, 2 ** 32),
 );
+
+test(
+  'after resetPeak, the peak is that of what follows',
+  inRuntime(async ({ runtime, load }) => {
+    const session = await load(addOne);
+    const growthFor = (count) => {
+      runtime.resetPeak();
+      const { peakBytes, usedBytes } = runtime.memory();
+      expect(peakBytes).toBe(usedBytes);
+      session.run({ x: f32(1, [count]) });
+      return runtime.memory().peakBytes - usedBytes;
+    };
+    expect(growthFor(MIB)).toBeGreaterThanOrEqual(4 * MIB);
+    expect(growthFor(1)).toBeLessThan(MIB);
+  }),
+);

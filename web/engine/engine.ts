@@ -16,6 +16,7 @@ type Binding =
   | `${'begin' | 'finish'}Update`
   | `${'session' | 'stream'}Bytes`
   | 'markBaseline'
+  | 'resetPeak'
   | 'seedRandom'
   | 'failNthRequest'
   | 'readCheckpointWeight'
