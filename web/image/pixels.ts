@@ -1,4 +1,5 @@
 // Gets an image's pixels, at the size that the tensor needs.
+import { describe, invalid, tagOf } from '../checks.js';
 import { PlateauError } from '../errors.js';
 
 /** ImageData, or anything of its shape: four bytes a pixel, row by row. */
@@ -34,13 +35,18 @@ export function sizeOf(image: ImageSource): Size {
       `The image is ${width}x${height}: it has not loaded yet, or has been closed.`,
     );
   }
-  if ('data' in image && image.data.length !== 4 * width * height) {
-    throw new PlateauError(
-      'INVALID_INPUT',
-      `${width}x${height} RGBA pixels take ${4 * width * height} bytes, not ${image.data.length}.`,
-    );
-  }
+  if ('data' in image) checkPixels(image);
   return { width, height };
+}
+
+function checkPixels({ width, height, data }: Pixels): void {
+  // Floats in 0..1, as in a float16 ImageData, would be taken for a nearly black image.
+  if (!/^Uint8(Clamped)?Array$/.test(tagOf(data)))
+    throw invalid(`Pixels must be bytes, in a Uint8ClampedArray or a Uint8Array, but got ${describe(data)}.`);
+  if (!Number.isInteger(width) || !Number.isInteger(height))
+    throw invalid(`An image cannot be ${width}x${height} pixels.`);
+  if (data.length !== 4 * width * height)
+    throw invalid(`${width}x${height} RGBA pixels take ${4 * width * height} bytes, not ${data.length}.`);
 }
 
 let context: OffscreenCanvasRenderingContext2D | null | undefined;
