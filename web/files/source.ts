@@ -21,9 +21,9 @@ export const isSource = (value: unknown): value is ModelSource =>
   ArrayBuffer.isView(value) ||
   /^(URL|Blob|File|Response|\w*ArrayBuffer)$/.test(tagOf(value));
 
-/** Whether a location is read from the disk rather than fetched. */
+/** Whether a location is read from the disk rather than fetched. A file's name may hold a colon. */
 export const isPath = (location: string): boolean =>
-  !/^[a-z][\w+.-]+:/i.test(location) && !!nodeBuiltin('node:fs');
+  !/^([a-z][\w+.-]+:\/\/|(https?|file|data|blob):)/i.test(location) && !!nodeBuiltin('node:fs');
 
 /** The URL or path of a source that has one. */
 export function locationOf(source: ModelSource): string | undefined {
