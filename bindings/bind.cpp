@@ -3,12 +3,7 @@
 namespace plateau::bindings {
 
 double putFailure(const Error& error) {
-  host::putNumber(static_cast<int>(error.code));
-  host::putText(error.message.text());
-  host::putText(error.node.text());
-  host::putText(error.op.text());
-  host::putSize(error.neededBytes);
-  host::putSize(error.exact ? 1 : 0);
+  wire::Failure::put(error);
   return -1;
 }
 

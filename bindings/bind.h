@@ -6,36 +6,32 @@
 #include <type_traits>
 
 #include "core/error.h"
-#include "host.h"
+#include "generated/protocol.h"
 
 namespace plateau::bindings {
 
-// The address of an object that JavaScript owns.
-using Address = uintptr_t;
+// Memory that JavaScript now owns: where its bytes start, and what to pass to destroyAllocation.
+struct HeapPlace {
+  const void* address;
+  const void* allocation;
+};
 
-template <typename T>
-T& at(Address address) {
-  return *reinterpret_cast<T*>(address);
-}
-
-inline Address addressOf(const void* object) { return reinterpret_cast<Address>(object); }
-
-// These put the failure for JavaScript to throw, and return -1.
+// These give the failure for JavaScript to throw, and return -1.
 double putFailure(const Error& error);
 double putFailure(const std::exception& exception);
 
-template <auto kFunction>
+template <auto kCall>
 struct Guarded;
 
-template <typename Result, typename... Args, Result (*kFunction)(Args...)>
-struct Guarded<kFunction> {
+template <typename Result, typename... Args, Result (*kCall)(Args...)>
+struct Guarded<kCall> {
   static double call(Args... args) {
     try {
       if constexpr (std::is_void_v<Result>) {
-        kFunction(args...);
+        kCall(args...);
         return 0;
       } else {
-        return kFunction(args...);
+        return wire::toNumber(kCall(args...));
       }
     } catch (const Error& error) {
       return putFailure(error);
@@ -45,10 +41,12 @@ struct Guarded<kFunction> {
   }
 };
 
-// Binds a function so that it returns its result, 0 if it has none, or -1 if it failed.
-template <auto kFunction>
-void bind(const char* name) {
-  emscripten::function(name, &Guarded<kFunction>::call);
+// Makes a function the one behind a call of protocol.mjs. JavaScript gets its result, 0 if it has none, or
+// -1 if it failed.
+template <typename Call, auto kFunction>
+void bind() {
+  constexpr auto kCall = &Call::template call<kFunction>;
+  emscripten::function(Call::kName, &Guarded<kCall>::call);
 }
 
 }  // namespace plateau::bindings

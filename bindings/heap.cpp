@@ -7,35 +7,35 @@ namespace {
 
 void markBaseline() { wasmHeap().markBaseline(); }
 
-void describeHeap() {
+auto describeHeap() {
+  struct Figures {
+    uint64_t usedBytes, peakBytes, largestFreeBytes, runBytes, allocations;
+  };
   const Heap& heap = wasmHeap();
-  for (const uint64_t figure :
-       {heap.usedBytes(), heap.peakBytes(), heap.largestFreeBytes(), heap.spanBytes(), heap.allocations()}) {
-    host::putSize(figure);
-  }
+  return Figures{heap.usedBytes(), heap.peakBytes(), heap.largestFreeBytes(), heap.spanBytes(),
+                 heap.allocations()};
 }
 
 void resetPeak() { wasmHeap().resetPeak(); }
 
-void createAllocation(double bytes) {
-  Allocation allocation(wasmHeap(), static_cast<uint64_t>(bytes));
-  host::putAddress(allocation.data());
-  host::putAddress(allocation.detach());
+HeapPlace createAllocation(uint64_t bytes) {
+  Allocation allocation(wasmHeap(), bytes);
+  return {allocation.data(), allocation.detach()};
 }
 
-void destroyAllocation(Address allocation) { wasmHeap().release(&at<std::byte>(allocation)); }
+void destroyAllocation(std::byte* allocation) { wasmHeap().release(allocation); }
 
-void failNthRequest(double n) { wasmHeap().failNthRequest(static_cast<uint64_t>(n)); }
+void failNthRequest(uint64_t n) { wasmHeap().failNthRequest(n); }
 
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(heap) {
-  bind<markBaseline>("markBaseline");
-  bind<describeHeap>("describeHeap");
-  bind<resetPeak>("resetPeak");
-  bind<createAllocation>("createAllocation");
-  bind<destroyAllocation>("destroyAllocation");
-  bind<failNthRequest>("failNthRequest");
+  bind<calls::MarkBaseline, markBaseline>();
+  bind<calls::DescribeHeap, describeHeap>();
+  bind<calls::ResetPeak, resetPeak>();
+  bind<calls::CreateAllocation, createAllocation>();
+  bind<calls::DestroyAllocation, destroyAllocation>();
+  bind<calls::FailNthRequest, failNthRequest>();
 }
 
 }  // namespace plateau::bindings

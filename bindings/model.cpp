@@ -7,103 +7,83 @@
 namespace plateau::bindings {
 namespace {
 
-void putValueInfo(const ValueInfo& info) {
-  host::putText(info.name);
-  host::putText(typeName(info.type));
-  host::putSize(info.hasRank ? 1 : 0);
-  host::putShape(info.dims);
-  host::putList(info.dimNames, host::putText);
-}
-
 template <typename LoaderOrSession>
-void describeSignature(Address address) {
-  const auto& model = at<LoaderOrSession>(address);
-  host::putList(model.inputs(), putValueInfo);
-  host::putList(model.outputs(), putValueInfo);
-  host::putList(model.metadata(), [](const auto& entry) {
-    host::putText(entry.first);
-    host::putText(entry.second);
-  });
+auto describeSignature(const LoaderOrSession& model) {
+  struct Signature {
+    const std::vector<ValueInfo>& inputs;
+    const std::vector<ValueInfo>& outputs;
+    const std::vector<std::pair<std::string, std::string>>& metadata;
+  };
+  return Signature{model.inputs(), model.outputs(), model.metadata()};
 }
 
-void putWeight(const NamedWeight& weight) {
-  host::putText(weight.name);
-  host::putTensor(weight.tensor);
-}
-
-void describeOperators() {
+void describeOperators(wire::Give<wire::Text> give) {
   for (const OperatorFamily* family = OperatorFamily::first(); family != nullptr; family = family->next()) {
     for (const OperatorEntry& entry : family->entries()) {
-      if (!isInternalOperator(entry.name)) host::putText(entry.name);
+      if (!isInternalOperator(entry.name)) give(entry.name);
     }
   }
 }
 
-void seedRandom(double entropy) { seedRandomSources(static_cast<uint64_t>(entropy)); }
+void seedRandom(uint64_t entropy) { seedRandomSources(entropy); }
 
-Address createLoader() { return addressOf(new Loader(wasmHeap(), host::files())); }
+Loader* createLoader() { return new Loader(wasmHeap(), host::files()); }
 
-void destroyLoader(Address loader) { delete &at<Loader>(loader); }
+void destroyLoader(Loader* loader) { delete loader; }
 
-void describeLocations(Address loader) {
-  host::putList(at<Loader>(loader).externalLocations(), host::putText);
+const auto& describeLocations(const Loader& loader) { return loader.externalLocations(); }
+
+auto describeMissing(const Loader& loader) { return loader.missingOperators(); }
+
+auto describeCheckpoint(const Loader& loader) { return loader.checkpointWeights(); }
+
+void readCheckpointWeight(const Loader& loader, int index, std::byte* destination) {
+  loader.readCheckpointWeight(index, destination);
 }
 
-void describeMissing(Address loader) { host::putList(at<Loader>(loader).missingOperators(), host::putText); }
-
-void describeCheckpoint(Address loader) { host::putList(at<Loader>(loader).checkpointWeights(), putWeight); }
-
-void readCheckpointWeight(Address loader, int index, Address destination) {
-  at<Loader>(loader).readCheckpointWeight(index, &at<std::byte>(destination));
+Session* compile(Loader& loader, protocol::CompileOptions taken) {
+  return loader
+      .compile({.allUpdatable = taken.allUpdatable,
+                .updatable = std::move(taken.updatable),
+                .maxLoopTrips = taken.maxLoopTrips.value_or(limits::kDefaultLoopTrips),
+                .optimize = taken.optimize})
+      .release();
 }
 
-Address compile(Address loader) {
-  CompileOptions options;
-  options.optimize = host::takeInt() != 0;
-  const auto maxLoopTrips = static_cast<int64_t>(host::takeNumber());
-  if (maxLoopTrips >= 0) options.maxLoopTrips = maxLoopTrips;
-  options.allUpdatable = host::takeInt() != 0;
-  options.updatable.resize(host::takeInt());
-  for (std::string& name : options.updatable) name = host::takeText();
-  return addressOf(at<Loader>(loader).compile(options).release());
+void destroySession(Session* session) { delete session; }
+
+uint64_t sessionBytes(const Session& session) { return session.heldBytes(); }
+
+void describeStrings(const Session& session, wire::Give<wire::Text> give) {
+  for (uint32_t index = 0; index < session.strings().size(); ++index) give(session.strings()[index]);
 }
 
-void destroySession(Address session) { delete &at<Session>(session); }
+const auto& describeWeights(const Session& session) { return session.updatableWeights(); }
 
-double sessionBytes(Address session) { return static_cast<double>(at<Session>(session).heldBytes()); }
+void beginUpdate(Session& session) { session.beginUpdate(); }
 
-void describeStrings(Address session) {
-  const StringTable& strings = at<Session>(session).strings();
-  host::putSize(strings.size());
-  for (uint32_t index = 0; index < strings.size(); ++index) host::putText(strings[index]);
-}
-
-void describeWeights(Address session) { host::putList(at<Session>(session).updatableWeights(), putWeight); }
-
-void beginUpdate(Address session) { at<Session>(session).beginUpdate(); }
-
-void finishUpdate(Address session) { at<Session>(session).finishUpdate(); }
+void finishUpdate(Session& session) { session.finishUpdate(); }
 
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(model) {
-  bind<describeOperators>("describeOperators");
-  bind<seedRandom>("seedRandom");
-  bind<createLoader>("createLoader");
-  bind<destroyLoader>("destroyLoader");
-  bind<describeSignature<Loader>>("describeFile");
-  bind<describeLocations>("describeLocations");
-  bind<describeMissing>("describeMissing");
-  bind<describeCheckpoint>("describeCheckpoint");
-  bind<readCheckpointWeight>("readCheckpointWeight");
-  bind<compile>("compile");
-  bind<destroySession>("destroySession");
-  bind<describeSignature<Session>>("describeSession");
-  bind<sessionBytes>("sessionBytes");
-  bind<describeStrings>("describeStrings");
-  bind<describeWeights>("describeWeights");
-  bind<beginUpdate>("beginUpdate");
-  bind<finishUpdate>("finishUpdate");
+  bind<calls::DescribeOperators, describeOperators>();
+  bind<calls::SeedRandom, seedRandom>();
+  bind<calls::CreateLoader, createLoader>();
+  bind<calls::DestroyLoader, destroyLoader>();
+  bind<calls::DescribeFile, describeSignature<Loader>>();
+  bind<calls::DescribeLocations, describeLocations>();
+  bind<calls::DescribeMissing, describeMissing>();
+  bind<calls::DescribeCheckpoint, describeCheckpoint>();
+  bind<calls::ReadCheckpointWeight, readCheckpointWeight>();
+  bind<calls::Compile, compile>();
+  bind<calls::DestroySession, destroySession>();
+  bind<calls::DescribeSession, describeSignature<Session>>();
+  bind<calls::SessionBytes, sessionBytes>();
+  bind<calls::DescribeStrings, describeStrings>();
+  bind<calls::DescribeWeights, describeWeights>();
+  bind<calls::BeginUpdate, beginUpdate>();
+  bind<calls::FinishUpdate, finishUpdate>();
 }
 
 }  // namespace plateau::bindings

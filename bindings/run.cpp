@@ -8,152 +8,129 @@
 namespace plateau::bindings {
 namespace {
 
-// The slots of web/engine/host.ts. A workload's cases come last.
-const host::SlotRequest kRunning(0);
-const host::SlotRequest kValues(1);
-const host::SlotRequest kCapacities(2);
-constexpr int kFirstCase = 3;
+const host::HeldRequest kRunning(host::HeldRequest::kRunning);
 
 class Profiler final : public StepObserver {
  public:
   void beforeStep() override { start_ = host::now(); }
   void afterStep(const std::string& name, const std::string& op, uint64_t bytes) override {
-    host::putNumber(host::now() - start_);
-    host::putText(name);
-    host::putText(op);
-    host::putSize(bytes);
+    struct Step {
+      std::string_view name, op;
+      double milliseconds;
+      uint64_t bytes;
+    };
+    give(Step{name, op, host::now() - start_, bytes});
   }
+
+  wire::Give<wire::ProfiledStep> give;
 
  private:
   double start_ = 0;
 };
 
-Profiler profiler;
-
-StreamSpec takeStreamSpec() {
-  StreamSpec spec{.values = &kValues, .capacities = &kCapacities};
-  spec.state.resize(host::takeInt());
-  for (StreamSpec::State& state : spec.state) state = {host::takeInt(), host::takeInt()};
+// The result points into `taken`.
+StreamSpec toStreamSpec(const protocol::StreamSpec& taken) {
+  StreamSpec spec{.values = &taken.values, .capacities = &taken.capacities};
+  spec.state.reserve(taken.state.size());
+  for (const auto [input, output] : taken.state)
+    spec.state.push_back({static_cast<int>(input), static_cast<int>(output)});
   return spec;
 }
 
 template <typename Use>
-void withWorkload(Use use) {
-  const int count = host::takeInt();
-  std::vector<host::SlotRequest> requests;
+auto withWorkload(const protocol::Workload& taken, Use use) {
   std::vector<const Request*> cases;
-  requests.reserve(count);
-  cases.reserve(count);
-  for (int index = 0; index < count; ++index) cases.push_back(&requests.emplace_back(kFirstCase + index));
-  const bool hasStream = host::takeInt() != 0;
-  const StreamSpec spec = hasStream ? takeStreamSpec() : StreamSpec{};
-  use(Workload{cases, hasStream ? &spec : nullptr});
+  cases.reserve(taken.cases.size());
+  for (const Request& request : taken.cases) cases.push_back(&request);
+  const StreamSpec spec = taken.stream ? toStreamSpec(*taken.stream) : StreamSpec{};
+  return use(Workload{cases, taken.stream ? &spec : nullptr});
 }
 
-void putProgress(Progress progress) {
-  host::putNumber(progress.done);
-  host::putNumber(progress.total);
+MemoryEstimate estimate(Session& session, const protocol::Workload& taken) {
+  return withWorkload(taken, [&](const Workload& workload) { return session.estimate(workload); });
 }
 
-void estimate(Address session) {
-  withWorkload([&](const Workload& workload) {
-    const MemoryEstimate result = at<Session>(session).estimate(workload);
-    for (const uint64_t bytes : {result.heapBytes, result.weightBytes, result.runBytes, result.streamBytes}) {
-      host::putSize(bytes);
-    }
-    host::putList(result.unbounded, host::putText);
-  });
+auto forecast(Session& session, const Request& request) { return session.forecast(request).outputs; }
+
+void beginLoad(Session& session, const protocol::Workload& taken) {
+  withWorkload(taken, [&](const Workload& workload) { session.beginLoad(workload); });
 }
 
-void forecast(Address session) {
-  host::putList(at<Session>(session).forecast(kValues).outputs, [](const Forecast::Output& output) {
-    host::putSize(output.hasRank ? 1 : 0);
-    host::putSize(output.openAxes);
-    host::putShape(output.shape);
-  });
-}
+bool continueLoad(Session& session, double until) { return session.continueLoad({host::now, until}); }
 
-void beginLoad(Address session) {
-  withWorkload([&](const Workload& workload) { at<Session>(session).beginLoad(workload); });
-}
+Progress describeLoadProgress(const Session& session) { return session.loadProgress(); }
 
-bool continueLoad(Address session, double until) {
-  return at<Session>(session).continueLoad({host::now, until});
-}
+void beginRun(Session& session, Stream* stream) { session.beginRun(kRunning, stream); }
 
-void describeLoadProgress(Address session) { putProgress(at<Session>(session).loadProgress()); }
+bool continueRun(Session& session, double until) { return session.continueRun({host::now, until}); }
 
-void beginRun(Address session, Address stream, int profiled) {
-  at<Session>(session).beginRun(kRunning, stream != 0 ? &at<Stream>(stream) : nullptr,
-                                profiled != 0 ? &profiler : nullptr);
-}
+Progress describeRunProgress(const Session& session) { return session.runProgress(); }
 
-bool continueRun(Address session, double until) {
-  return at<Session>(session).continueRun({host::now, until});
-}
-
-void describeRunProgress(Address session) { putProgress(at<Session>(session).runProgress()); }
-
-void describeOutputs(Address address) {
-  const auto& session = at<Session>(address);
+void describeOutputs(const Session& session, wire::Give<wire::Tensor> give) {
   for (int index = 0; index < std::ssize(session.outputs()); ++index) {
-    if (kRunning.wants(index)) host::putTensor(session.output(index));
+    if (kRunning.wants(index)) give(session.output(index));
   }
 }
 
-// One crossing for a run that does not pause.
-void run(Address session, Address stream, int profiled) {
-  beginRun(session, stream, profiled);
-  at<Session>(session).continueRun({});
-  if (profiled == 0) describeOutputs(session);
+// A run that does not pause, in one call, since each call from JavaScript has a cost.
+void run(Session& session, Stream* stream, wire::Give<wire::Tensor> give) {
+  session.beginRun(kRunning, stream);
+  session.continueRun({});
+  describeOutputs(session, give);
 }
 
-void holdOutputs(Address session) {
-  std::vector<int> indices(host::takeInt());
-  for (int& index : indices) index = host::takeInt();
-  for (Allocation& allocation : at<Session>(session).holdOutputs(indices)) {
-    host::putAddress(allocation.data());
-    host::putAddress(allocation.detach());
-  }
+void profile(Session& session, wire::Give<wire::ProfiledStep> give) {
+  // The session points to it until endRun.
+  static Profiler profiler;
+  profiler.give = give;
+  session.beginRun(kRunning, nullptr, &profiler);
+  session.continueRun({});
 }
 
-void commitRun(Address session) { at<Session>(session).commitRun(); }
-
-void endRun(Address session) { at<Session>(session).endRun(); }
-
-Address createStream(Address session) {
-  return addressOf(new Stream(at<Session>(session), takeStreamSpec()));
+void holdOutputs(Session& session, const std::vector<int64_t>& taken, wire::Give<wire::HeapPlace> give) {
+  const std::vector<int> indices(taken.begin(), taken.end());
+  for (Allocation& allocation : session.holdOutputs(indices))
+    give(HeapPlace{allocation.data(), allocation.detach()});
 }
 
-void destroyStream(Address stream) { delete &at<Stream>(stream); }
+void commitRun(Session& session) { session.commitRun(); }
 
-double streamBytes(Address stream) { return static_cast<double>(at<Stream>(stream).heldBytes()); }
+void endRun(Session& session) { session.endRun(); }
 
-void resetStream(Address stream) { at<Stream>(stream).reset(kValues); }
+Stream* createStream(Session& session, const protocol::StreamSpec& taken) {
+  return new Stream(session, toStreamSpec(taken));
+}
 
-void describeState(Address stream, int index) { host::putTensor(at<Stream>(stream).held()[index].tensor); }
+void destroyStream(Stream* stream) { delete stream; }
+
+uint64_t streamBytes(const Stream& stream) { return stream.heldBytes(); }
+
+void resetStream(Stream& stream, const Request& values) { stream.reset(values); }
+
+const Tensor& describeState(const Stream& stream, int index) { return stream.held()[index].tensor; }
 
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(runs) {
-  bind<estimate>("estimate");
-  bind<forecast>("forecast");
-  bind<beginLoad>("beginLoad");
-  bind<continueLoad>("continueLoad");
-  bind<describeLoadProgress>("describeLoadProgress");
-  bind<beginRun>("beginRun");
-  bind<continueRun>("continueRun");
-  bind<describeRunProgress>("describeRunProgress");
-  bind<describeOutputs>("describeOutputs");
-  bind<run>("run");
-  bind<holdOutputs>("holdOutputs");
-  bind<commitRun>("commitRun");
-  bind<endRun>("endRun");
-  bind<createStream>("createStream");
-  bind<destroyStream>("destroyStream");
-  bind<streamBytes>("streamBytes");
-  bind<resetStream>("resetStream");
-  bind<describeState>("describeState");
+  bind<calls::Estimate, estimate>();
+  bind<calls::Forecast, forecast>();
+  bind<calls::BeginLoad, beginLoad>();
+  bind<calls::ContinueLoad, continueLoad>();
+  bind<calls::DescribeLoadProgress, describeLoadProgress>();
+  bind<calls::BeginRun, beginRun>();
+  bind<calls::ContinueRun, continueRun>();
+  bind<calls::DescribeRunProgress, describeRunProgress>();
+  bind<calls::DescribeOutputs, describeOutputs>();
+  bind<calls::Run, run>();
+  bind<calls::Profile, profile>();
+  bind<calls::HoldOutputs, holdOutputs>();
+  bind<calls::CommitRun, commitRun>();
+  bind<calls::EndRun, endRun>();
+  bind<calls::CreateStream, createStream>();
+  bind<calls::DestroyStream, destroyStream>();
+  bind<calls::StreamBytes, streamBytes>();
+  bind<calls::ResetStream, resetStream>();
+  bind<calls::DescribeState, describeState>();
 }
 
 }  // namespace plateau::bindings

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildTargets, objectTarget, wasmFolder } from './lib/cmake.mjs';
 import { ensurePackages } from './lib/packages.mjs';
+import { writeProtocol } from './lib/protocol.mjs';
 import { main, run, ScriptError } from './lib/system.mjs';
 import { ensureToolchain } from './lib/toolchain.mjs';
 
@@ -72,6 +73,7 @@ await main(async () => {
   if (process.env.npm_lifecycle_event === 'prepare' && process.env.npm_config_ignore_scripts === 'true')
     return;
   const sets = chosenKernelSets();
+  writeProtocol();
   if (options.objects) compileObjects(sets);
   else if (options['cpp-tests']) runCppTests(sets);
   else await buildPackage(sets);

@@ -7,6 +7,7 @@ import { availableParallelism } from 'node:os';
 import path from 'node:path';
 import { parseArgs, promisify } from 'node:util';
 import { ensurePackages } from './lib/packages.mjs';
+import { writeProtocol } from './lib/protocol.mjs';
 import { main, outputOf, root, run, say, ScriptError } from './lib/system.mjs';
 import { ensureToolchain, pythonTools } from './lib/toolchain.mjs';
 
@@ -135,6 +136,7 @@ const TOOLS = {
 };
 
 await main(async () => {
+  writeProtocol();
   const listed = outputOf('git', [
     'ls-files',
     '-z',

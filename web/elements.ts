@@ -1,7 +1,7 @@
 // The element types, and the arrays that hold them.
 import { describe, invalid, showDims } from './checks.js';
 import { PlateauError } from './errors.js';
-import type { DataType, TensorData } from './types.js';
+import type { DataType, TensorData } from './tensor-types.js';
 
 export type NumberArray = TensorData[Exclude<DataType, 'string'>];
 export type Elements = TensorData[DataType];

@@ -46,11 +46,10 @@ export class RuntimeHandle extends Handle implements Runtime {
       const workload = model.workload(options);
       // Only an estimate finds maxShapes that do not suit the model.
       if (options.maxShapes ?? options.stream) model.estimate(workload);
-      withFiles(engine, files, () => engine.send(workload, 'beginLoad', address));
+      withFiles(engine, files, () => engine.calls.beginLoad(address, workload));
       for (let isDone = false; !isDone;) {
-        isDone = withFiles(engine, files, () => engine.call('continueLoad', address, task.deadline) === 1);
-        const reply = engine.ask('describeLoadProgress', address);
-        const [done, total] = [reply.number(), reply.number()];
+        isDone = withFiles(engine, files, () => engine.calls.continueLoad(address, task.deadline) === 1);
+        const { done, total } = engine.calls.describeLoadProgress(address);
         yield { report: () => onProgress?.({ phase: 'prepare', done: isDone ? total : done, total }) };
       }
       return (session = new SessionHandle(this, model));
@@ -69,19 +68,11 @@ export class RuntimeHandle extends Handle implements Runtime {
 
   memory(): MemoryStats {
     const { engine } = this.context;
-    const reply = engine.ask('describeHeap');
-    return {
-      heapBytes: engine.host.bytes.buffer.byteLength,
-      usedBytes: reply.number(),
-      peakBytes: reply.number(),
-      largestFreeBytes: reply.number(),
-      runBytes: reply.number(),
-      allocations: reply.number(),
-    };
+    return { heapBytes: engine.host.bytes.buffer.byteLength, ...engine.calls.describeHeap() };
   }
 
   resetPeak(): void {
-    this.context.engine.call('resetPeak');
+    this.context.engine.calls.resetPeak();
   }
 
   liveResources(): ReturnType<Runtime['liveResources']> {
@@ -92,13 +83,11 @@ export class RuntimeHandle extends Handle implements Runtime {
 
   /** For tests: the nth request to the heap from now finds no room. 0 turns that off. */
   [Symbol.for('plateau.failNthRequest')](n: number): void {
-    this.context.engine.call('failNthRequest', n);
+    this.context.engine.calls.failNthRequest(n);
   }
 
   /** For tests and the docs: the operators that a file may name. */
   [Symbol.for('plateau.operators')](): string[] {
-    const names: string[] = [];
-    for (const reply = this.context.engine.ask('describeOperators'); !reply.done;) names.push(reply.text());
-    return names.sort();
+    return this.context.engine.calls.describeOperators().sort();
   }
 }

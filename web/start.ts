@@ -88,9 +88,9 @@ export async function inspectModel(
   return inScratch(files, options, function* ({ engine }) {
     yield* files.readMain();
     return withLoader(engine, files, (loader) => ({
-      ...readDeclared(engine.ask('describeFile', loader)),
-      missingOperators: engine.ask('describeMissing', loader).texts(),
-      externalData: engine.ask('describeLocations', loader).texts(),
+      ...readDeclared(engine.calls.describeFile(loader)),
+      missingOperators: engine.calls.describeMissing(loader),
+      externalData: engine.calls.describeLocations(loader),
     }));
   });
 }

@@ -7,7 +7,7 @@ import {
   elementType,
   type NumberArray,
 } from './elements.js';
-import type { DataType, TensorData, TensorLike } from './types.js';
+import type { DataType, TensorData, TensorLike } from './tensor-types.js';
 
 const WHAT = 'The tensor';
 

@@ -1,5 +1,8 @@
 // The public types. Their comments are written for the package's users.
+import type { DataType, TensorData, TensorLike } from './tensor-types.js';
 import type { Tensor } from './tensor.js';
+
+export type { DataType, TensorData, TensorLike };
 
 export interface RuntimeOptions {
   /** The size of the memory, from 1 MiB to 4 GiB. */
@@ -196,30 +199,6 @@ export interface Stream extends Resource {
   reset(state?: InputShapes): void;
 }
 
-/** float16 is held as bits; a Float16Array is accepted as input. */
-export interface TensorData {
-  float32: Float32Array;
-  float64: Float64Array;
-  float16: Uint16Array;
-  bool: Uint8Array;
-  string: string[];
-  int8: Int8Array;
-  int16: Int16Array;
-  int32: Int32Array;
-  int64: BigInt64Array;
-  uint8: Uint8Array;
-  uint16: Uint16Array;
-  uint32: Uint32Array;
-  uint64: BigUint64Array;
-}
-export type DataType = keyof TensorData;
-
-/** Any object of this shape is accepted, onnxruntime's tensors included. */
-export interface TensorLike {
-  readonly type: string;
-  readonly data: ArrayBufferView | readonly string[];
-  readonly dims: readonly number[];
-}
 export interface HeapTensor<T extends DataType = DataType> extends TensorLike, Resource {
   readonly type: T;
   /** A view of the heap, valid until dispose. `postMessage` would clone the whole heap with it: send a `copy()`. */

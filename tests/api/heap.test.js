@@ -60,12 +60,16 @@ describe('those checks fail when a leak is put in', () => {
   async function leaky(method, binding, leak) {
     const runtime = await createRuntime({ heapBytes: 8 * MIB });
     const { engine } = runtime.context;
-    const original = engine[method].bind(engine);
-    engine[method] = (name, ...args) =>
-      name === binding ? leak(engine, () => original(name, ...args)) : original(name, ...args);
+    if (method === 'destroy') {
+      const destroy = engine.destroy.bind(engine);
+      engine.destroy = (name, address) => (name === binding ? leak() : destroy(name, address));
+    } else {
+      const original = engine.calls[binding];
+      engine.calls[binding] = (...args) => leak(engine, () => original(...args));
+    }
     return runtime;
   }
-  const losesAByte = (engine, proceed) => (engine.ask('createAllocation', 1), proceed());
+  const losesAByte = (engine, proceed) => (engine.calls.createAllocation(1), proceed());
 
   test.each([
     ['a run that is never ended', 'runs', ['destroy', 'endRun', () => {}], /runBytes/],
@@ -168,8 +172,7 @@ test(
   inRuntime(async ({ runtime, scope, load }) => {
     // Straight from the allocator, since a heap tensor is cleared, which would take real memory.
     const { engine } = runtime.context;
-    const reply = engine.ask('createAllocation', 2 ** 31);
-    const [, filler] = [reply.number(), reply.number()];
+    const filler = engine.calls.createAllocation(2 ** 31).allocation;
 
     const x = scope.tensor('float32', [3]);
     expect(x.data.byteOffset).toBeGreaterThan(2 ** 31);

@@ -1,36 +1,17 @@
 // One wasm instance, and the way to call its bindings.
 import { instantiate, type Instance, type InstanceOptions } from '../binary/index.js';
 import { PlateauError } from '../errors.js';
-import { Host, type Message } from './host.js';
-import { failureOf, Reply } from './reply.js';
+import { failureOf } from './failure.js';
+import { type Bindings, type Calls, callsOver } from './generated/protocol.js';
+import { Host } from './host.js';
+import { type Line, type Message, type Read, readTensor, type Write } from './wire.js';
 
-type Destructor = 'destroyAllocation' | 'destroyLoader' | 'destroySession' | 'destroyStream' | 'endRun';
+type Destructor = Extract<keyof Calls, `destroy${string}` | 'endRun'>;
+type Module = Bindings & { host: Host };
 
-/** The functions of bindings/. Each takes numbers, and returns its result or -1. */
-type Binding =
-  | Destructor
-  | `create${'Block' | 'Loader' | 'Stream'}`
-  | `describe${'Heap' | 'Operators' | 'File' | 'Locations' | 'Missing' | 'Checkpoint' | 'Session'}`
-  | `describe${'Strings' | 'Weights' | 'LoadProgress' | 'RunProgress' | 'Outputs' | 'State'}`
-  | `${'begin' | 'continue'}${'Load' | 'Run'}`
-  | `${'begin' | 'finish'}Update`
-  | `${'session' | 'stream'}Bytes`
-  | 'markBaseline'
-  | 'resetPeak'
-  | 'seedRandom'
-  | 'failNthRequest'
-  | 'readCheckpointWeight'
-  | 'compile'
-  | 'estimate'
-  | 'forecast'
-  | 'run'
-  | 'holdOutputs'
-  | 'commitRun'
-  | 'resetStream';
-
-type Module = Record<Binding, (...args: number[]) => number> & { host: Host };
-
-export class Engine {
+export class Engine implements Line<Bindings> {
+  /** The calls of bindings/protocol.mjs. Each returns its result, or throws its failure. */
+  readonly calls: Calls = callsOver(this);
   readonly kernels: 'simd' | 'relaxed';
   readonly threads: number;
   readonly compiled: WebAssembly.Module;
@@ -46,49 +27,50 @@ export class Engine {
     this.compiled = instance.compiled;
     this.#instance = instance;
     instance.module.host = new Host(instance.memory.buffer);
-    this.call('seedRandom', Math.random() * Number.MAX_SAFE_INTEGER);
-    this.call('markBaseline');
+    this.calls.seedRandom(Math.random() * Number.MAX_SAFE_INTEGER);
+    this.calls.markBaseline();
   }
 
-  get #module(): Module {
+  get bindings(): Module {
     if (!this.#instance) throw new PlateauError('DISPOSED', 'The runtime has been disposed.');
     return this.#instance.module;
   }
 
   get host(): Host {
-    return this.#module.host;
+    return this.bindings.host;
   }
 
-  /** Returns the binding's result, or throws its failure. */
-  call(binding: Binding, ...args: number[]): number {
-    const module = this.#module;
-    const result = module[binding](...args);
-    if (result < 0) throw failureOf(module.host.reply.splice(0));
+  check(result: number): number {
+    if (result < 0) throw failureOf(this.host.reply.splice(0));
     return result;
   }
 
-  /** `call`, for a binding that takes a message. */
-  send(message: Message, binding: Binding, ...args: number[]): number {
+  send<T>(write: Write<T>, taken: T, call: () => number): number {
     const { host } = this;
-    host.message = { values: message.values?.slice().reverse(), requests: message.requests };
+    const message: Message = { values: [], requests: [] };
+    write(message, taken);
+    message.values.reverse();
+    host.message = message;
     try {
-      return this.call(binding, ...args);
+      return call();
     } finally {
       host.message = undefined;
     }
   }
 
-  /** Takes what the last call has put. */
-  reply(): Reply {
-    const { host } = this;
-    const reply = new Reply(host.reply);
-    host.reply = [];
-    return reply;
+  read<T>(read: Read<T>): T {
+    return read({ values: this.host.reply.splice(0), next: 0 });
   }
 
-  ask(binding: Binding, ...args: number[]): Reply {
-    this.call(binding, ...args);
-    return this.reply();
+  readEach<T>(read: Read<T>): T[] {
+    const { host } = this;
+    const reply = { values: host.reply, next: 0 };
+    host.reply = [];
+    // Each tensor is one value already, so a run builds no second list.
+    if (read === readTensor) return reply.values as T[];
+    const items: T[] = [];
+    while (reply.next < reply.values.length) items.push(read(reply));
+    return items;
   }
 
   /** Never throws: once the instance is gone, so is all that it held. */

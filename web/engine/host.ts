@@ -1,57 +1,22 @@
-// JavaScript's view of the heap, and what the wasm may ask of it during a call; bindings/host.cpp is the
-// other side. No answer may throw, since that would skip destructors in wasm: callers validate first.
+// JavaScript's view of the heap, and its answers to what the wasm asks during a call. No answer may throw,
+// since an exception from JavaScript would skip the C++ destructors: callers check their arguments first.
 import { allocating, countOf, ELEMENT_TYPES, type ElementType, type NumberArray } from '../elements.js';
+import { FeedFields, FeedKindNumbers, type Imports, TensorFields } from './generated/protocol.js';
 import { decodeText } from './text.js';
-
-/** A tensor in the heap. */
-export interface Placed {
-  type: ElementType;
-  address: number;
-  dims: number[];
-  /** Absent where it is dense. A stream's state has the strides of its capacity. */
-  strides?: number[];
-}
-
-export type Answer = number | string | Placed;
-
-/** An input: dims alone, elements to copy in, or elements at an address of the heap. */
-export interface Feed {
-  dims: readonly number[];
-  type?: ElementType;
-  data?: NumberArray;
-  address?: number;
-}
-
-export interface Request {
-  /** By input. */
-  feeds: (Feed | undefined)[];
-  /** By output. Default: all. */
-  wanted?: readonly boolean[];
-}
-
-/** What a binding takes besides its arguments. */
-export interface Message {
-  /** A text is its length and then its bytes. */
-  values?: (number | Uint8Array)[];
-  /** From slot 1 on: a stream's values (or any lone request), its capacities, and a workload's cases. */
-  requests?: (Request | undefined)[];
-}
-
-// Feed::Kind in src/runtime/request.h.
-const [SHAPE_ONLY, OUTSIDE, IN_HEAP] = [1, 2, 3];
+import type { Answer, Feed, Message, Placed, Request } from './wire.js';
 
 /** Longer than any name, and shorter than the longest string that an engine allows. */
 const MAX_TEXT_BYTES = 2 ** 27;
 
 export const now = (): number => (typeof performance === 'undefined' ? Date.now() : performance.now());
 
-export class Host {
+export class Host implements Imports {
   readonly bytes: Uint8Array;
   /** The whole heap as each element type, by code. */
   readonly #views: NumberArray[] = [];
   readonly #doubles: Float64Array;
   readonly now = now;
-  /** Slot 0. */
+  /** The run in progress, which is request number 0. */
   running: Request | undefined;
   message: Message | undefined;
   files: readonly Uint8Array[] = [];
@@ -96,13 +61,13 @@ export class Host {
     return to;
   }
 
-  /** Values are taken from the end, so Engine reverses them. */
+  /** Values are taken from the end, so they are stored in reverse. */
   take(): number {
-    return this.message?.values?.pop() as number;
+    return this.message?.values.pop() as number;
   }
 
   takeBytes(to: number): void {
-    this.bytes.set(this.message?.values?.pop() as Uint8Array, to);
+    this.bytes.set(this.message?.values.pop() as Uint8Array, to);
   }
 
   put(value: number): void {
@@ -113,16 +78,16 @@ export class Host {
     this.reply.push(decodeText(this.bytes.subarray(from, from + Math.min(length, MAX_TEXT_BYTES))));
   }
 
-  /** Reads a TensorFields. */
   putTensor(from: number): void {
     const fields = this.#doubles;
     const at = from / Float64Array.BYTES_PER_ELEMENT;
-    const rank = fields[at + 2];
+    const rank = fields[at + TensorFields.rank];
+    const dimsAt = at + TensorFields.dimsThenStrides;
     this.reply.push({
-      type: ELEMENT_TYPES[fields[at] - 1],
-      address: fields[at + 1],
-      dims: this.#numbersAt(at + 4, rank),
-      strides: fields[at + 3] ? this.#numbersAt(at + 4 + rank, rank) : undefined,
+      type: ELEMENT_TYPES[fields[at + TensorFields.type] - 1],
+      address: fields[at + TensorFields.address],
+      dims: this.#numbersAt(dimsAt, rank),
+      strides: fields[at + TensorFields.hasStrides] ? this.#numbersAt(dimsAt + rank, rank) : undefined,
     });
   }
 
@@ -140,25 +105,30 @@ export class Host {
     if (this.fileSize(file) > 0) this.bytes.set(this.files[file].subarray(offset, offset + length), to);
   }
 
-  #request(slot: number): Request | undefined {
-    return slot === 0 ? this.running : this.message?.requests?.[slot - 1];
+  #request(number: number): Request | undefined {
+    return number === 0 ? this.running : this.message?.requests[number - 1];
   }
 
   /** Fills in a FeedFields, whose zeros mean an absent feed. */
-  describeFeed(slot: number, input: number, to: number): void {
-    const feed = this.#request(slot)?.feeds[input];
+  describeFeed(request: number, input: number, to: number): void {
+    const feed = this.#request(request)?.feeds[input];
     if (!feed) return;
     const fields = this.#doubles;
-    let at = to / Float64Array.BYTES_PER_ELEMENT;
-    fields[at++] = feed.data ? OUTSIDE : feed.address ? IN_HEAP : SHAPE_ONLY;
-    fields[at++] = feed.type?.code ?? 0;
-    fields[at++] = feed.address ?? 0;
-    fields[at++] = feed.dims.length;
-    for (const dim of feed.dims) fields[at++] = dim;
+    const at = to / Float64Array.BYTES_PER_ELEMENT;
+    const { dims } = feed;
+    fields[at + FeedFields.kind] = feed.data
+      ? FeedKindNumbers.outside
+      : feed.address
+        ? FeedKindNumbers.inHeap
+        : FeedKindNumbers.shapeOnly;
+    fields[at + FeedFields.type] = feed.type?.code ?? 0;
+    fields[at + FeedFields.address] = feed.address ?? 0;
+    fields[at + FeedFields.rank] = dims.length;
+    for (let axis = 0; axis < dims.length; axis++) fields[at + FeedFields.dims + axis] = dims[axis];
   }
 
-  copyFeed(slot: number, input: number, to: number): void {
-    const { type, data, dims } = this.#request(slot)?.feeds[input] as Required<Feed>;
+  copyFeed(request: number, input: number, to: number): void {
+    const { type, data, dims } = this.#request(request)?.feeds[input] as Required<Feed>;
     const count = countOf(dims);
     // Its buffer may have been detached or resized while the run was paused.
     if (count === 0 || data.length !== count) return;
@@ -167,7 +137,7 @@ export class Host {
     for (let at = to; at < to + count; at++) if (this.bytes[at] > 1) this.bytes[at] = 1;
   }
 
-  wants(slot: number, output: number): boolean {
-    return this.#request(slot)?.wanted?.[output] ?? true;
+  wants(request: number, output: number): boolean {
+    return this.#request(request)?.wanted?.[output] ?? true;
   }
 }

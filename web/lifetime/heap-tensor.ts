@@ -1,6 +1,6 @@
 import { checkedDims, invalid, showDims } from '../checks.js';
 import { countOf, type ElementType, elementType, type NumberArray } from '../elements.js';
-import type { Placed } from '../engine/host.js';
+import type { Placed } from '../engine/wire.js';
 import { Tensor } from '../tensor.js';
 import type { DataType, HeapTensor, TensorData, TensorLike } from '../types.js';
 import type { Context } from './context.js';
@@ -21,17 +21,19 @@ export class HeapTensorHandle<T extends DataType = DataType> extends Handle impl
     const dims = checkedDims(shape, what);
     checkHoldable(type, what);
     const bytes = countOf(dims) * type.size;
-    const reply = context.engine.ask('createAllocation', bytes);
-    const address = reply.number();
+    const { address, allocation } = context.engine.calls.createAllocation(bytes);
     context.engine.host.bytes.fill(0, address, address + bytes);
-    return new HeapTensorHandle(context, { type, dims, address }, reply.number(), '');
+    return new HeapTensorHandle(context, { type, dims, address }, allocation, '');
   }
 
-  /** Takes over `block`, which holds `placed`. */
-  constructor(context: Context, placed: Placed, block: number, name: string) {
+  /** Takes over `allocation`, which holds `placed`. */
+  constructor(context: Context, placed: Placed, allocation: number, name: string) {
     const { type, dims } = placed;
     const label = `${name && `${name}: `}${type.name}${showDims(dims)}`;
-    super(context, context.claim('tensor', label, countOf(dims) * type.size, 'destroyAllocation', block));
+    super(
+      context,
+      context.claim('tensor', label, countOf(dims) * type.size, 'destroyAllocation', allocation),
+    );
     this.type = type.name as T;
     this.dims = Object.freeze(dims.slice());
     this.#placed = placed;

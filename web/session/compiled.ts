@@ -1,24 +1,13 @@
 // A session in the wasm, with what JavaScript knows of it.
 import { MIN_HEAP_BYTES } from '../binary/index.js';
 import { checkObject, invalid } from '../checks.js';
-import type { Message, Request } from '../engine/host.js';
+import type { StreamSpec, Workload } from '../engine/generated/protocol.js';
+import type { Request } from '../engine/wire.js';
 import type { Context } from '../lifetime/context.js';
 import type { InputShapes, LoadOptions, MemoryEstimate, StreamOptions } from '../types.js';
 import { readFeeds } from './feeds.js';
 import { Ports, readDeclared } from './signature.js';
 import { Strings } from './strings.js';
-
-export interface StreamSpec {
-  /** The indices of each input and of the output that feeds it. */
-  state: [number, number][];
-  values: Request;
-  capacities: Request;
-}
-
-export const streamMessage = ({ state, values, capacities }: StreamSpec): Required<Message> => ({
-  values: [state.length, ...state.flat()],
-  requests: [values, capacities],
-});
 
 export class Compiled {
   readonly context: Context;
@@ -29,14 +18,14 @@ export class Compiled {
   #strings: Strings | undefined;
 
   constructor(context: Context, address: number) {
-    const { inputs, outputs, metadata } = readDeclared(context.engine.ask('describeSession', address));
+    const { inputs, outputs, metadata } = readDeclared(context.engine.calls.describeSession(address));
     this.context = context;
     this.address = address;
     this.inputs = new Ports('Input', inputs);
     this.outputs = new Ports('Output', outputs);
     this.metadata = Object.freeze(metadata);
     if ([...inputs, ...outputs].some(({ type }) => type === 'string'))
-      this.#strings = Strings.of(context.engine.ask('describeStrings', address).texts());
+      this.#strings = Strings.of(context.engine.calls.describeStrings(address));
   }
 
   /** A layer for a caller's strings. */
@@ -54,7 +43,7 @@ export class Compiled {
   stateRequest(state: StreamSpec['state'], values: InputShapes, what: string, strings?: Strings): Request {
     const request = this.request(values, what, strings);
     request.feeds.forEach((_, index) => {
-      if (!state.some(([input]) => input === index))
+      if (!state.some(({ input }) => input === index))
         throw invalid(`${this.inputs.labels[index]} is in ${what}, but is not part of the stream's state.`);
     });
     return request;
@@ -63,40 +52,32 @@ export class Compiled {
   streamSpec(options: StreamOptions, strings = this.newStrings()): StreamSpec {
     checkObject(options, "A stream's options");
     checkObject(options.state, 'state');
-    const state = Object.entries(options.state).map(([input, output]): [number, number] => [
-      this.inputs.indexOf(input),
-      this.outputs.indexOf(output),
-    ]);
+    const state = Object.entries(options.state).map(([input, output]) => ({
+      input: this.inputs.indexOf(input),
+      output: this.outputs.indexOf(output),
+    }));
     const values = this.stateRequest(state, options.initial ?? {}, 'initial', strings);
     this.request(options.feeds ?? {}, 'feeds', strings, false).feeds.forEach((feed, index) => {
-      if (state.some(([input]) => input === index))
+      if (state.some(({ input }) => input === index))
         throw invalid(`${this.inputs.labels[index]} is state, so it belongs in initial, not in feeds.`);
       values.feeds[index] = feed;
     });
     return { state, values, capacities: this.request(options.maxShapes ?? {}, 'maxShapes') };
   }
 
-  workload({ maxShapes = [], stream }: Pick<LoadOptions, 'maxShapes' | 'stream'>): Message {
+  workload({ maxShapes = [], stream }: Pick<LoadOptions, 'maxShapes' | 'stream'>): Workload {
     const strings = this.newStrings();
     const cases = [maxShapes].flat().map((shapes) => this.request(shapes, 'maxShapes', strings));
-    const spec = stream === undefined ? undefined : streamMessage(this.streamSpec(stream, strings));
-    return {
-      values: [cases.length, spec ? 1 : 0, ...(spec?.values ?? [])],
-      requests: [...(spec?.requests ?? [undefined, undefined]), ...cases],
-    };
+    return { cases, stream: stream === undefined ? undefined : this.streamSpec(stream, strings) };
   }
 
-  estimate(workload: Message): MemoryEstimate {
-    const { engine } = this.context;
-    engine.send(workload, 'estimate', this.address);
-    const reply = engine.reply();
-    const figures = {
-      heapBytes: Math.max(reply.number(), MIN_HEAP_BYTES),
-      weightBytes: reply.number(),
-      runBytes: reply.number(),
-      streamBytes: reply.number(),
+  estimate(workload: Workload): MemoryEstimate {
+    const { heapBytes, unbounded, ...parts } = this.context.engine.calls.estimate(this.address, workload);
+    return {
+      heapBytes: Math.max(heapBytes, MIN_HEAP_BYTES),
+      ...parts,
+      exact: unbounded.length === 0,
+      unbounded,
     };
-    const unbounded = reply.texts();
-    return { ...figures, exact: unbounded.length === 0, unbounded };
   }
 }

@@ -11,7 +11,7 @@ import {
   elementType,
   type NumberArray,
 } from '../elements.js';
-import type { Feed } from '../engine/host.js';
+import type { Feed } from '../engine/wire.js';
 import { PlateauError } from '../errors.js';
 import type { Context } from '../lifetime/context.js';
 import { HeapTensorHandle, HeapView } from '../lifetime/heap-tensor.js';

@@ -1,7 +1,6 @@
 // The first phase of a load: from a model's files to a session that has no weights yet.
 import { checkCount, checkNames } from '../checks.js';
 import type { Engine } from '../engine/engine.js';
-import { encodeText } from '../engine/text.js';
 import { PlateauError } from '../errors.js';
 import type { ModelFiles } from '../files/model-files.js';
 import { refuseOtherFormats } from '../files/sniff.js';
@@ -28,7 +27,7 @@ export function withFiles<T>(engine: Engine, files: ModelFiles, use: () => T): T
 export function withLoader<T>(engine: Engine, files: ModelFiles, use: (loader: number) => T): T {
   return withFiles(engine, files, () => {
     refuseOtherFormats(files.contents[0], files.what);
-    const loader = engine.call('createLoader');
+    const loader = engine.calls.createLoader();
     try {
       return use(loader);
     } finally {
@@ -51,7 +50,7 @@ export function* withWholeModel<T>(
   for (;;) {
     const outcome = withLoader(engine, files, (loader) => {
       check?.(loader);
-      const locations = engine.ask('describeLocations', loader).texts();
+      const locations = engine.calls.describeLocations(loader);
       return files.hasExternal(locations) ? { result: use(loader) } : { locations };
     });
     if (!outcome.locations) return outcome.result;
@@ -60,7 +59,7 @@ export function* withWholeModel<T>(
 }
 
 function checkOperators(engine: Engine, loader: number): void {
-  const operators = engine.ask('describeMissing', loader).texts();
+  const operators = engine.calls.describeMissing(loader);
   if (operators.length === 0) return;
   const message = `The model needs operators that Plateau lacks: ${operators.join(', ')}.`;
   throw new PlateauError('UNSUPPORTED', message, { operators });
@@ -71,18 +70,16 @@ export function* compile({ engine }: Context, files: ModelFiles, options: LoadOp
   const { updatable = false, maxLoopTrips } = options;
   if (typeof updatable !== 'boolean') checkNames(updatable, 'updatable, unless true or false,');
   checkCount(maxLoopTrips, 'maxLoopTrips');
-  const names = typeof updatable === 'boolean' ? [] : updatable.map(encodeText);
-  const values = [
-    +((options as Record<symbol, unknown>)[OPTIMIZE] !== false),
-    Math.min(maxLoopTrips ?? -1, Number.MAX_SAFE_INTEGER),
-    +(updatable === true),
-    names.length,
-    ...names.flatMap((name) => [name.length, name]),
-  ];
+  const taken = {
+    optimize: (options as Record<symbol, unknown>)[OPTIMIZE] !== false,
+    maxLoopTrips: maxLoopTrips && Math.min(maxLoopTrips, Number.MAX_SAFE_INTEGER),
+    allUpdatable: updatable === true,
+    updatable: typeof updatable === 'boolean' ? [] : [...updatable],
+  };
   return yield* withWholeModel(
     engine,
     files,
-    (loader) => engine.send({ values }, 'compile', loader),
+    (loader) => engine.calls.compile(loader, taken),
     (loader) => checkOperators(engine, loader),
   );
 }

@@ -1,7 +1,7 @@
 // One run or step: checks the call, starts it, and hands over its outputs.
 import { checkFunction, checkNames, checkObject, describe, invalid } from '../checks.js';
-import type { Placed, Request } from '../engine/host.js';
-import type { Reply } from '../engine/reply.js';
+import type { Calls } from '../engine/generated/protocol.js';
+import type { Placed, Request } from '../engine/wire.js';
 import { PlateauError } from '../errors.js';
 import type { Claim } from '../lifetime/claim.js';
 import type { Context } from '../lifetime/context.js';
@@ -91,16 +91,11 @@ export class Call implements FeedReader, Request {
     return tensors.flatMap((tensor) => tensor?.heap?.claim ?? []);
   }
 
-  /** `run` goes to the end, and replies with the outputs or the profile. Call end() whatever happens. */
-  start(binding: 'beginRun' | 'run', isProfiled = false): Reply {
+  /** Makes this the run whose feeds the wasm asks about. Call end() whatever happens. */
+  enter(): Calls {
     const { engine } = this.context;
     engine.host.running = this;
-    return engine.ask(binding, this.#target.model.address, this.#target.stream, +isProfiled);
-  }
-
-  /** Whether it has finished. */
-  proceed(deadline: number): boolean {
-    return this.context.engine.call('continueRun', this.#target.model.address, deadline) === 1;
+    return engine.calls;
   }
 
   end(): void {
@@ -110,11 +105,11 @@ export class Call implements FeedReader, Request {
   }
 
   /** By output, for those that are wanted. */
-  #results(reply = this.context.engine.ask('describeOutputs', this.#target.model.address)): Placed[] {
+  #results(given = this.context.engine.calls.describeOutputs(this.#target.model.address)): Placed[] {
     const { outputs } = this.#target.model;
     const results: Placed[] = [];
-    for (let index = 0; index < this.wanted.length; index++) {
-      if (!this.wanted[index] || (results[index] = reply.tensor()).type) continue;
+    for (let index = 0, next = 0; index < this.wanted.length; index++) {
+      if (!this.wanted[index] || (results[index] = given[next++]).type) continue;
       const message = `${outputs.labels[index]} is an empty optional, which works only inside a graph.`;
       throw new PlateauError('UNSUPPORTED', message, { operators: [] });
     }
@@ -122,7 +117,7 @@ export class Call implements FeedReader, Request {
   }
 
   /** Of a run that has finished. All that can fail comes before the first write to the caller's tensors. */
-  collect(described?: Reply): Outputs {
+  collect(described?: Placed[]): Outputs {
     const { model, stream } = this.#target;
     const { infos } = model.outputs;
     let results = this.#results(described);
@@ -140,7 +135,7 @@ export class Call implements FeedReader, Request {
     }
     this.#into?.forEach((into, index) => this.#write(into as Destination, results[index]));
     if (stream !== 0) {
-      this.context.engine.call('commitRun', model.address);
+      this.context.engine.calls.commitRun(model.address);
       if (this.#strings) this.#target.committed?.(this.#strings);
     }
     return outputs;
@@ -153,14 +148,13 @@ export class Call implements FeedReader, Request {
     const indices = results.flatMap((_, index) => (this.#into?.[index] ? [] : [index]));
     for (const index of indices)
       checkHoldable(results[index].type, `${outputs.labels[index]}, to be held in a scope,`);
-    engine.send({ values: [indices.length, ...indices] }, 'holdOutputs', address);
-    const reply = engine.reply();
+    const places = engine.calls.holdOutputs(address, indices);
     const held: TensorLike[] = [];
-    for (const index of indices) {
+    for (const [at, index] of indices.entries()) {
       const { type, dims } = results[index];
-      const placed = { type, dims, address: reply.number() };
+      const placed = { type, dims, address: places[at].address };
       held[index] = scope.use(
-        new HeapTensorHandle(this.context, placed, reply.number(), outputs.infos[index].name),
+        new HeapTensorHandle(this.context, placed, places[at].allocation, outputs.infos[index].name),
       );
     }
     return held;
@@ -187,7 +181,7 @@ export function runNow(target: Target, feeds: Feeds, options?: CallOptions): Out
   const call = new Call(target, feeds, options);
   call.context.queue.checkIdle();
   try {
-    return call.collect(call.start('run'));
+    return call.collect(call.enter().run(target.model.address, target.stream));
   } finally {
     call.end();
   }
@@ -215,12 +209,11 @@ function* runInSlices(
     const { epoch } = target;
     for (const claim of call.claims()) task.need(claim);
     try {
-      call.start('beginRun');
+      call.enter().beginRun(address, target.stream);
       while (target.epoch === epoch) {
-        const isDone = call.proceed(task.deadline);
+        const isDone = context.engine.calls.continueRun(address, task.deadline) === 1;
         if (onProgress) {
-          const reply = context.engine.ask('describeRunProgress', address);
-          const [done, total] = [reply.number(), reply.number()];
+          const { done, total } = context.engine.calls.describeRunProgress(address);
           yield { report: () => onProgress({ done: isDone ? total : done, total }) };
         } else if (!isDone) yield {};
         if (isDone && target.epoch === epoch) return call.collect();

@@ -32,13 +32,7 @@ export class SessionHandle extends Handle implements Session {
     const label = `${names(inputs)} -> ${names(outputs)}`.slice(0, 120);
     super(
       context,
-      context.claim(
-        'session',
-        label,
-        context.engine.call('sessionBytes', address),
-        'destroySession',
-        address,
-      ),
+      context.claim('session', label, context.engine.calls.sessionBytes(address), 'destroySession', address),
     );
     this.runtime = runtime;
     this.inputs = inputs.infos;
@@ -64,12 +58,12 @@ export class SessionHandle extends Handle implements Session {
 
   outputShapes(inputs: InputShapes): Record<string, (number | null)[] | null> {
     const { engine } = this.context;
-    engine.send({ requests: [this.#model.request(inputs, 'The inputs')] }, 'forecast', this.#model.address);
-    const reply = engine.reply();
-    const shapes = reply.list(() => {
-      const [hasRank, openAxes, dims] = [reply.number(), reply.number(), reply.dims()];
-      return hasRank ? dims.map((dim, axis) => (openAxes & (1 << axis) ? null : dim)) : null;
-    });
+    const request = this.#model.request(inputs, 'The inputs');
+    const shapes = engine.calls
+      .forecast(this.#model.address, request)
+      .map(({ hasRank, openAxes, shape }) =>
+        hasRank ? shape.map((dim, axis) => (openAxes & (1 << axis) ? null : dim)) : null,
+      );
     return Object.fromEntries(this.outputs.map(({ name }, index) => [name, shapes[index]]));
   }
 
@@ -85,16 +79,11 @@ export class SessionHandle extends Handle implements Session {
   profile(feeds: Feeds): ReturnType<Session['profile']> {
     const call = new Call(this.#target, feeds);
     this.context.queue.checkIdle();
-    const steps: ReturnType<Session['profile']> = [];
     try {
-      for (const reply = call.start('run', true); !reply.done;) {
-        const milliseconds = reply.number();
-        steps.push({ name: reply.text(), op: reply.text(), milliseconds, bytes: reply.number() });
-      }
+      return call.enter().profile(this.#target.model.address);
     } finally {
       call.end();
     }
-    return steps;
   }
 
   updateWeights(weights: Feeds | ModelSource, options?: UpdateOptions): Promise<void> {

@@ -1,31 +1,28 @@
 // A model's inputs and outputs.
 import { invalid, showNames } from '../checks.js';
 import { isDataType } from '../elements.js';
-import type { Reply } from '../engine/reply.js';
+import type { DeclaredValue, Signature } from '../engine/generated/protocol.js';
 import { PlateauError } from '../errors.js';
 import type { ModelInfo, ValueInfo } from '../types.js';
 
 export type Declared = Pick<ModelInfo, 'inputs' | 'outputs' | 'metadata'>;
 
-export function readDeclared(reply: Reply): Declared {
-  const readValue = (): ModelInfo['inputs'][number] => {
-    const [name, type, hasRank, sizes, names] = [
-      reply.text(),
-      reply.text(),
-      reply.number(),
-      reply.dims(),
-      reply.texts(),
-    ];
-    return {
-      name,
-      type: type === 'undefined' ? 'unknown' : type,
-      dims: hasRank ? sizes.map((size, axis) => (size >= 0 ? size : names[axis] || null)) : null,
-    };
-  };
+export function readDeclared({ inputs, outputs, metadata }: Signature): Declared {
+  const readValue = ({
+    name,
+    type,
+    hasRank,
+    dims,
+    dimNames,
+  }: DeclaredValue): ModelInfo['inputs'][number] => ({
+    name,
+    type: type === 'undefined' ? 'unknown' : type,
+    dims: hasRank ? dims.map((size, axis) => (size >= 0 ? size : dimNames[axis] || null)) : null,
+  });
   return {
-    inputs: reply.list(readValue),
-    outputs: reply.list(readValue),
-    metadata: Object.fromEntries(reply.list(() => [reply.text(), reply.text()])),
+    inputs: inputs.map(readValue),
+    outputs: outputs.map(readValue),
+    metadata: Object.fromEntries(metadata.map(({ first, second }) => [first, second])),
   };
 }
 

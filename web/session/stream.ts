@@ -1,10 +1,11 @@
 import { describe, invalid } from '../checks.js';
-import type { Placed } from '../engine/host.js';
+import type { StreamSpec } from '../engine/generated/protocol.js';
+import type { Placed } from '../engine/wire.js';
 import type { Claim } from '../lifetime/claim.js';
 import { Handle } from '../lifetime/handle.js';
 import { Tensor } from '../tensor.js';
 import type { Feeds, InputShapes, Run, RunAsync, Stream, StreamOptions } from '../types.js';
-import { type Compiled, streamMessage, type StreamSpec } from './compiled.js';
+import type { Compiled } from './compiled.js';
 import { type CallOptions, runLater, runNow, type Target } from './run.js';
 import { Strings } from './strings.js';
 
@@ -29,11 +30,11 @@ export class StreamHandle extends Handle implements Stream {
     const strings = model.newStrings();
     const spec = model.streamSpec(options, strings);
     session.claim.check();
-    const address = context.engine.send(streamMessage(spec), 'createStream', model.address);
-    const label = spec.state.map(([input]) => model.inputs.infos[input].name).join(', ');
+    const address = context.engine.calls.createStream(model.address, spec);
+    const label = spec.state.map(({ input }) => model.inputs.infos[input].name).join(', ');
     super(
       context,
-      context.claim('stream', label, context.engine.call('streamBytes', address), 'destroyStream', address),
+      context.claim('stream', label, context.engine.calls.streamBytes(address), 'destroyStream', address),
     );
     tieTo(session.claim, this.claim);
     this.#state = spec.state;
@@ -43,7 +44,7 @@ export class StreamHandle extends Handle implements Stream {
       session,
       model,
       stream: address,
-      returned: model.outputs.infos.map((_, index) => !spec.state.some(([, output]) => output === index)),
+      returned: model.outputs.infos.map((_, index) => !spec.state.some(({ output }) => output === index)),
       epoch: 0,
       newStrings: () => new Strings(this.#strings),
       committed: (used: Strings) => this.#keepStrings(used),
@@ -53,13 +54,13 @@ export class StreamHandle extends Handle implements Stream {
   }
 
   #held(index: number): Placed {
-    return this.context.engine.ask('describeState', this.#target.stream, index).tensor();
+    return this.context.engine.calls.describeState(this.#target.stream, index);
   }
 
   /** Only those that the state holds, so that none pile up. */
   #keepStrings(used: Strings): void {
     const kept = new Strings(this.#firstStrings);
-    this.#state.forEach(([input], index) => {
+    this.#state.forEach(({ input }, index) => {
       if (this.#target.model.inputs.infos[input].type !== 'string') return;
       const numbers = this.context.engine.host.copyOut(this.#held(index)) as Uint32Array;
       used.decode(numbers).forEach((text, at) => kept.add(numbers[at], text));
@@ -69,7 +70,7 @@ export class StreamHandle extends Handle implements Stream {
 
   snapshot(): Record<string, Tensor> {
     this.claim.check();
-    const entries = this.#state.map(([input], index): [string, Tensor] => {
+    const entries = this.#state.map(({ input }, index): [string, Tensor] => {
       const { name, type } = this.#target.model.inputs.infos[input];
       const held = this.#held(index);
       const data = this.context.engine.host.copyOut(held);
@@ -86,7 +87,7 @@ export class StreamHandle extends Handle implements Stream {
     const strings = new Strings(this.#firstStrings);
     const request = this.#target.model.stateRequest(this.#state, state, 'the state given to reset', strings);
     this.claim.check();
-    this.context.engine.send({ requests: [request] }, 'resetStream', this.#target.stream);
+    this.context.engine.calls.resetStream(this.#target.stream, request);
     this.#strings = strings;
     this.#target.epoch++;
   }

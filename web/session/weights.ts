@@ -1,8 +1,8 @@
 // Replacing and saving a session's updatable weights.
 import { checkFunction, checkObject, describe, invalid, sameDims, showDims, showNames } from '../checks.js';
 import { bytesOf, countOf, type NumberArray } from '../elements.js';
-import type { Placed } from '../engine/host.js';
-import type { Reply } from '../engine/reply.js';
+import type { NamedWeight } from '../engine/generated/protocol.js';
+import type { Placed } from '../engine/wire.js';
 import { ModelFiles } from '../files/model-files.js';
 import { isSafetensors, readSafetensors, type StoredTensor, writeSafetensors } from '../files/safetensors.js';
 import { isSource } from '../files/source.js';
@@ -25,10 +25,11 @@ interface Entry {
   open(): { type: string; dims: readonly number[]; write(address: number): void };
 }
 
-const readWeights = (reply: Reply): Weight[] => reply.list(() => ({ name: reply.text(), ...reply.tensor() }));
+const readWeights = (given: NamedWeight[]): Weight[] =>
+  given.map(({ name, tensor }) => ({ name, ...tensor }));
 
 function updatableWeights({ context, address }: Compiled): Weight[] {
-  const weights = readWeights(context.engine.ask('describeWeights', address));
+  const weights = readWeights(context.engine.calls.describeWeights(address));
   if (weights.length > 0) return weights;
   throw invalid(
     'The session has no updatable weights. Load the model with updatable: true, or with a list of names.',
@@ -62,9 +63,9 @@ export function* updateWeights(
     const writes = match(entries, weights, options, isWholeModel);
     session.claim.check();
     checkSource?.();
-    engine.call('beginUpdate', model.address);
+    engine.calls.beginUpdate(model.address);
     for (const write of writes) write();
-    engine.call('finishUpdate', model.address);
+    engine.calls.finishUpdate(model.address);
   };
   const stored = ({ type, dims, bytes }: Omit<StoredTensor, 'name'>): ReturnType<Entry['open']> => ({
     type,
@@ -96,13 +97,13 @@ export function* updateWeights(
       checkIntact,
     );
   yield* withWholeModel(engine, files, (loader) => {
-    const entries = readWeights(engine.ask('describeCheckpoint', loader)).map(
+    const entries = readWeights(engine.calls.describeCheckpoint(loader)).map(
       ({ name, type, dims }, index): Entry => ({
         name,
         open: () => ({
           type: type.name,
           dims,
-          write: (address) => void engine.call('readCheckpointWeight', loader, index, address),
+          write: (address) => void engine.calls.readCheckpointWeight(loader, index, address),
         }),
       }),
     );
