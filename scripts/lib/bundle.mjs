@@ -7,7 +7,7 @@ import * as esbuild from 'esbuild';
 import { root, run, ScriptError } from './system.mjs';
 
 const dist = path.join(root, 'dist');
-const { version } = JSON.parse(readFileSync(path.join(root, 'package.json'), 'utf8'));
+const { version, peerDependencies } = JSON.parse(readFileSync(path.join(root, 'package.json'), 'utf8'));
 
 /** Output name -> source. */
 const ENTRIES = {
@@ -16,7 +16,20 @@ const ENTRIES = {
   ort: 'web/ort/index.ts',
   worker: 'web/worker/index.ts',
   image: 'web/image/index.ts',
-  cli: 'web/cli/index.ts',
+};
+
+/**
+ * The command line stands alone, with its libraries inside it. The package then has no dependencies,
+ * and no code of theirs reaches a chunk that a browser loads.
+ * @type {esbuild.BuildOptions}
+ */
+const COMMAND_LINE = {
+  entryPoints: { cli: 'web/cli/index.ts' },
+  platform: 'node',
+  packages: 'bundle',
+  external: Object.keys(peerDependencies),
+  // The CommonJS libraries require Node's modules.
+  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
 };
 
 /**
@@ -118,10 +131,11 @@ export async function bundle(linked) {
     .map((file) => ({ out: path.basename(file, '.ts'), in: path.join('web', file) }));
   try {
     await esbuild.build({ ...sharedOptions(glue), entryPoints, splitting: true });
-    const scripts = readdirSync(dist).filter((file) => file.endsWith('.js') && file !== 'cli.js');
+    const scripts = readdirSync(dist).filter((file) => file.endsWith('.js'));
     for (const file of scripts) dropBareImports(path.join(dist, file));
     await Promise.all(scripts.map((file) => writeCommonJs(path.join(dist, file))));
     await esbuild.build({ ...sharedOptions(glue), entryPoints: workers });
+    await esbuild.build({ ...sharedOptions(glue), ...COMMAND_LINE });
   } catch (error) {
     throw new ScriptError('bundling web/ failed', { cause: error });
   }
@@ -142,7 +156,7 @@ export function writeTypes() {
   run(process.execPath, [tsc, '-p', 'tsconfig.json', ...emit, '--outDir', path.join(types, 'esm')]);
   rmSync(path.join(types, 'esm', 'cli'), { recursive: true, force: true });
   // Handles have a [Symbol.dispose], which a consumer's target may predate.
-  for (const source of Object.values(ENTRIES).filter((entry) => entry !== ENTRIES.cli)) {
+  for (const source of Object.values(ENTRIES)) {
     const file = path.join(types, 'esm', path.relative('web', source).replace(/\.ts$/, '.d.ts'));
     writeFileSync(file, `/// <reference lib="esnext.disposable" />\n${readFileSync(file, 'utf8')}`);
   }

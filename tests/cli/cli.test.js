@@ -2,8 +2,11 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { unzipSync, zipSync } from 'fflate';
+import jpeg from 'jpeg-js';
+import { PNG } from 'pngjs';
 import { root } from '../../scripts/lib/system.mjs';
-import { model, node, random } from '../support/index.js';
+import { f32, model, node, random } from '../support/index.js';
 
 const folder = fs.mkdtempSync(path.join(tmpdir(), 'plateau clé '));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
@@ -48,9 +51,30 @@ const dense = write(
     nodes: [node('MatMul', ['x', 'w'], 'product'), node('Softmax', 'product', 'y')],
     initializers: { w: random(1).f32([4, 256]) },
     outputs: { y: ['float32', ['batch', 256]] },
-    metadata: { note: '\x1b[2Jtext' },
+    metadata: { note: '\x1b[2Jtext\x9b\u202e\u200f' },
   }),
 );
+
+/** A decoder's ports, as exporters name them. It runs only if the mask covers the past and the new tokens. */
+function decoder(total) {
+  const layers = [0, 1, 2, 3];
+  const past = ['float32', ['batch_size', 'past_sequence_length']];
+  return write(
+    `decoder ${total}.onnx`,
+    model({
+      inputs: {
+        tokens: ['float32', ['batch_size', 'sequence_length']],
+        mask: ['float32', ['batch_size', total]],
+        ...Object.fromEntries(layers.map((layer) => [`past.${layer}.key`, past])),
+      },
+      nodes: layers.flatMap((layer) => [
+        node('Concat', [`past.${layer}.key`, 'tokens'], `all${layer}`, { axis: 1 }),
+        node('Mul', [`all${layer}`, 'mask'], `present.${layer}.key`),
+      ]),
+      outputs: Object.fromEntries(layers.map((layer) => [`present.${layer}.key`, 'float32'])),
+    }),
+  );
+}
 
 describe('inspect', () => {
   test('gives ports, and the heap for a shape', () => {
@@ -62,8 +86,24 @@ describe('inspect', () => {
 
   test("says what is open, and keeps a file's text from the terminal", () => {
     const { stdout } = plateau('inspect', dense);
-    expect(stdout).toMatch(/x +float32 \[batch, 4\].*at least.*--shape/s);
-    expect(stdout).toContain('\\u001b[2Jtext');
+    expect(stdout).toMatch(/x +float32 \[batch, 4\].*--shape.*batch +open.*at least/s);
+    expect(stdout).toContain('\\u001b[2Jtext\\u009b\\u202e\\u200f');
+  });
+
+  test('escapes the same characters in JSON, which keeps its meaning', () => {
+    const { stdout } = plateau('inspect', dense, '--json');
+    expect(stdout).toMatch(/^[ -~]*\n$/);
+    expect(JSON.parse(stdout).metadata.note).toBe('\x1b[2Jtext\x9b\u202e\u200f');
+  });
+
+  test('takes dimensions by name, groups repeated ports and ends with the heap', () => {
+    const file = decoder('total_sequence_length');
+    const shapes = ['--shape', 'batch_size=1,sequence_length=100000'];
+    const { stdout } = plateau('inspect', file, ...shapes);
+    expect(stdout).toMatch(/past\.\{0\.\.3\}\.key \(4\) +float32.*present\.\{0\.\.3\}\.key/s);
+    expect(stdout).toMatch(/total_sequence_length +100000 +assumed/);
+    expect(stdout).toMatch(/\nHeap needed: [\d.]+ MiB \(heapBytes: \d+\)\n$/);
+    expect(json('inspect', file, ...shapes).memory.runBytes).toBeGreaterThanOrEqual(4 * 100000 * 4);
   });
 
   test('lists unsupported operators and fails', () => {
@@ -87,7 +127,10 @@ describe('run', () => {
       fortran: npy('<f4', '(2, 3, 2)', bytes(columns), { order: 'True' }),
       big: npy('>f4', '(2, 3, 2)', bytes(columns.slice()).swap32(), { order: 'True' }),
       bom: `\ufeff${text}`,
-      utf16: Buffer.from(`\ufeff${text}`, 'utf16le'),
+      double: npy('<f8', '(2, 3, 2)', bytes(Float64Array.from(rows))),
+      long: npy('<i8', '(2, 3, 2)', bytes(BigInt64Array.from(rows, BigInt))),
+      typed: JSON.stringify({ type: 'uint8', dims: [2, 3, 2], data: [...rows] }),
+      archive: zipSync({ 'arr_0.npy': npy('<f4', '(2, 3, 2)', bytes(rows)) }),
       flat: JSON.stringify({ type: 'float32', dims: [2, 3, 2], data: [...rows] }),
     };
     const names = Object.keys(files);
@@ -118,11 +161,82 @@ describe('run', () => {
     expect(Object.values(JSON.parse(read('again.json')))).toEqual(Object.values(tensors));
   });
 
+  test('reads and writes .npz, and converts ids', () => {
+    const file = echo('pair.onnx', { ids: 'int64', mask: 'bool' });
+    const archive = zipSync({
+      'ids.npy': npy('<i4', '(2,)', bytes(Int32Array.of(-7, 101))),
+      'mask.npy': npy('<f8', '(2,)', bytes(Float64Array.of(1, 0))),
+    });
+    json('run', file, '-i', write('pair.npz', archive), '-o', 'out.npz');
+    const members = unzipSync(read('out.npz'));
+    expect(Buffer.from(members['ids2.npy'])).toEqual(npy('<i8', '(2,)', bytes(BigInt64Array.of(-7n, 101n))));
+    expect(Buffer.from(members['mask2.npy'])).toEqual(npy('|b1', '(2,)', Buffer.of(1, 0)));
+  });
+
+  test("reads Python's bare NaN, and a path with a colon", () => {
+    const file = echo('ckpt-08:30.onnx', { x: 'float32', y: 'float32', text: 'string' });
+    const input = write('at-08:30.json', '{"x": [NaN, -Infinity, 1e-05], "text": ["a NaN, \\u00e9"]}');
+    const { x2, y2, text2 } = json('run', file, '-i', input, '-i', 'y=-Infinity');
+    expect(x2.data).toEqual(['NaN', '-Infinity', Math.fround(1e-5)]);
+    expect([y2.data, text2.data]).toEqual([['-Infinity'], ['a NaN, é']]);
+  });
+
   test("outputs' names neither leave the folder nor collide", () => {
     const file = echo('names.onnx', { '/a': 'float32', ':A': 'float32' }, (name) => `..${name}`);
     json('run', file, '-i', '/a=1', '-i', ':A=[2]', '-o', 'names');
     expect(fs.readdirSync(path.join(folder, 'names')).sort()).toEqual(['_._A-2.npy', '_._a.npy']);
   });
+});
+
+describe('a picture', () => {
+  const data = Buffer.of(255, 0, 0, 255, 0, 51, 102, 255);
+  const redThenTeal = write('two.png', PNG.sync.write({ width: 2, height: 1, data }));
+
+  test.each([
+    [['float32', ['n', 3, 'h', 'w']], [], f32([1, 0, 0, 0.2, 0, 0.4], [1, 3, 1, 2])],
+    [['uint8', [1, 'h', 'w', 3]], [], f32([255, 0, 0, 0, 51, 102], [1, 1, 2, 3])],
+    [['float64', [3, 1, 1]], ['--channels', 'bgr'], f32([0.2, 0.1, 0.5], [3, 1, 1])],
+    [
+      ['float32', ['n', 1, 'h', 'w']],
+      ['-s', 'w=1', '--mean', '1', '--std', '2'],
+      f32([((0.299 + 0.587 * 0.2 + 0.114 * 0.4) / 2 - 1) / 2], [1, 1, 1, 1]),
+    ],
+  ])('becomes %j with %j', (type, options, expected) => {
+    const { x2 } = json('run', echo('picture.onnx', { x: type }), '-i', redThenTeal, ...options);
+    expect(x2.dims).toEqual(expected.dims);
+    expect(x2.data).toEqual([...expected.data].map((value) => expect.closeTo(value, 5)));
+  });
+
+  test("is turned as its JPEG's Exif data says", () => {
+    // Stored 16 wide and 24 high, with one white corner at the top left.
+    const pixels = Buffer.alloc(4 * 16 * 24).map((_, at) => (at % 64 < 32 && at < 8 * 64 ? 255 : 0));
+    const stored = jpeg.encode({ width: 16, height: 24, data: pixels }, 100).data;
+    const turned = (orientation) => {
+      const exif = `ffe10022 457869660000 4d4d002a00000008 0001 0112 0003 00000001 000${orientation}0000 00000000`;
+      const parts = [stored.subarray(0, 2), Buffer.from(exif.replaceAll(' ', ''), 'hex'), stored.subarray(2)];
+      return write(`${orientation}.jpg`, Buffer.concat(parts));
+    };
+    // The white corner as shown: top left, top right, bottom left or bottom right.
+    const corners = { 1: 0, 2: 1, 3: 3, 4: 2, 5: 0, 6: 1, 7: 3, 8: 2 };
+    const names = Object.keys(corners);
+    const file = echo('turns.onnx', Object.fromEntries(names.map((name) => [name, ['uint8', [null, null]]])));
+    const outputs = json('run', file, ...names.flatMap((name) => ['-i', `${name}=${turned(name)}`]));
+    for (const name of names) {
+      const { dims, data: grey } = outputs[`${name}2`];
+      expect(dims).toEqual(name < 5 ? [24, 16] : [16, 24]);
+      const isWhite = [0, dims[1] - 1, -dims[1], -1].map((at) => grey.at(at) > 128);
+      expect(isWhite).toEqual([0, 1, 2, 3].map((corner) => corner === corners[name]));
+    }
+  });
+});
+
+test.each([
+  ['total_sequence_length', [], [64, 0, 64]],
+  ['past_sequence_length + 1', ['-s', 'sequence_length=2', '-s', 'past_sequence_length=7'], [2, 7, 9]],
+  ['total_sequence_length', ['-s', 'tokens=1,3', '-s', 'total_sequence_length=8'], [3, 5, 8]],
+])("a decoder's made-up inputs agree on %s with %j", (total, options, lengths) => {
+  const { shapes } = json('soak', decoder(total), '-n', '1', ...options);
+  expect([shapes.tokens, shapes['past.3.key'], shapes.mask]).toEqual(lengths.map((length) => [1, length]));
 });
 
 test('bench times runs and operators', () => {
@@ -152,6 +266,8 @@ describe('soak', () => {
   });
 });
 
+const ids = echo('ids.onnx', { ids: 'int32' });
+
 test.each([
   [[], 2, /must be inspect, run, bench or soak/],
   [['run'], 2, /needs a model/],
@@ -159,6 +275,14 @@ test.each([
   [['inspect', dense, '--runs', '3'], 2, /takes no --runs/],
   [['inspect', dense, '--shape', 'x=1,-3'], 2, /--shape takes/],
   [['inspect', dense, '--shape', 'z=1'], 1, /no input 'z'.*'x'/],
+  [['inspect', dense, '--shape', 'batch=1,2'], 1, /is a dimension/],
+  [['run', dense, '-i', 'x=[[1e300,0,0,0]]'], 1, /float32, which cannot hold 1e\+300/],
+  [['run', ids, '-i', write('half.npy', npy('<f8', '(1,)', bytes(Float64Array.of(1.5))))], 1, /hold 1\.5/],
+  [['run', ids, '-i', write('ansi.json', Buffer.from('{"é":1}', 'latin1'))], 1, /ansi\.json is not UTF-8/],
+  [['run', ids, '-i', write('wide.json', Buffer.from('\ufeff{}', 'utf16le'))], 1, /wide\.json is not UTF-8/],
+  [['run', ids, '-i', write('cut.npz', 'PK\x03\x04')], 1, /cut\.npz is a zip archive that is damaged/],
+  [['run', ids, '-i', write('cut.png', Buffer.from('\x89PNG', 'latin1'))], 1, /cut\.png cannot be read/],
+  [['run', echo('list.onnx', { x: ['float32', [4]] }), '-i', 'cut.png'], 1, /not one image/],
   [['inspect', 'absent.onnx'], 1, /FETCH_FAILED.*absent\.onnx/],
   [['run', dense], 1, /INVALID_INPUT.*'x'/],
   [['run', dense, '-i', 'x=absent.npy'], 1, /no such file.*absent\.npy/],

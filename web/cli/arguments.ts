@@ -1,6 +1,7 @@
 // The command line's grammar.
 import { parseArgs } from 'node:util';
 import type { RuntimeOptions } from '../types.js';
+import type { PictureOptions } from './picture.js';
 
 export const HELP = `Usage: plateau <command> [model.onnx] [options]
 
@@ -12,12 +13,18 @@ Commands
                    (without a model: the embedded digit classifier)
 
 Inputs (bench and soak make up those that are not given)
-  -i, --input <name>=<value>  a .npy file, a JSON file, or JSON itself: sr=16000, ids=[[1,2]]
-  -i, --input <file>          a JSON file that maps names to values
-  -s, --shape <name>=<dims>   the shape of an input: x=1,3,640,640 (not for run)
+  -i, --input <name>=<value>  a .npy, .npz, PNG, JPEG or JSON file, or JSON itself: sr=16000, ids=[[1,2]]
+  -i, --input <file>          a .npz or JSON file of inputs by name, or a model's only input
+  -s, --shape <name>=<dims>   an input's shape, or an output's largest: x=1,3,640,640
+  -s, --shape <name>=<length> a named dimension, in all inputs: batch_size=1,sequence_length=512
+
+Pictures (scaled to the input's dims; a float is (byte / 255 - mean) / std)
+  --mean <values>, --std <values>  one number, or one for each channel (default: 0 and 1)
+  --fit <way>                      stretch (the default) or letterbox
+  --channels <order>               rgb (the default) or bgr
 
 Options
-  -o, --output <path>  run: writes a .json file, a .npy file, or a folder of .npy files
+  -o, --output <path>  run: writes a .json, .npy or .npz file, or a folder of .npy files
   -n, --runs <count>   bench (default: two seconds' worth) and soak (default: 10000)
   --heap <size>        the heap, such as 64MiB (default: what the model needs; not for inspect)
   --threads <count>    default: 1
@@ -26,7 +33,7 @@ Options
   -h, --help, -v, --version
 
 Exit codes
-  0 success   1 a failure, an unsupported operator or a heap that drifted   2 wrong usage`;
+  0 success   1 a failure, a model that cannot load or a heap that drifted   2 wrong usage`;
 
 export class UsageError extends Error {
   readonly code = 'USAGE';
@@ -38,6 +45,7 @@ export interface Command {
   model: string;
   inputs: string[];
   shapes: Map<string, number[]>;
+  picture: PictureOptions;
   output?: string;
   runs?: number;
   runtime: Partial<Omit<RuntimeOptions, 'wasm'>>;
@@ -47,6 +55,10 @@ export interface Command {
 const OPTIONS = {
   input: { type: 'string', short: 'i', multiple: true },
   shape: { type: 'string', short: 's', multiple: true },
+  mean: { type: 'string' },
+  std: { type: 'string' },
+  fit: { type: 'string' },
+  channels: { type: 'string' },
   output: { type: 'string', short: 'o' },
   runs: { type: 'string', short: 'n' },
   heap: { type: 'string' },
@@ -57,12 +69,12 @@ const OPTIONS = {
   version: { type: 'boolean', short: 'v' },
 } as const;
 
-const SHARED_OPTIONS = ['input', 'threads', 'kernels', 'json'];
+const SHARED_OPTIONS = ['input', 'shape', 'mean', 'std', 'fit', 'channels', 'threads', 'kernels', 'json'];
 const OWN_OPTIONS = {
-  inspect: ['shape'],
+  inspect: [],
   run: ['output', 'heap'],
-  bench: ['shape', 'runs', 'heap'],
-  soak: ['shape', 'runs', 'heap'],
+  bench: ['runs', 'heap'],
+  soak: ['runs', 'heap'],
 };
 
 function parseCount(text: string | undefined, option: string): number | undefined {
@@ -79,15 +91,33 @@ function parseSize(text: string | undefined): number | undefined {
   return Math.ceil(Number(match[1]) * 1024 ** ' kmg'.indexOf(match[2]?.toLowerCase() ?? ' '));
 }
 
-function parseShape(text: string): [string, number[]] {
+function parseShapes(text: string): [string, number[]][] {
+  if (/^([^=,]+=\d+,)+[^=,]+=\d+$/.test(text)) return text.split(/,\s*/).flatMap(parseShapes);
   const match = /^(.+)=\[?((?:\d+(?:\s*[,x]\s*\d+)*)?)\]?$/s.exec(text);
-  if (!match) throw new UsageError(`--shape takes a name and dims, such as x=1,3,640,640, not '${text}'.`);
-  return [match[1], match[2].match(/\d+/g)?.map(Number) ?? []];
+  if (!match)
+    throw new UsageError(
+      `--shape takes a name and dims, such as x=1,3,640,640 or sequence_length=512, not '${text}'.`,
+    );
+  return [[match[1], match[2].match(/\d+/g)?.map(Number) ?? []]];
 }
 
-function parseKernels(text: string | undefined): RuntimeOptions['kernels'] {
-  if (text === undefined || text === 'auto' || text === 'simd' || text === 'relaxed') return text;
-  throw new UsageError(`--kernels takes auto, simd or relaxed, not '${text}'.`);
+function parseNumbers(text: string | undefined, option: string): number | number[] | undefined {
+  if (text === undefined) return undefined;
+  const numbers = text.split(',').map((part) => (part.trim() ? Number(part) : NaN));
+  if (!numbers.every(Number.isFinite))
+    throw new UsageError(`--${option} takes numbers, such as 0.5 or 0.485,0.456,0.406, not '${text}'.`);
+  return numbers.length === 1 ? numbers[0] : numbers;
+}
+
+function parseChoice<T extends string>(
+  text: string | undefined,
+  option: string,
+  choices: T[],
+): T | undefined {
+  if (text === undefined || choices.includes(text as T)) return text as T | undefined;
+  throw new UsageError(
+    `--${option} takes ${choices.slice(0, -1).join(', ')} or ${choices.at(-1)}, not '${text}'.`,
+  );
 }
 
 export function parseCommandLine(args: string[]): Command | 'help' | 'version' {
@@ -116,13 +146,19 @@ export function parseCommandLine(args: string[]): Command | 'help' | 'version' {
     name,
     model,
     inputs: values.input ?? [],
-    shapes: new Map(values.shape?.map(parseShape)),
+    shapes: new Map(values.shape?.flatMap(parseShapes)),
+    picture: {
+      mean: parseNumbers(values.mean, 'mean'),
+      std: parseNumbers(values.std, 'std'),
+      fit: parseChoice(values.fit, 'fit', ['stretch', 'letterbox']),
+      channels: parseChoice(values.channels, 'channels', ['rgb', 'bgr']),
+    },
     output: values.output,
     runs: parseCount(values.runs, 'runs'),
     runtime: {
       heapBytes: parseSize(values.heap),
       threads: parseCount(values.threads, 'threads'),
-      kernels: parseKernels(values.kernels),
+      kernels: parseChoice(values.kernels, 'kernels', ['auto', 'simd', 'relaxed']),
     },
     json: values.json ?? false,
   };

@@ -1,9 +1,9 @@
 import type { Feeds, Session } from '../types.js';
 import type { Command } from './arguments.js';
-import { loadWithFeeds } from './inputs.js';
+import { loadWithFeeds } from './made-up.js';
 import { type Report, shapesOf, showBytes, showCount, showMilliseconds, table } from './report.js';
 
-// An engine optimises wasm only once it has run for a while.
+// JavaScript engines optimise wasm code only after it has run for a while.
 const WARM_UP_MILLISECONDS = 500;
 const DEFAULT_MILLISECONDS = 2000;
 const FEWEST_RUNS = 3;

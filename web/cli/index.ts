@@ -4,7 +4,7 @@ import { PlateauError } from '../errors.js';
 import { type Command, HELP, parseCommandLine, UsageError } from './arguments.js';
 import { bench } from './bench.js';
 import { inspect } from './inspect.js';
-import { printable, type Report } from './report.js';
+import { printable, type Report, showJson } from './report.js';
 import { run } from './run.js';
 import { soak } from './soak.js';
 
@@ -24,7 +24,7 @@ function reportFailure(error: unknown, json: boolean): number {
   ))
     throw error;
   const isUsage = error instanceof UsageError;
-  if (json) console.log(JSON.stringify({ error: { ...error, message: error.message } }));
+  if (json) console.log(showJson({ error: { ...error, message: error.message } }));
   const code = error instanceof PlateauError ? `${error.code}: ` : '';
   console.error(`plateau: ${code}${printable(error.message)}${isUsage ? '\nSee plateau --help.' : ''}`);
   return isUsage ? 2 : 1;
@@ -38,7 +38,7 @@ async function main(args: string[]): Promise<number> {
       return 0;
     }
     const { json, lines, exitCode = 0 } = await COMMANDS[command.name](command);
-    console.log(command.json ? JSON.stringify(json()) : lines.map(printable).join('\n'));
+    console.log(command.json ? showJson(json()) : lines.map(printable).join('\n'));
     return exitCode;
   } catch (error) {
     return reportFailure(error, args.includes('--json'));

@@ -1,51 +1,67 @@
 import { estimateMemory, inspectModel } from '../start.js';
-import type { MemoryEstimate, ModelInfo } from '../types.js';
+import type { InputShapes, MemoryEstimate } from '../types.js';
 import type { Command } from './arguments.js';
-import { knownShapes, readInputs } from './inputs.js';
-import { type Report, showBytes, showType, table } from './report.js';
+import { readInputs } from './inputs.js';
+import { grouped, type Report, showBytes, showType, table } from './report.js';
+import { decoderLengths, dimensionLengths, dimensionNames, type Port, readShapes, sized } from './shapes.js';
+
+const LONGEST_METADATA = 80;
 
 const section = (title: string, rows: string[][]): string[] =>
-  rows.length > 0 ? [title, ...table(rows)] : [];
+  rows.length > 0 ? [title, ...table(grouped(rows))] : [];
 
-const portRows = (ports: ModelInfo['inputs']): string[][] => ports.map((port) => [port.name, showType(port)]);
+const list = (title: string, items: readonly string[]): string[] =>
+  section(
+    title,
+    items.map((item) => [item]),
+  );
+
+const portRows = (ports: readonly Port[]): string[][] => ports.map((port) => [port.name, showType(port)]);
 
 function memoryLines({ heapBytes, weightBytes, runBytes, exact, unbounded }: MemoryEstimate): string[] {
   const parts = [
     ['weights', showBytes(weightBytes)],
     ['a run', showBytes(runBytes)],
   ];
-  const lines = [
-    `Heap needed: ${exact ? '' : 'at least '}${showBytes(heapBytes)} (heapBytes: ${heapBytes})`,
+  return [
+    ...list('Of open size (bound them with --shape)', unbounded),
+    'Memory',
     ...table(parts, 1),
+    `Heap needed: ${exact ? '' : 'at least '}${showBytes(heapBytes)} (heapBytes: ${heapBytes})`,
   ];
-  if (exact) return lines;
-  const open = unbounded.map((name) => [name]);
-  return [...lines, ...section("Of open size (give an input's with --shape)", open)];
 }
 
 export async function inspect(command: Command): Promise<Report> {
   const info = await inspectModel(command.model);
-  const maxShapes = knownShapes(command, readInputs(command, info.inputs));
+  const shapes = { ...readShapes(command, info), ...readInputs(command, info) };
+  const given = dimensionLengths(info.inputs, shapes);
+  const implied = decoderLengths(info.inputs, given);
+  const lengths = new Map([...given, ...implied]);
+  const maxShapes = Object.fromEntries(
+    info.inputs
+      .map((input) => sized(input, shapes, lengths))
+      .filter(({ dims }) => dims?.every(Number.isInteger))
+      .map(({ name, dims }) => [name, Object.hasOwn(shapes, name) ? shapes[name] : dims]),
+  ) as InputShapes;
   const isSupported = info.missingOperators.length === 0;
   const memory = isSupported ? await estimateMemory(command.model, { ...command.runtime, maxShapes }) : null;
+
   const metadata = Object.entries(info.metadata).map(([key, value]) => [
     key,
-    value.length > 80 ? `${value.slice(0, 79)}…` : value,
+    value.length > LONGEST_METADATA ? `${value.slice(0, LONGEST_METADATA - 1)}…` : value,
+  ]);
+  const dimensions = dimensionNames(info.inputs).map((name) => [
+    name,
+    String(lengths.get(name) ?? 'open'),
+    implied.has(name) ? 'assumed' : '',
   ]);
   const lines = [
     ...section('Inputs', portRows(info.inputs)),
     ...section('Outputs', portRows(info.outputs)),
     ...section('Metadata', metadata),
-    ...section(
-      'External data',
-      info.externalData.map((location) => [location]),
-    ),
-    ...(memory
-      ? memoryLines(memory)
-      : section(
-          'Unsupported operators',
-          info.missingOperators.map((name) => [name]),
-        )),
+    ...list('External data', info.externalData),
+    ...section('Dimensions (set one with --shape name=length)', dimensions),
+    ...(memory ? memoryLines(memory) : list('Unsupported operators', info.missingOperators)),
   ];
   return { json: () => ({ ...info, memory }), lines, exitCode: isSupported ? 0 : 1 };
 }

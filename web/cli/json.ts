@@ -1,17 +1,25 @@
 // Tensors as JSON. What JSON's numbers cannot hold is a string: "NaN", "Infinity", integers past 2^53.
+import JSON5 from 'json5';
 import { reasonOf } from '../binary/host.js';
 import { describe, invalid, tagOf } from '../checks.js';
-import { PlateauError } from '../errors.js';
-import { Tensor } from '../tensor.js';
-import type { DataType } from '../types.js';
+import type { Tensor } from '../tensor.js';
+import { tensorOf, valuesOf } from './convert.js';
 
-/** Takes UTF-8, and by its byte order mark the UTF-16 that PowerShell writes. */
-export function parseJson(file: Buffer, what: string): unknown {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[file.toString('hex', 0, 2)];
+function decodeText(file: Buffer, what: string): string {
   try {
-    return JSON.parse(new TextDecoder(encoding).decode(file));
+    return new TextDecoder('utf-8', { fatal: true }).decode(file);
+  } catch {
+    throw invalid(`${what} is not UTF-8 text, nor a .npy, .npz, PNG or JPEG file. Save JSON as UTF-8.`);
+  }
+}
+
+export function parseJson(file: Buffer, what: string): unknown {
+  const text = decodeText(file, what);
+  try {
+    // Python writes NaN and Infinity bare, which only JSON5 reads. It is too slow to use for every file.
+    return /(?<!["-])-?(NaN|Infinity)/.test(text) ? JSON5.parse(text) : JSON.parse(text);
   } catch (error) {
-    throw invalid(`${what} is neither .npy nor JSON: ${reasonOf(error)}.`);
+    throw invalid(`${what} is not JSON, nor a .npy, .npz, PNG or JPEG file: ${reasonOf(error)}.`);
   }
 }
 
@@ -51,34 +59,17 @@ export function tensorFromJson(json: unknown, declaredType: string, what: string
   if (typeof type !== 'string') throw invalid(`${what} must name its type, but has ${describe(type)}.`);
   const { values, dims } = flatten(fields.data, what);
   const elements = values.map((value) => toElement(value, type, what));
-  try {
-    return new Tensor(type as DataType, elements as number[], fields.dims ?? dims);
-  } catch (error) {
-    if (!(error instanceof PlateauError)) throw error;
-    throw new PlateauError(
-      error.code,
-      error.message.replace('The tensor', () => what),
-    );
-  }
-}
-
-function halfValue(bits: number): number {
-  const exponent = (bits >> 10) & 31;
-  const fraction = bits & 1023;
-  const special = fraction ? NaN : Infinity;
-  const magnitude =
-    exponent === 31 ? special : (exponent ? 1024 + fraction : 2 * fraction) * 2 ** (exponent - 25);
-  return bits & 0x8000 ? -magnitude : magnitude;
+  return tensorOf(type, elements, fields.dims ?? dims, what);
 }
 
 /** The first `count` elements. */
-export function jsonValues({ type, data }: Tensor, count = data.length): (number | string | boolean)[] {
-  return Array.from(data.slice(0, count) as ArrayLike<number | bigint | string>, (element) => {
-    if (typeof element === 'string') return element;
-    if (type === 'bool') return element !== 0;
-    const value = type === 'float16' ? halfValue(element as number) : Number(element);
-    if (typeof element === 'bigint') return Number.isSafeInteger(value) ? value : String(element);
-    return Number.isFinite(value) ? value : String(value);
+export function jsonValues(tensor: Tensor, count?: number): (number | string | boolean)[] {
+  return valuesOf(tensor, count).map((value) => {
+    if (typeof value === 'string') return value;
+    if (tensor.type === 'bool') return value !== 0;
+    const number = Number(value);
+    const isExact = typeof value === 'bigint' ? Number.isSafeInteger(number) : Number.isFinite(number);
+    return isExact ? number : String(value);
   });
 }
 

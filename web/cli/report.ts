@@ -8,12 +8,17 @@ export interface Report {
   exitCode?: number;
 }
 
-/** Names come from a model's file, and must not steer the terminal. */
+/**
+ * Escapes the characters that would steer a terminal or reorder a line, as names come from a model's
+ * file. The escapes are JSON's, so JSON stays valid and keeps its meaning.
+ */
 export const printable = (text: string): string =>
   text.replace(
-    /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+
+export const showJson = (value: unknown): string => printable(JSON.stringify(value));
 
 export const showCount = (count: number): string => count.toLocaleString('en-US');
 
@@ -26,6 +31,32 @@ export const showType = ({ type, dims }: { type: string; dims: readonly unknown[
 
 export const shapesOf = (feeds: Feeds): Record<string, readonly number[]> =>
   Object.fromEntries(Object.entries(feeds).map(([name, { dims }]) => [name, dims]));
+
+const FEWEST_GROUPED = 3;
+
+/** Stands for names that differ only in their numbers: "past.{0..29}.key". */
+function groupName(names: string[]): string {
+  const split = names.map((name) => name.split(/(\d+)/));
+  const parts = split[0].map((first, at) => {
+    const values = [...new Set(split.map((each) => each[at]))];
+    if (values.length === 1) return first;
+    const isRange = values.every((value, index) => Number(value) === Number(first) + index);
+    return isRange ? `{${first}..${values.at(-1)}}` : '*';
+  });
+  return `${parts.join('')} (${names.length})`;
+}
+
+/** Makes one row of those that differ only in the numbers within their first cell. */
+export function grouped(rows: string[][]): string[][] {
+  const keys = rows.map(([name, ...rest]) => JSON.stringify([name.split(/\d+/), rest]));
+  const groups = new Map(keys.map((key): [string, string[][]] => [key, []]));
+  rows.forEach((row, index) => groups.get(keys[index])?.push(row));
+  return rows.flatMap((row, index) => {
+    const group = groups.get(keys[index]) ?? [];
+    if (group.length < FEWEST_GROUPED) return [row];
+    return row === group[0] ? [[groupName(group.map(([name]) => name)), ...row.slice(1)]] : [];
+  });
+}
 
 /** Indented lines. The first `textColumns` are aligned left, and the figures after them right. */
 export function table(rows: string[][], textColumns = Infinity): string[] {

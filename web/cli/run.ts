@@ -6,7 +6,9 @@ import { type Command, UsageError } from './arguments.js';
 import { readInputs } from './inputs.js';
 import { jsonValues, tensorsToJson } from './json.js';
 import { writeNpy } from './npy.js';
-import { type Report, showType, table } from './report.js';
+import { writeNpz } from './npz.js';
+import { type Report, showJson, showType, table } from './report.js';
+import { outputBounds } from './shapes.js';
 
 const SHOWN_ELEMENTS = 10;
 
@@ -19,7 +21,7 @@ function preview(tensor: Tensor): string {
   return shown.join(', ') + (tensor.size > SHOWN_ELEMENTS ? ', …' : '');
 }
 
-/** An output's name may be anything, such as "../a", and file systems may not tell "A" from "a". */
+/** Safe, distinct file names: an output may be called "../a", and a file system may take "A" for "a". */
 function fileNames(names: string[]): string[] {
   const taken = new Set<string>();
   return names.map((name) => {
@@ -34,10 +36,11 @@ function fileNames(names: string[]): string[] {
 /** Returns the file of each output. */
 function write(outputs: Record<string, Tensor>, target: string): string[] {
   const names = Object.keys(outputs);
-  const isFile = /\.(json|npy)$/i.test(target);
+  const isFile = /\.(json|np[yz])$/i.test(target);
   mkdirSync(isFile ? path.dirname(target) : target, { recursive: true });
   const files = fileNames(names).map((file) => (isFile ? target : path.join(target, file)));
-  if (/\.json$/i.test(target)) writeFileSync(target, `${JSON.stringify(tensorsToJson(outputs))}\n`);
+  if (/\.json$/i.test(target)) writeFileSync(target, `${showJson(tensorsToJson(outputs))}\n`);
+  else if (/\.npz$/i.test(target)) writeFileSync(target, writeNpz(outputs));
   else names.forEach((name, index) => writeFileSync(files[index], writeNpy(outputs[name])));
   return files;
 }
@@ -49,8 +52,9 @@ export async function run(command: Command): Promise<Report> {
     throw new UsageError(
       `A .npy file holds one output, but the model has ${info.outputs.length}. Give a folder.`,
     );
-  const feeds = readInputs(command, info.inputs);
-  const session = await loadSession(model, { ...command.runtime, maxShapes: feeds });
+  const feeds = readInputs(command, info);
+  const maxShapes = { ...outputBounds(command, info), ...feeds };
+  const session = await loadSession(model, { ...command.runtime, maxShapes });
   const outputs = session.run(feeds);
   session.dispose();
 

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Tensor } from '../tensor.js';
 import type { Feeds, MemoryStats, Session } from '../types.js';
 import type { Command } from './arguments.js';
-import { loadWithFeeds } from './inputs.js';
+import { loadWithFeeds } from './made-up.js';
 import { printable, type Report, shapesOf, showCount, table } from './report.js';
 
 const DEFAULT_RUNS = 10_000;
