@@ -10,8 +10,23 @@ import { ensureToolchain } from './lib/toolchain.mjs';
 const MUTANTS = 30_000;
 const build = path.join(root, 'build', 'native');
 const { values: options } = parseArgs({
-  options: { fuzz: { type: 'boolean' }, minutes: { type: 'string', default: '15' } },
+  options: {
+    fuzz: { type: 'boolean' },
+    minutes: { type: 'string', default: '15' },
+    // The tests have just run with PLATEAU_SEEDS set to build/native/seeds, and need not run again.
+    recorded: { type: 'boolean' },
+  },
 });
+
+/** Keeps every small model that the operator and graph tests build. */
+function recordSeeds() {
+  const seeds = path.join(build, 'seeds');
+  rmSync(seeds, { recursive: true, force: true });
+  mkdirSync(seeds);
+  run(process.execPath, ['scripts/test.mjs', 'tests/ops', 'tests/passes', 'tests/graph'], {
+    env: { ...process.env, PLATEAU_SEEDS: seeds },
+  });
+}
 
 await main(() => {
   const { env, eigen, doctest } = ensureToolchain();
@@ -24,18 +39,12 @@ await main(() => {
     `-DPLATEAU_DOCTEST_DIR=${doctest}`,
   ];
   run('cmake', ['-S', root, '-B', build, '-G', 'Ninja', '--log-level=WARNING', ...settings], { env });
-  run('ninja', ['-C', build, '-j', String(availableParallelism())], { env });
+  run('ninja', ['-C', build, '-j', String(availableParallelism()), '-k', '10'], { env });
   ensurePackages('tests');
   run(path.join(build, 'plateau-tests'), [], { env });
   native(['conformance']);
 
-  // Every small model that the operator and graph tests build.
-  const seeds = path.join(build, 'seeds');
-  rmSync(seeds, { recursive: true, force: true });
-  mkdirSync(seeds);
-  run(process.execPath, ['scripts/test.mjs', 'tests/ops', 'tests/passes', 'tests/graph'], {
-    env: { ...process.env, PLATEAU_SEEDS: seeds },
-  });
+  if (!options.recorded) recordSeeds();
   native(['seeds']);
   native(['mutants', options.fuzz ? String(Date.now() % 1e9) : '0', String(MUTANTS)]);
   if (!options.fuzz) return;
