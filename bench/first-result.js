@@ -6,11 +6,11 @@ import { sleep } from './timing.js';
 export default async function firstResult({ id, name, ...settings }, read) {
   const row = rowById(id);
   const bytes = await read('model');
-  const feeds = contenders.stepFeeds(row);
+  const feeds = row.feeds();
   // A browser is still busy starting.
   if (typeof document !== 'undefined') await sleep(1500);
   const start = performance.now();
-  const contender = await contenders[name](row, bytes, feeds, settings);
-  await contender.run(0);
+  const contender = await contenders[name](bytes, feeds, settings);
+  await contender.run();
   return performance.now() - start;
 }

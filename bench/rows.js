@@ -1,18 +1,9 @@
 // The work that is measured. `gflop` is twice the multiply-adds of the products and convolutions.
-import {
-  bertFeeds,
-  gpt2Feeds,
-  gpt2Stream,
-  imageFeeds,
-  sileroFeeds,
-  textFeeds,
-} from '../tests/models/feeds.js';
+// Rows that mostly measure the cost of a call are `outsideMean`.
+import { bertFeeds, imageFeeds, sileroFeeds, textFeeds } from '../tests/models/feeds.js';
 import { random } from '../tests/support/random.js';
 
 export const ATTENTION_DIMS = { q: [1, 12, 4096, 32], k: [1, 12, 32, 4096], v: [1, 12, 4096, 32] };
-
-const CACHED_TOKENS = 32;
-const GENERATED_TOKENS = 32;
 
 function attentionFeeds() {
   const rng = random(5);
@@ -73,15 +64,6 @@ export const ROWS = [
     ofRange: 0.05,
   },
   {
-    id: 'gpt2',
-    title: 'DistilGPT2 4-bit, per token',
-    model: 'distilgpt2-4bit.onnx',
-    stream: () => gpt2Stream(CACHED_TOKENS, CACHED_TOKENS + GENERATED_TOKENS),
-    steps: GENERATED_TOKENS,
-    feeds: (step = GENERATED_TOKENS - 1) => gpt2Feeds([1000 + step], CACHED_TOKENS + step),
-    gflop: 0.163,
-  },
-  {
     id: 'attention',
     title: 'Attention, 12 heads, 4,096 tokens',
     model: 'attention',
@@ -106,3 +88,10 @@ export const ROWS = [
 ];
 
 export const rowById = (id) => ROWS.find((row) => row.id === id);
+
+/** Of one contender's ratios, over the measured rows that count. `figures` is by row id. Undefined if there are none. */
+export function geometricMean(figures, contender = 'onnxruntime') {
+  const ratios = ROWS.flatMap(({ id, outsideMean }) => (!outsideMean && figures[id]?.[contender]) || []);
+  if (ratios.length === 0) return undefined;
+  return ratios.reduce((product, ratio) => product * ratio) ** (1 / ratios.length);
+}

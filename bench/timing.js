@@ -1,25 +1,22 @@
 const TURN_MILLISECONDS = 120;
 const SAMPLE_MILLISECONDS = 2;
-const WARM_UP_TURNS = 4;
-const LEAST_ROUNDS = 15;
+const WARM_UP_MILLISECONDS = 1200;
+const LEAST_ROUNDS = 7;
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** Times one contender. Calls too short for the clock are timed in batches. */
-function stopwatch(contender, steps) {
-  let step = 0;
+function stopwatch(contender) {
   let batch = 1;
 
   async function sample() {
-    if (step === 0) contender.restart();
     const start = performance.now();
-    if (contender.isSynchronous) for (let call = 0; call < batch; call++) contender.run(step);
-    else for (let call = 0; call < batch; call++) await contender.run(step);
+    if (contender.isSynchronous) for (let call = 0; call < batch; call++) contender.run();
+    else for (let call = 0; call < batch; call++) await contender.run();
     const elapsed = performance.now() - start;
     const perCall = elapsed / batch;
-    step = (step + 1) % steps;
-    if (steps === 1 && elapsed < SAMPLE_MILLISECONDS) batch *= 2;
+    if (elapsed < SAMPLE_MILLISECONDS) batch *= 2;
     return perCall;
   }
 
@@ -38,18 +35,19 @@ function stopwatch(contender, steps) {
  * Warms the contenders up, then runs them in turn for about `seconds`. Gives each one's milliseconds per call, and
  * its `ratio` to the first one's. A shared machine changes speed from second to second, so that is taken round by round.
  */
-export async function timeInTurn(contenders, { steps = 1, seconds, threads = 1 }) {
-  const watches = Object.values(contenders).map((contender) => [contender, stopwatch(contender, steps)]);
+export async function timeInTurn(contenders, { seconds, threads = 1 }) {
+  const watches = Object.values(contenders).map((contender) => [contender, stopwatch(contender)]);
   async function round() {
     const turns = [];
     for (const [contender, turn] of watches) {
       turns.push(await turn());
-      // The peers' pools spin long after a run.
+      // The peers' threads keep spinning long after a run, which would slow the next contender.
       if (threads > 1 && !contender.isSynchronous) await sleep(400);
     }
     return turns;
   }
-  for (let count = 0; count < WARM_UP_TURNS; count++) await round();
+  const warm = performance.now() + WARM_UP_MILLISECONDS;
+  while (performance.now() < warm) await round();
   const rounds = [];
   const end = performance.now() + 1000 * seconds;
   while (rounds.length < LEAST_ROUNDS || performance.now() < end) rounds.push(await round());

@@ -1,8 +1,8 @@
 // For work on kernels: best times, which other load on the machine disturbs least, and a profile.
 import { readFileSync } from 'node:fs';
-import { onnxruntime, plateau, stepFeeds } from './contenders.js';
+import { onnxruntime, plateau } from './contenders.js';
 import { modelFile } from './files.js';
-import { formatTime } from './report.js';
+import { formatTime } from './format.js';
 import { timeInTurn } from './timing.js';
 
 const PROFILE_RUNS = 7;
@@ -45,10 +45,10 @@ function printProfile(steps, stepCount) {
 
 export async function tune(row, { alone, seconds, top, ...settings }) {
   const bytes = readFileSync(await modelFile(row.model));
-  const feeds = stepFeeds(row);
-  const contenders = { plateau: await plateau(row, bytes, feeds, settings) };
-  if (!alone) contenders.onnxruntime = await onnxruntime(row, bytes, feeds, settings);
-  const times = await timeInTurn(contenders, { steps: row.steps, seconds });
+  const feeds = row.feeds();
+  const contenders = { plateau: await plateau(bytes, feeds, settings) };
+  if (!alone) contenders.onnxruntime = await onnxruntime(bytes, feeds, settings);
+  const times = await timeInTurn(contenders, { seconds });
 
   const { session } = contenders.plateau;
   const { best } = times.plateau;
@@ -61,8 +61,5 @@ export async function tune(row, { alone, seconds, top, ...settings }) {
   ];
   console.log(facts.filter(Boolean).join('; '));
 
-  // A profile takes a stream's state as ordinary inputs, for which the row's heap has no room.
-  const inputs = { ...feeds[0], ...row.stream?.().initial };
-  const profiled = row.stream ? (await plateau({}, bytes, [inputs], settings)).session : session;
-  printProfile(bestProfile(profiled, inputs), top);
+  printProfile(bestProfile(session, feeds), top);
 }
