@@ -25,7 +25,7 @@ endif()
 # register themselves from static initialisers, which a linker would drop from an archive.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
-file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/memory/*.cpp)
+file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/memory/*.cpp src/formats/*.cpp)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 list(REMOVE_ITEM engine_sources ${kernel_sources})
 if(EMSCRIPTEN)
@@ -35,7 +35,8 @@ else()
   list(FILTER kernel_sources EXCLUDE REGEX "/thread_pool\\.cpp$")
 endif()
 
-# Everything but the kernels, compiled once for all binaries: for size, except the run path.
+# Everything but the kernels, compiled once for all binaries: for size, except the run path and
+# the weight formats.
 add_library(plateau-engine OBJECT ${engine_sources})
 target_compile_options(plateau-engine PRIVATE -Os)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)

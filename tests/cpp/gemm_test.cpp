@@ -87,7 +87,7 @@ TEST_CASE("gemm: every tile and edge is exact and writes only its own elements")
   }
 }
 
-TEST_CASE("gemm: a product of several blocks is exact") {
+TEST_CASE("gemm: a product of several bands is exact") {
   checkEveryForm(1, 700, 150);
   checkEveryForm(31, 1500, 70);
 }

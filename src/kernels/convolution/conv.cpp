@@ -184,12 +184,14 @@ int64_t segmentBytes(const Convolution& conv) {
 void convolveGroup(const Convolution& conv, int group, const float* zeros, std::byte* scratch) {
   const WindowAxis& width = conv.window.width;
   const int column = group * conv.outputChannels;
+  PackedMatrix weights = conv.weights;
+  weights.elements += group * weights.format->bytes(weights).elements;
   Gemm product{.rows = conv.batch * conv.window.outputPixels(),
                .columns = conv.outputChannels,
                .depth = conv.depth(),
                .a = conv.input + group * conv.inputChannels,
                .aStride = conv.inputStride(),
-               .b = groupPanels(conv, group),
+               .b = weights.panels(),
                .c = conv.output + column,
                .cStride = conv.outputStride(),
                .epilogue = shifted(conv.epilogue, column, column)};
@@ -208,13 +210,6 @@ void convolveGroup(const Convolution& conv, int group, const float* zeros, std::
 }
 
 }  // namespace
-
-Panels groupPanels(const Convolution& conv, int group) {
-  if (conv.supplier != nullptr) return {conv.weights, conv.supplier};
-  const int64_t offset = group * packedCount(conv.depth(), conv.outputChannels);
-  if (conv.weightsAreHalves) return Panels::packedHalves(static_cast<const uint16_t*>(conv.weights) + offset);
-  return Panels::packed(static_cast<const float*>(conv.weights) + offset);
-}
 
 int64_t convolutionScratchBytes(const Convolution& conv) {
   if (conv.isDepthwise()) return zerosBytes(conv) + depthwiseScratchBytes(conv);

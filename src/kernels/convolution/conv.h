@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/convolution/window.h"
-#include "kernels/products/gemm.h"
+#include "kernels/products/weight_format.h"
 
 namespace plateau::kernels {
 
@@ -19,23 +19,21 @@ struct Convolution {
   int outputChannels = 0;
 
   const float* input = nullptr;
-  // Each group's panels in turn, with tap * inputChannels + channel as the depth. A depthwise
-  // convolution has the panels of one matrix, with a row for each tap and a column for each group.
-  const void* weights = nullptr;
-  bool weightsAreHalves = false;  // Never if depthwise.
-  // Makes the panels from `weights` as they are needed. Only with one group, and never if depthwise.
-  Panels::Supplier supplier = nullptr;
+  // The first group's matrix, with tap * inputChannels + channel as the depth. The other groups' follow it,
+  // which a format with scales does not allow. A depthwise convolution has one float32 matrix instead, with a
+  // row for each tap and a column for each group.
+  PackedMatrix weights;
   float* output = nullptr;
   Epilogue epilogue;
 
   bool isDepthwise() const { return !transposed && inputChannels == 1 && outputChannels == 1; }
-  bool suppliesPanels() const { return weightsAreHalves || supplier != nullptr; }
+  bool suppliesPanels() const { return weights.format->unpack != nullptr; }
   int depth() const { return window.taps() * inputChannels; }
   int inputStride() const { return groups * inputChannels; }
   int outputStride() const { return groups * outputChannels; }
 };
 
-// For all threads together. It reads no pointers.
+// For all threads together. It reads none of the arrays.
 int64_t convolutionScratchBytes(const Convolution& conv);
 void convolve(const Convolution& conv, std::byte* scratch);
 

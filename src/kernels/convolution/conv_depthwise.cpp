@@ -136,7 +136,7 @@ class Depthwise {
             .firstTaps = firstTaps,
             .channels = conv_.groups,
             .taps = conv_.window.taps(),
-            .weights = static_cast<const float*>(conv_.weights),
+            .weights = reinterpret_cast<const float*>(conv_.weights.elements),
             .bias = conv_.epilogue.bias,
             .bounds = Bounds(conv_.epilogue.activation)};
     bool wasInterior = false;

@@ -13,7 +13,4 @@ int64_t winogradScratchBytes(const Convolution& conv);
 // Declines an input with a NaN or an infinity, which it would spread over whole tiles.
 bool convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch);
 
-// The weights of one group.
-Panels groupPanels(const Convolution& conv, int group);
-
 }  // namespace plateau::kernels

@@ -93,7 +93,7 @@ struct Layout {
 class Winograd {
  public:
   Winograd(const Convolution& conv, const float* zeros)
-      : conv_(conv), zeros_(zeros), layout_(conv), panels_(groupPanels(conv, 0)) {
+      : conv_(conv), zeros_(zeros), layout_(conv), panels_(conv.weights.panels()) {
     blocks_ = (layout_.tiles - 1) / kBlockTiles + 1;
     blockTiles_ = static_cast<int>(roundUp(ceilDiv(layout_.tiles, blocks_), kTileRows));
     blocks_ = (layout_.tiles - 1) / blockTiles_ + 1;

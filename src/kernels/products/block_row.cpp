@@ -1,9 +1,11 @@
-#include "kernels/products/block_row.h"
-
+// One row of floats times weights in blocks of 4 or 8 bits. For a few rows, reading the codes again for each
+// costs less than unpacking them to floats.
 #include <algorithm>
 #include <cstddef>
 #include <type_traits>
 
+#include "kernels/products/block_parameters.h"
+#include "kernels/products/product_kernels.h"
 #include "kernels/simd/integer_simd.h"
 #include "kernels/threads/tasks.h"
 
@@ -15,12 +17,16 @@ using simd::I16x8;
 using simd::I32x4;
 using simd::U32x4;
 
+constexpr int kFewRows = 3;
+// The columns of one task.
+constexpr int kStripColumns = 64;
 // 255 * 32767 times this still fits an int32.
 constexpr int kMostRoundedBlock = 256;
+// Adding this to a small float rounds it to an integer, which is then in the low bits.
 constexpr float kRounder = 0x1.8p23F;
 
-// Codes are masked where they lie within 16 bits, to save their shifts. So each element of the row is
-// divided beforehand by the place value of its code.
+// A block's sums with a row of floats. To save shifts, a code is masked where it lies in its 16 bits, which
+// leaves it 1, 16, 256 or 4096 times too large. The row's element was divided by as much beforehand.
 template <int kBits>
 class FloatSums {
  public:
@@ -54,8 +60,9 @@ class FloatSums {
   Lanes sums_[2] = {};
 };
 
-// The codes at one place in both halves of a unit make a pair. The upper nibbles of bytes are masked where
-// they lie, and have sums of their own that are 16 times too large.
+// A block's sums with a row of 16-bit integers. One instruction multiplies two codes, which lie at the same
+// place in the two halves of a unit. A byte's upper code is masked without a shift, so those codes have sums
+// of their own, which are 16 times too large.
 template <int kBits>
 class IntegerSums {
  public:
@@ -93,21 +100,46 @@ F32x4 loadUpTo(const float* from, int count) {
   return count >= 4 ? simd::load(from) : count > 0 ? simd::loadFirst(from, count) : F32x4{};
 }
 
-}  // namespace
+// The row in the form that its kernel reads.
+class BlockRow {
+ public:
+  BlockRow(const float* row, const PackedMatrix& b, bool isRounded, float* scratch);
 
-BlockRow::BlockRow(const float* row, int depth, const BlockMatrix& b, float* scratch)
-    : units_((depth - 1) / (32 / b.bits) + 1),
-      blockUnits_(b.blockSize / (32 / b.bits)),
+  // Adds the product with some blocks of a panel, from `firstBlock`, to its kPanelWidth sums.
+  void addProduct(const uint32_t* panel, int firstBlock, const BlockParameters& parameters,
+                  float* sums) const {
+    (this->*kernel_)(panel, firstBlock, parameters, sums);
+  }
+
+ private:
+  struct Block {
+    float sum;   // Of the row's elements, which the zero point multiplies.
+    float step;  // What 1 stands for, if the row is rounded.
+  };
+
+  template <int kBits, bool kIsRounded>
+  void multiply(const uint32_t* panel, int firstBlock, const BlockParameters& parameters, float* sums) const;
+
+  void (BlockRow::*kernel_)(const uint32_t*, int, const BlockParameters&, float*) const;
+  int units_;
+  int blockUnits_;
+  // Floats or 16-bit integers, filled up with zeros to a whole unit.
+  float* values_;
+  Block* blocks_;
+};
+
+BlockRow::BlockRow(const float* row, const PackedMatrix& b, bool isRounded, float* scratch)
+    : units_((b.depth - 1) / (32 / b.format->elementBits) + 1),
+      blockUnits_(b.blockSize / (32 / b.format->elementBits)),
       values_(scratch),
-      blocks_(reinterpret_cast<Block*>(scratch + roundUp(depth, 8))) {
-  const bool isRounded = b.mayRoundInput && b.blockSize <= kMostRoundedBlock;
-  const bool hasNibbles = b.bits == 4;
+      blocks_(reinterpret_cast<Block*>(scratch + roundUp(b.depth, 8))) {
+  const bool hasNibbles = b.format->elementBits == 4;
   kernel_ = isRounded ? (hasNibbles ? &BlockRow::multiply<4, true> : &BlockRow::multiply<8, true>)
                       : (hasNibbles ? &BlockRow::multiply<4, false> : &BlockRow::multiply<8, false>);
   const F32x4 places = hasNibbles ? F32x4{1, 0x1p-4F, 0x1p-8F, 0x1p-12F} : F32x4{1, 0x1p-8F, 1, 0x1p-8F};
   for (int block = 0; block < b.blocks; ++block) {
     const int first = block * b.blockSize;
-    const int count = std::min(b.blockSize, depth - first);
+    const int count = std::min(b.blockSize, b.depth - first);
     F32x4 largest = simd::splat(0x1p-100F);
     PLATEAU_PLAIN_LOOP
     for (int k = 0; isRounded && k < count; k += 4) {
@@ -140,11 +172,12 @@ BlockRow::BlockRow(const float* row, int depth, const BlockMatrix& b, float* scr
 }
 
 template <int kBits, bool kIsRounded>
-void BlockRow::multiply(const uint32_t* panel, int firstBlock, const BlockRun& run, float* sums) const {
+void BlockRow::multiply(const uint32_t* panel, int firstBlock, const BlockParameters& parameters,
+                        float* sums) const {
   using Sums = std::conditional_t<kIsRounded, IntegerSums<kBits>, FloatSums<kBits>>;
   using Element = std::conditional_t<kIsRounded, int16_t, float>;
   constexpr int kPerUnit = 32 / kBits;
-  // From memory, since engines rebuild a constant vector at every use.
+  // Volatile, so that the masks stay in registers: engines rebuild a constant vector at every use.
   const volatile uint32_t lowest = Sums::kMask;
   U32x4 masks[Sums::kMasks];
   for (int i = 0; i < Sums::kMasks; ++i) {
@@ -156,9 +189,11 @@ void BlockRow::multiply(const uint32_t* panel, int firstBlock, const BlockRun& r
   const uint32_t* panelEnd = panel + units_ * kPanelWidth;
   const Element* a = reinterpret_cast<const Element*>(values_) + firstUnit * kPerUnit;
   const int blockWords = std::min(blockUnits_, units_) * kPanelWidth;
-  auto [count, scales, zeros, zeroStep] = run;
+  const float* scales = parameters.scales;
+  const float* zeros = parameters.zeros;
+  const int zeroStep = parameters.zeroStep;
   Lanes total = Lanes::at(sums);
-  for (const Block *block = blocks_ + firstBlock, *last = block + count; block != last; ++block) {
+  for (const Block *block = blocks_ + firstBlock, *last = block + parameters.blocks; block != last; ++block) {
     Sums partial;
     const uint32_t* end = codes + std::min<std::ptrdiff_t>(blockWords, panelEnd - codes);
     PLATEAU_PLAIN_LOOP
@@ -178,5 +213,45 @@ void BlockRow::multiply(const uint32_t* panel, int firstBlock, const BlockRun& r
   simd::store(sums, total.left);
   simd::store(sums + 4, total.right);
 }
+
+[[gnu::noinline]] void multiplyRows(const Gemm& product, const PackedMatrix& b, bool isRounded,
+                                    std::byte* scratch) {
+  const auto strips = static_cast<int>(ceilDiv(product.columns, kStripColumns));
+  for (size_t row = 0; row < static_cast<size_t>(product.rows); ++row) {
+    const BlockRow values(product.a + row * product.aStride, b, isRounded, reinterpret_cast<float*>(scratch));
+    parallelItems(strips, int64_t{product.depth} * kStripColumns / 4, [&](int strip, int) {
+      const int first = strip * kStripColumns;
+      const int count = std::min(kStripColumns, product.columns - first);
+      float sums[kStripColumns] = {};
+      PLATEAU_PLAIN_LOOP
+      for (int i = 0; i < count; i += kPanelWidth) {
+        const int panel = (first + i) / kPanelWidth;
+        for (int block = 0; block < b.blocks; block += BlockParameters::kMostBlocks)
+          values.addProduct(codesOfPanel(b, panel), block, BlockParameters(b, panel, block), sums + i);
+      }
+      if (const float* bias = product.epilogue.bias) addTo(sums, bias + first, count);
+      activate(product.epilogue.activation, sums, product.c + row * product.cStride + first, count);
+    });
+  }
+}
+
+// The row, and two floats for each block.
+int64_t scratchBytes(const PackedMatrix& b, int64_t /*rows*/) { return 2 * roundUp(b.depth, 8) * 4; }
+
+}  // namespace
+
+const FloatKernel kFloatRowKernel{
+    .needs = {.mostRows = kFewRows},
+    .scratchBytes = scratchBytes,
+    .multiply = [](const Gemm& product, const PackedMatrix& b, std::byte* scratch) {
+      multiplyRows(product, b, false, scratch);
+    }};
+
+const FloatKernel kInt16RowKernel{
+    .needs = {.mostRows = kFewRows, .rounding = Rounding::Int16},
+    .suits = [](const PackedMatrix& b) { return b.blockSize <= kMostRoundedBlock; },
+    .scratchBytes = scratchBytes,
+    .multiply = [](const Gemm& product, const PackedMatrix& b,
+                   std::byte* scratch) { multiplyRows(product, b, true, scratch); }};
 
 }  // namespace plateau::kernels

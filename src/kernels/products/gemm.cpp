@@ -11,12 +11,13 @@ namespace {
 
 using simd::F32x4;
 
-// Every row of A passes over one block of B, which should stay in the second-level cache meanwhile.
-constexpr int kBlockFloats = 32 * 1024;
-constexpr int kLeastBlockColumns = 4 * kPanelWidth;
+// B is taken a band of columns at a time. Every row of A passes over the band, so it should be small enough
+// to stay in the second-level cache.
+constexpr int kBandFloats = 32 * 1024;
+constexpr int kLeastBandColumns = 4 * kPanelWidth;
 // Multiply-adds. Less than this is not worth handing to another thread.
 constexpr int64_t kTaskWork = 128 * 1024;
-// A thread's scratch starts with the number of the block that it holds, in a cache line of its own.
+// A thread's scratch starts with the number of the band that it holds, in a cache line of its own.
 constexpr int kScratchHeader = 16;
 
 int divideUp(int value, int step) { return (value - 1) / step + 1; }
@@ -41,10 +42,10 @@ void packRowMajor(const float* from, int stride, int depth, int panels, float* t
 void packColumnMajor(const float* from, int stride, int depth, float* to) {
   int k = 0;
   for (; k + 4 <= depth; k += 4) {
-    F32x4 block[4];
-    for (int i = 0; i < 4; ++i) block[i] = simd::load(from + i * stride + k);
-    simd::transpose(block[0], block[1], block[2], block[3]);
-    for (int i = 0; i < 4; ++i) simd::store(to + (k + i) * kPanelWidth, block[i]);
+    F32x4 square[4];
+    for (int i = 0; i < 4; ++i) square[i] = simd::load(from + i * stride + k);
+    simd::transpose(square[0], square[1], square[2], square[3]);
+    for (int i = 0; i < 4; ++i) simd::store(to + (k + i) * kPanelWidth, square[i]);
   }
   for (; k < depth; ++k) {
     simd::store(to + k * kPanelWidth,
@@ -56,12 +57,6 @@ void supplyStrided(const void* source, int depth, int firstColumn, int columns, 
   StridedMatrix part = *static_cast<const StridedMatrix*>(source);
   part.data += firstColumn * part.columnStride;
   packPanels(part, depth, columns, packed);
-}
-
-void supplyHalves(const void* source, int depth, int firstColumn, int columns, float* packed) {
-  const uint16_t* halves = static_cast<const uint16_t*>(source) + firstColumn * depth;
-  const auto count = static_cast<int>(packedCount(depth, columns));
-  for (int i = 0; i < count; i += 4) simd::store(packed + i, simd::loadHalves(halves + i));
 }
 
 TileRun gatherMatrixRows(const void* source, int tile, Segment* segments) {
@@ -77,7 +72,7 @@ TileRun gatherMatrixRows(const void* source, int tile, Segment* segments) {
   return {first * product.cStride, rows, 1, left / kTileRows, kTileRows * product.aStride};
 }
 
-// A task is some tiles against one block of columns. Neighbouring tasks share the block.
+// A task is some tiles against one band of columns. Neighbouring tasks share the band.
 class Schedule {
  public:
   Schedule(const Gemm& product, const Tiles& tiles, float* scratch, bool serial)
@@ -85,14 +80,15 @@ class Schedule {
     const int depth = std::max(product.depth, 1);
     const int64_t work = int64_t{tiles.count} * kTileRows * product.columns;
     threads_ = serial || work < 2 * kTaskWork / depth ? 1 : threadCount();
-    blockColumns_ = std::max(kBlockFloats / depth / kLeastBlockColumns, 1) * kLeastBlockColumns;
-    // Few rows cannot keep the threads busy, and use each panel too little to repay a trip to L2.
-    const bool isFlat = tiles.count < 4 * threads_ && (threads_ > 1 || product.b.supplier != nullptr);
-    if (isFlat) blockColumns_ = std::max(blockColumns_ / 4 / kLeastBlockColumns, 1) * kLeastBlockColumns;
-    blockColumns_ = std::min<int>(blockColumns_, roundUp(product.columns, kPanelWidth));
-    const int64_t tileWork = int64_t{kTileRows} * blockColumns_ * depth;
+    bandColumns_ = std::max(kBandFloats / depth / kLeastBandColumns, 1) * kLeastBandColumns;
+    // With few rows, narrower bands give every thread some work, and let supplied panels be used while they
+    // are still in the first-level cache.
+    const bool hasFewRows = tiles.count < 4 * threads_ && (threads_ > 1 || product.b.supplier != nullptr);
+    if (hasFewRows) bandColumns_ = std::max(bandColumns_ / 4 / kLeastBandColumns, 1) * kLeastBandColumns;
+    bandColumns_ = std::min<int>(bandColumns_, roundUp(product.columns, kPanelWidth));
+    const int64_t tileWork = int64_t{kTileRows} * bandColumns_ * depth;
     taskTiles_ = threads_ == 1 ? tiles.count : static_cast<int>(ceilDiv(kTaskWork, tileWork));
-    blockTasks_ = divideUp(tiles.count, taskTiles_);
+    bandTasks_ = divideUp(tiles.count, taskTiles_);
   }
 
   void run() {
@@ -100,36 +96,36 @@ class Schedule {
       scratchStride_ = static_cast<int>(gemmScratchCount(product_.depth, product_.columns));
       for (int thread = 0; thread < threads_; ++thread) scratch_[thread * scratchStride_] = -1;
     }
-    const int tasks = divideUp(product_.columns, blockColumns_) * blockTasks_;
+    const int tasks = divideUp(product_.columns, bandColumns_) * bandTasks_;
     if (threads_ > 1) return parallelFor(tasks, [this](int task, int thread) { runTask(task, thread); });
     for (int task = 0; task < tasks; ++task) runTask(task, 0);
   }
 
  private:
-  const float* panelsOf(int block, int columns, int thread) const {
+  const float* panelsOf(int band, int columns, int thread) const {
     const Panels& b = product_.b;
-    const int first = block * blockColumns_;
+    const int first = band * bandColumns_;
     if (b.supplier == nullptr) return static_cast<const float*>(b.source) + first * product_.depth;
     float* own = scratch_ + thread * scratchStride_;
-    if (std::memcmp(own, &block, sizeof block) != 0) {
-      std::memcpy(own, &block, sizeof block);
+    if (std::memcmp(own, &band, sizeof band) != 0) {
+      std::memcpy(own, &band, sizeof band);
       b.supplier(b.source, product_.depth, first, columns, own + kScratchHeader);
     }
     return own + kScratchHeader;
   }
 
   [[gnu::noinline]] void runTask(int task, int thread) const {
-    const int block = task / blockTasks_;
-    const int column = block * blockColumns_;
-    const int firstTile = task % blockTasks_ * taskTiles_;
+    const int band = task / bandTasks_;
+    const int column = band * bandColumns_;
+    const int firstTile = task % bandTasks_ * taskTiles_;
     const int endTile = firstTile + std::min(taskTiles_, tiles_.count - firstTile);
     Segment only;
     Segment* segments = tiles_.segments != nullptr ? tiles_.segments + thread * tiles_.mostSegments : &only;
     Strip strip{.segments = segments,
-                .columns = std::min(blockColumns_, product_.columns - column),
+                .columns = std::min(bandColumns_, product_.columns - column),
                 .depth = product_.depth,
                 .cStride = product_.cStride};
-    strip.panels = panelsOf(block, strip.columns, thread);
+    strip.panels = panelsOf(band, strip.columns, thread);
     for (int tile = firstTile; tile < endTile;) {
       const TileRun run = tiles_.gather(tiles_.source, tile, segments);
       const int count = std::min(run.tiles, endTile - tile);
@@ -147,9 +143,9 @@ class Schedule {
   float* scratch_;
   int scratchStride_ = 0;
   int threads_;
-  int blockColumns_;
+  int bandColumns_;
   int taskTiles_;
-  int blockTasks_;
+  int bandTasks_;
 };
 
 void multiplyMatrix(const Gemm& product, float* scratch, bool serial) {
@@ -181,13 +177,11 @@ void packPanels(const StridedMatrix& b, int depth, int columns, float* packed) {
   }
 }
 
-Panels Panels::packedHalves(const uint16_t* panels) { return {panels, supplyHalves}; }
-
 Panels Panels::strided(const StridedMatrix& matrix) { return {&matrix, supplyStrided}; }
 
 int64_t gemmScratchCount(int64_t depth, int64_t columns) {
-  const int64_t block = std::max<int64_t>(kBlockFloats, depth * kLeastBlockColumns);
-  return kScratchHeader + roundUp(std::min(packedCount(depth, columns), block), kScratchHeader);
+  const int64_t band = std::max<int64_t>(kBandFloats, depth * kLeastBandColumns);
+  return kScratchHeader + roundUp(std::min(packedCount(depth, columns), band), kScratchHeader);
 }
 
 void multiplyTiles(const Gemm& product, const Tiles& tiles, float* scratch, bool serial) {

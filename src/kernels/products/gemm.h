@@ -26,7 +26,7 @@ struct StridedMatrix {
 // Writes packedCount(depth, columns) floats, on the calling thread.
 void packPanels(const StridedMatrix& b, int depth, int columns, float* packed);
 
-// B, either packed already or made a few panels at a time as the product needs them.
+// B, either as float32 panels already, or with a supplier that makes a few of them at a time.
 struct Panels {
   // Writes packedCount(depth, columns) floats: the panels of `columns` columns from `firstColumn`, which
   // is a multiple of kPanelWidth. It is called from any thread.
@@ -36,8 +36,6 @@ struct Panels {
   Supplier supplier = nullptr;
 
   static Panels packed(const float* panels) { return {panels}; }
-  // The same layout in float16.
-  static Panels packedHalves(const uint16_t* panels);
   // `matrix` must outlive the product.
   static Panels strided(const StridedMatrix& matrix);
 };

@@ -11,7 +11,7 @@ using simd::F32x4;
 
 constexpr int kPanelVectors = kPanelWidth / 4;
 
-// What a tile does with its sums, apart from the Strip so that an edge can redirect it.
+// Where a tile's sums go. This is not part of Strip, so that the last panel can send them to the stack.
 struct Store {
   const float* bias;
   const float* addend;
@@ -111,7 +111,8 @@ template <int kRows, int kPanels>
   return column;
 }
 
-// A few rows take several panels at once, or each sum would wait for its own last step.
+// One or two rows take several panels at once. With fewer sums, each multiply-add would have to wait for the
+// one before it.
 int multiplyWholePanels(const Strip& strip, const float* panels, const Store& store, int end) {
   int column = 0;
   switch (strip.rows) {

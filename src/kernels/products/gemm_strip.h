@@ -31,8 +31,8 @@ struct Strip {
   int cStride = 0;
 };
 
-// `count` strips, one below another in C and `step` elements apart in A. It moves the segments along.
-// The epilogue's pointers are to the first column and element.
+// Multiplies `count` strips, which lie one below another in C and `step` elements apart in A. It changes the
+// strip's segments as it goes. The epilogue's pointers are those for the first strip's first element.
 void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step);
 
 // The same epilogue for the part of C that starts at `column`, `offset` elements in.
@@ -66,7 +66,7 @@ inline bool needsFinish(const Epilogue& epilogue) {
   return !epilogue.activation.isClamp() || epilogue.scale != nullptr || epilogue.lateAddend != nullptr;
 }
 
-// The rest of the epilogue, on a block that is still in the cache.
+// The rest of the epilogue, on a part of C that is still in the cache.
 void finish(const Epilogue& epilogue, float* c, int cStride, int rows, int columns);
 
 // Where a tile lies in C, and which tiles after it are the same but for a shift.
@@ -92,7 +92,7 @@ struct Tiles {
   int mostSegments = 1;
 };
 
-// The product with its rows, `a` and `aStride` replaced by `tiles`.
+// The product, with A given by `tiles`: its `rows`, `a` and `aStride` are ignored.
 void multiplyTiles(const Gemm& product, const Tiles& tiles, float* scratch, bool serial);
 
 }  // namespace plateau::kernels

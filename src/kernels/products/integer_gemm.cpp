@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/products/product_kernels.h"
 #include "kernels/quantization/quantize.h"
 #include "kernels/simd/integer_simd.h"
 #include "kernels/threads/tasks.h"
@@ -15,16 +16,16 @@ using simd::I32x4;
 
 // Eight sums, two vectors of B and one of A fill x86's registers.
 constexpr int kTileRows = 4;
-// A task is a block of rows, widened to 16 bits once, times a strip of columns.
-constexpr int kBlockRows = 32;
+// A task is a band of rows, widened to 16 bits once, times a strip of columns.
+constexpr int kBandRows = 32;
 constexpr int kStripColumns = 64;
 
-// The start of one thread's scratch. kTileRows plain rows follow, and then the block's tiles, each of
+// The start of one thread's scratch. kTileRows plain rows follow, and then the band's tiles, each of
 // which holds for each pair of A's columns that pair of every row.
 struct alignas(64) Workspace {
-  int32_t sums[kBlockRows][kStripColumns];
-  int32_t rowSums[kBlockRows];
-  int block;
+  int32_t sums[kBandRows][kStripColumns];
+  int32_t rowSums[kBandRows];
+  int band;
 
   int16_t* rows() { return reinterpret_cast<int16_t*>(this + 1); }
 };
@@ -33,7 +34,7 @@ struct alignas(64) Workspace {
 int64_t rowPitch(int64_t depth) { return roundUp(depth, 8) + 8; }
 
 int64_t workspaceBytes(int64_t rows, int64_t depth) {
-  const int64_t held = kTileRows + roundUp(std::min<int64_t>(rows, kBlockRows), kTileRows);
+  const int64_t held = kTileRows + roundUp(std::min<int64_t>(rows, kBandRows), kTileRows);
   return roundUp(static_cast<int64_t>(sizeof(Workspace)) + held * rowPitch(depth) * 2, 64);
 }
 
@@ -152,14 +153,14 @@ void finish(const IntegerGemm& product, int row, int32_t rowSum, int first, int 
   }
 }
 
-void multiplyStrip(const IntegerGemm& product, int block, int firstColumn, Workspace& space) {
-  const int firstRow = block * kBlockRows;
-  const int rows = std::min(kBlockRows, product.rows - firstRow);
+void multiplyStrip(const IntegerGemm& product, int band, int firstColumn, Workspace& space) {
+  const int firstRow = band * kBandRows;
+  const int rows = std::min(kBandRows, product.rows - firstRow);
   const int columns = std::min(kStripColumns, product.columns - firstColumn);
   const auto pitch = static_cast<size_t>(rowPitch(product.depth));
   int16_t* tiles = space.rows() + kTileRows * pitch;
-  if (space.block != block) {
-    space.block = block;
+  if (space.band != band) {
+    space.band = band;
     for (int row = 0; row < rows; ++row) {
       widenRow(product.a, firstRow + row, product.depth, space.rows() + row % kTileRows * pitch);
       if (row % kTileRows != kTileRows - 1 && row != rows - 1) continue;
@@ -172,8 +173,8 @@ void multiplyStrip(const IntegerGemm& product, int block, int firstColumn, Works
     const int8_t* panel = product.b + static_cast<size_t>(firstColumn + column) * pairs * 2;
     PLATEAU_PLAIN_LOOP
     for (int row = 0; row < rows; row += kTileRows) {
-      const auto multiply = rows - row == 1 ? multiplyTile<1> : multiplyTile<kTileRows>;
-      multiply(tiles + row * pitch, panel, pairs, &space.sums[row][column]);
+      const auto kernel = rows - row == 1 ? multiplyTile<1> : multiplyTile<kTileRows>;
+      kernel(tiles + row * pitch, panel, pairs, &space.sums[row][column]);
     }
   }
   PLATEAU_PLAIN_LOOP
@@ -216,13 +217,9 @@ void convolveDepthwise(const IntegerGemm& product, int row, Workspace& space) {
   }
 }
 
-}  // namespace
+int64_t scratchBytes(int64_t rows, int64_t depth) { return workspaceBytes(rows, depth) * threadCount(); }
 
-int64_t integerGemmScratchBytes(int64_t rows, int64_t depth) {
-  return workspaceBytes(rows, depth) * threadCount();
-}
-
-void integerGemm(const IntegerGemm& product, std::byte* scratch) {
+void multiply(const IntegerGemm& product, std::byte* scratch) {
   const auto bytes = static_cast<size_t>(workspaceBytes(product.rows, product.depth));
   const auto spaceOf = [&](int thread) -> Workspace& {
     return *reinterpret_cast<Workspace*>(scratch + bytes * thread);
@@ -232,13 +229,16 @@ void integerGemm(const IntegerGemm& product, std::byte* scratch) {
                          [&](int row, int thread) { convolveDepthwise(product, row, spaceOf(thread)); });
   }
   PLATEAU_PLAIN_LOOP
-  for (int thread = 0; thread < threadCount(); ++thread) spaceOf(thread).block = -1;
+  for (int thread = 0; thread < threadCount(); ++thread) spaceOf(thread).band = -1;
   const auto strips = static_cast<int>(ceilDiv(product.columns, kStripColumns));
-  const int64_t cost = int64_t{std::min(product.rows, kBlockRows)} * product.depth * kStripColumns / 16;
-  parallelItems(static_cast<int>(ceilDiv(product.rows, kBlockRows)) * strips, cost,
-                [&](int task, int thread) {
-                  multiplyStrip(product, task / strips, task % strips * kStripColumns, spaceOf(thread));
-                });
+  const int64_t cost = int64_t{std::min(product.rows, kBandRows)} * product.depth * kStripColumns / 16;
+  parallelItems(static_cast<int>(ceilDiv(product.rows, kBandRows)) * strips, cost, [&](int task, int thread) {
+    multiplyStrip(product, task / strips, task % strips * kStripColumns, spaceOf(thread));
+  });
 }
+
+}  // namespace
+
+const IntegerKernel kWideningKernel{.scratchBytes = scratchBytes, .multiply = multiply};
 
 }  // namespace plateau::kernels

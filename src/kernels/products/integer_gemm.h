@@ -1,22 +1,14 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "core/data_type.h"
-#include "core/shape.h"
 #include "kernels/convolution/window.h"
 #include "kernels/elementwise/activation.h"
-#include "kernels/products/gemm.h"
 
-// C = (A - aZero) x (B - bZero) for 8-bit A and B, exact in 32 bits on every machine.
+// C = (A - aZero) x (B - bZero) for 8-bit A and B, exact in 32 bits on every machine. product_kernels.h has
+// the function that computes it.
 namespace plateau::kernels {
-
-// B is int8, in panels of kPanelWidth columns. A panel holds, for each pair of rows, the two bytes of each
-// column. A uint8 B is packed less 128, so its zero points must be given less 128 too.
-constexpr int64_t packedIntegerBytes(int64_t depth, int64_t columns) {
-  return roundUp(depth, 2) * roundUp(columns, kPanelWidth);
-}
 
 // A as a matrix, or as the windows of channels-last images.
 struct ByteRows {
@@ -46,6 +38,7 @@ struct IntegerGemm {
   int columns = 0;
   int depth = 0;
   ByteRows a;
+  // Packed as formats/integers.cpp says. A uint8 B is packed less 128, so give its zero points less 128 too.
   const int8_t* b = nullptr;
   // Column n uses only channel n of each tap. `depth` is then taps() * columns, and B has taps() rows.
   bool isDepthwise = false;
@@ -57,11 +50,5 @@ struct IntegerGemm {
   int cStride = 0;
   int cZero = 0;
 };
-
-// For all threads together.
-int64_t integerGemmScratchBytes(int64_t rows, int64_t depth);
-
-// Shares the work among the threads.
-void integerGemm(const IntegerGemm& product, std::byte* scratch);
 
 }  // namespace plateau::kernels

@@ -16,7 +16,7 @@ struct QuantizedPanels {
   uint8_t flip;
 };
 
-// Evenly spaced places in a matrix.
+// Evenly spaced places in a matrix: the first, and the steps to the next.
 struct MatrixLine {
   int row;
   int rowStep;

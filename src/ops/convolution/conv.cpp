@@ -77,7 +77,6 @@ class Conv : public FusedOperator {
   explicit Conv(Setup& setup) : FusedOperator(setup), attributes_(setup.attributes()) {
     conv_.groups = static_cast<int>(groupCount(setup.attributes()));
     conv_.transposed = setup.attributes().flag("transposed");
-    conv_.weightsAreHalves = setup.inputType(kPacked) == DataType::Float16;
   }
 
   void prepare(Prepare& call) override {
@@ -100,7 +99,9 @@ class Conv : public FusedOperator {
     call.requireChannelsLast(kData);
     if (!call.hasInput(kPacked)) call.requireContiguous(kWeights);
     prepareResult(call, shape, channelsLastOrder(shape.rank()), shape[1]);
-    if (call.hasInput(kPacked)) scratch_ = call.scratch<std::byte>(kernels::convolutionScratchBytes(conv_));
+    if (!call.hasInput(kPacked)) return;
+    conv_.weights = {packedFormat(), conv_.depth(), conv_.outputChannels};
+    scratch_ = call.scratch<std::byte>(kernels::convolutionScratchBytes(conv_));
   }
 
   void compute(Compute& call) override {
@@ -110,7 +111,7 @@ class Conv : public FusedOperator {
     }
     const Target target = beginResult(call);
     conv_.input = call.in<float>(kData);
-    conv_.weights = call.input(kPacked).data;
+    conv_.weights.elements = call.input(kPacked).data;
     conv_.output = target.product;
     conv_.epilogue = target.epilogue;
     kernels::convolve(conv_, call.scratch(scratch_));

@@ -1,10 +1,13 @@
-// Products and convolutions of floats with weights that stay quantised.
+// Products and convolutions of floats with weights that stay quantised in blocks.
+#include "ops/products/block_product.h"
+
+#include <bit>
+
 #include "kernels/convolution/conv.h"
-#include "kernels/products/block_gemm.h"
 #include "ops/convolution/window.h"
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/framework/registry.h"
-#include "ops/products/quantized_product.h"
+#include "ops/framework/shape_checks.h"
 
 namespace plateau {
 namespace {
@@ -19,25 +22,18 @@ class BlockProduct : public Operator {
     depth_ = integer("K");
     columns_ = integer("N");
     activation_ = getActivation(attributes);
-    weights_.bits = integer("bits");
-    weights_.blockSize = integer("block_size");
-    weights_.blocks = static_cast<int>(ceilDiv(depth_, weights_.blockSize));
+    weights_ = {*kernels::findWeightFormat(attributes.text("format", "")), depth_, columns_,
+                integer("block_size"), attributes.flag("pads_blocks")};
     weights_.defaultZero = static_cast<float>(integer("default_zero"));
     weights_.scales.type = static_cast<DataType>(integer("scale_type"));
     weights_.zeros.type = static_cast<DataType>(integer("zero_type"));
-    weights_.mayRoundInput = attributes.flag("may_round");
-    padsBlocks_ = attributes.flag("pads_blocks");
   }
 
-  void checkWeights(const Call& call) {
-    const int64_t blocks = weights_.blocks;
-    const int64_t codes = padsBlocks_ ? blocks * weights_.blockSize : depth_;
-    weights_.codeUnits = requireUnits(call, In::Codes, "weights", ceilDiv(codes * weights_.bits, 32));
-    requireUnits(call, In::Scales, "scales", blocks);
-    if (call.hasInput(In::Zeros)) {
-      const bool areCodes = weights_.zeros.type == DataType::UInt8;
-      requireUnits(call, In::Zeros, "zero points", areCodes ? ceilDiv(blocks * weights_.bits, 8) : blocks);
-    }
+  void checkWeights(const Call& call) const {
+    const kernels::PackedBytes bytes = weights_.format->bytes(weights_);
+    requireBytes(call, In::Codes, "weights", bytes.elements);
+    requireBytes(call, In::Scales, "scales", bytes.scales);
+    if (call.hasInput(In::Zeros)) requireBytes(call, In::Zeros, "zero points", bytes.zeros);
     if (call.hasInput(In::Bias)) {
       const Shape& bias = call.input(In::Bias).shape;
       require(bias.count() == columns_, "a bias of the shape {} does not have {} values", bias, columns_);
@@ -45,7 +41,7 @@ class BlockProduct : public Operator {
   }
 
   kernels::Epilogue bindWeights(const Compute& call) {
-    weights_.codes = call.in<uint32_t>(In::Codes);
+    weights_.elements = call.input(In::Codes).data;
     weights_.scales.data = call.input(In::Scales).data;
     if (call.hasInput(In::Zeros)) weights_.zeros.data = call.input(In::Zeros).data;
     return {.bias = call.in<float>(In::Bias), .activation = activation_};
@@ -53,24 +49,23 @@ class BlockProduct : public Operator {
 
   int depth_;
   int columns_;
-  kernels::BlockMatrix weights_;
+  kernels::PackedMatrix weights_;
 
  private:
-  int requireUnits(const Call& call, int input, std::string_view name, int64_t units) const {
-    const Shape& packed = call.input(input).shape;
-    require(packed[0] == 1 && packed[1] == ceilDiv(columns_, kernels::kPanelWidth) && packed[2] == units,
+  void requireBytes(const Call& call, int input, std::string_view name, int64_t bytes) const {
+    require(static_cast<int64_t>(call.input(input).bytes()) == bytes,
             "the {} do not suit K = {}, N = {} and blocks of {}", name, depth_, columns_, weights_.blockSize);
-    return static_cast<int>(units);
   }
 
   kernels::Activation activation_;
-  // The last block has all of its codes, even those past the depth.
-  bool padsBlocks_;
 };
 
 class BlockMatMul : public BlockProduct {
  public:
-  explicit BlockMatMul(Setup& setup) : BlockProduct(setup), isGemm_(setup.attributes().flag("gemm")) {}
+  explicit BlockMatMul(Setup& setup)
+      : BlockProduct(setup),
+        isGemm_(setup.attributes().flag("gemm")),
+        rounding_(static_cast<kernels::Rounding>(setup.attributes().integer("rounding"))) {}
 
   void prepare(Prepare& call) override {
     Shape shape = call.input(In::A).shape;
@@ -80,23 +75,24 @@ class BlockMatMul : public BlockProduct {
     rows_ = static_cast<int>(shape.count(0, shape.rank() - 1));
     shape.back() = columns_;
     call.output(0, shape);
-    work_ = call.scratch<float>(kernels::blockGemmScratchCount(rows_, depth_, columns_, weights_.bits));
+    work_ = call.scratch<std::byte>(kernels::packedGemmScratchBytes(weights_, rows_, rounding_));
   }
 
   void compute(Compute& call) override {
     const kernels::Epilogue epilogue = bindWeights(call);
-    kernels::blockGemm(
+    kernels::packedGemm(
         {rows_, columns_, depth_, call.in<float>(In::A), depth_, {}, call.out<float>(0), columns_, epilogue},
-        weights_, call.scratch(work_));
+        weights_, call.scratch(work_), rounding_);
   }
 
  private:
   bool isGemm_;
+  kernels::Rounding rounding_;
   int rows_ = 0;
-  Scratch<float> work_;
+  Scratch<std::byte> work_;
 };
 
-// One group. `filters` is the shape of the weights.
+// A convolution of one group. The attribute `filters` is the shape that the weights have in the file.
 class BlockConv : public BlockProduct {
  public:
   explicit BlockConv(Setup& setup)
@@ -106,9 +102,7 @@ class BlockConv : public BlockProduct {
     setup.acceptsStrides({In::A});
     conv_.inputChannels = static_cast<int>(filters_[1]);
     conv_.outputChannels = columns_;
-    const kernels::Panels panels = kernels::panelsOf(weights_);
-    conv_.weights = panels.source;
-    conv_.supplier = panels.supplier;
+    conv_.weights = weights_;
   }
 
   void prepare(Prepare& call) override {
@@ -125,6 +119,7 @@ class BlockConv : public BlockProduct {
 
   void compute(Compute& call) override {
     conv_.epilogue = bindWeights(call);
+    conv_.weights = weights_;
     conv_.input = call.in<float>(In::A);
     conv_.output = call.out<float>(0);
     kernels::convolve(conv_, call.scratch(work_));
@@ -144,4 +139,18 @@ constexpr OperatorEntry kOperators[] = {
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace
+
+NamedBlockMatMul::NamedBlockMatMul(Setup& setup, int mostInputs) : LoweredOperator(setup) {
+  using enum DataType;
+  setup.arity(3, mostInputs);
+  setup.requireTypes({0, 2, 5}, {Float32, Float16});
+  setup.requireTypes({1}, {UInt8});
+  setup.requireTypes({3}, {UInt8, Float32, Float16});
+  weights_.depth = countAttribute(setup, "K", 0, 1);
+  weights_.columns = countAttribute(setup, "N", 0, 1);
+  weights_.blockSize = countAttribute(setup, "block_size", 0, 1);
+  require(weights_.blockSize >= 16 && std::has_single_bit(static_cast<uint32_t>(weights_.blockSize)),
+          "block_size cannot be {}", weights_.blockSize);
+}
+
 }  // namespace plateau

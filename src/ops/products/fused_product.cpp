@@ -22,8 +22,10 @@ FusedOperator::FusedOperator(Setup& setup)
       mayWiden_(setup.attributes().flag("residual_may_widen")) {
   setup.acceptsStrides({kData, kWeights, kResidual});
   if (setup.hasInput(kPacked)) {
+    packedFormat_ = kernels::formatOfReals(setup.inputType(kPacked));
     setup.readsShapeOnly({kWeights});
   } else if (setup.attributes().flag("packs")) {
+    // A later pass packs the weights, and must still find this node.
     setup.neverFold();
   }
 }

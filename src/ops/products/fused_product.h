@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/products/gemm.h"
+#include "kernels/products/weight_format.h"
 #include "ops/framework/operator.h"
 
 // What plateau.Product and plateau.Conv share. Both compute
@@ -15,8 +15,8 @@ enum Input : uint8_t {
   kResidual,  // Of any shape that broadcasts with the product.
   kScale,     // One for each output channel, as is the shift. Never with an early residual.
   kShift,
-  kWeightScale,  // One for each output channel. Packing multiplies it in and leaves it out.
-  kPacked,       // With this, the weights only lend their shape.
+  kWeightScale,  // One for each output channel. Packing multiplies the weights by it and removes it.
+  kPacked,       // The weights, packed. Only the shape of kWeights is then read.
   kInputCount,
 };
 
@@ -32,6 +32,9 @@ inline constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, Data
 class FusedOperator : public Operator {
  protected:
   explicit FusedOperator(Setup& setup);
+
+  // The format of kPacked, which must be present.
+  const kernels::WeightFormat& packedFormat() const { return *packedFormat_; }
 
   // Declares the output, given the product's own shape and the order of its axes in memory.
   void prepareResult(Prepare& call, const Shape& shape, const Shape& order, int64_t channels);
@@ -52,6 +55,7 @@ class FusedOperator : public Operator {
     Widening  // Broadcasts the product itself to a larger shape.
   };
 
+  const kernels::WeightFormat* packedFormat_ = nullptr;
   kernels::Activation activation_;
   bool isLate_;
   bool mayWiden_;

@@ -1,7 +1,7 @@
 // The two operators that every product and convolution of 8-bit codes is lowered to.
 #include <algorithm>
 
-#include "kernels/products/integer_gemm.h"
+#include "kernels/products/product_kernels.h"
 #include "kernels/quantization/quantize.h"
 #include "ops/convolution/window.h"
 #include "ops/elementwise/activation_attributes.h"
@@ -52,12 +52,13 @@ class IntegerProduct : public Operator {
     product_.rows = static_cast<int>(rows);
     product_.depth = static_cast<int>(depth);
     product_.cStride = static_cast<int>(columns);
-    work_ = call.scratch<std::byte>(kernels::integerGemmScratchBytes(rows, depth));
+    work_ = call.scratch<std::byte>(kernels::integerGemmScratchBytes(format_, rows, depth));
     integers_ = call.scratch<int32_t>(2 * (columns + kernels::kPanelWidth));
     reals_ = call.scratch<float>(2 * (columns + kernels::kPanelWidth));
   }
 
-  // Gives each column its own value of every parameter.
+  // Fills product_.perColumn. The kernel wants a zero point, a scale and a bias for each column, even where
+  // the file has one for all.
   void spreadColumns(const Compute& call, float aScale, Slice zeros, Slice scales) {
     const int columns = product_.cStride;
     const size_t pitch = static_cast<size_t>(columns) + kernels::kPanelWidth;
@@ -100,6 +101,11 @@ class IntegerProduct : public Operator {
     return {.varies = call.hasInput(input) && call.input(input).count() > 1};
   }
 
+  int64_t packedBytes(int depth, int columns) const {
+    return format_.bytes({format_, depth, columns}).elements;
+  }
+
+  const kernels::WeightFormat& format_ = kernels::formatOfIntegers();
   kernels::IntegerGemm product_;
   Scratch<std::byte> work_;
 
@@ -171,16 +177,17 @@ class IntegerMatMul : public IntegerProduct {
       spreadColumns(call, aScale, sliceOf(call, In::BZero, index), sliceOf(call, In::BScale, index));
       product_.a.data = call.in<uint8_t>(In::A) + matrixOf(aBatch_, index) * rows * product_.depth;
       product_.b = call.in<int8_t>(In::PackedB) +
-                   matrixOf(bBatch_, index) * kernels::packedIntegerBytes(product_.depth, product_.columns);
+                   matrixOf(bBatch_, index) * packedBytes(product_.depth, product_.columns);
       product_.c = output.data + index * rows * product_.columns * elementSize(output.type);
-      kernels::integerGemm(product_, call.scratch(work_));
+      kernels::integerGemm(product_, format_, call.scratch(work_));
     }
   }
 
  private:
   static bool isOfRows(int input) { return input == In::AZero || input == In::AScale; }
 
-  // Which matrix of an operand with these batch axes takes part in a product.
+  // Which matrix of an operand takes part in product `index`, given the operand's batch axes, which
+  // broadcast.
   int matrixOf(const Shape& batch, int index) const {
     int matrix = 0;
     for (int back = 1, stride = 1; back <= batch.rank() && index > 0; ++back) {
@@ -262,10 +269,10 @@ class IntegerConv : public IntegerProduct {
     const auto advance = [&](auto*& values) { values += values != nullptr ? group.columns : 0; };
     for (size_t first = 0; first < static_cast<size_t>(group.cStride); first += group.columns) {
       group.c = call.output(0).data + first * elementSize(group.cType);
-      kernels::integerGemm(group, call.scratch(work_));
+      kernels::integerGemm(group, format_, call.scratch(work_));
       if (group.isDepthwise) return;
       group.a.data += group.depth / window_.taps();
-      group.b += kernels::packedIntegerBytes(group.depth, group.columns);
+      group.b += packedBytes(group.depth, group.columns);
       advance(group.perColumn.zeros);
       advance(group.perColumn.integerBias);
       advance(group.perColumn.scales);

@@ -1,9 +1,10 @@
-// Matrix products. passes/lower/products.cpp turns each of ONNX's into a plateau.Product.
+// MatMul, Gemm and FusedMatMul. passes/lower/products.cpp turns each into a plateau.Product.
 #include <cstring>
 #include <utility>
 
 #include "kernels/movement/copy.h"
 #include "kernels/products/gemm_batch.h"
+#include "kernels/products/product_kernels.h"
 #include "ops/framework/registry.h"
 #include "ops/products/fused_product.h"
 
@@ -24,7 +25,7 @@ class MatrixProduct : public LoweredOperator {
 // How an operand's axes become [batch..., rows, columns].
 struct OperandOrder {
   bool transposed;
-  // The rows are the first axis, before the batch.
+  // FusedMatMul's transBatch: the operand is [rows, batch..., columns].
   bool batchInside;
 
   Shape axes(int rank) const {
@@ -109,8 +110,12 @@ class Product : public FusedOperator {
     if (rankA > 1) shape.push(rows);
     if (rankB > 1) shape.push(columns);
     prepareResult(call, shape, Shape::iota(shape.rank()), columns);
-    const bool readsPanels = call.hasInput(kPacked) && call.input(kPacked).type == DataType::Float32;
-    if (!readsPanels) scratch_ = call.scratch<float>(kernels::gemmBatchScratchCount(depth, columns));
+    if (call.hasInput(kPacked)) {
+      packed_ = {packedFormat(), static_cast<int>(depth), static_cast<int>(columns)};
+      scratch_ = call.scratch<std::byte>(kernels::packedGemmScratchBytes(packed_, a_.shape[0]));
+    } else {
+      scratch_ = call.scratch<std::byte>(kernels::gemmBatchScratchCount(depth, columns) * 4);
+    }
   }
 
   void compute(Compute& call) override {
@@ -121,7 +126,8 @@ class Product : public FusedOperator {
     if (call.hasInput(kPacked)) {
       multiplyPacked(call, target);
     } else {
-      kernels::gemmBatch(a_, b_, productAt(target.product), target.epilogue, call.scratch(scratch_));
+      kernels::gemmBatch(a_, b_, productAt(target.product), target.epilogue,
+                         reinterpret_cast<float*>(call.scratch(scratch_)));
     }
     finishResult(call);
   }
@@ -133,21 +139,17 @@ class Product : public FusedOperator {
     return Tensor::contiguous(a_.type, shape, data);
   }
 
-  void multiplyPacked(Compute& call, const Target& target) const {
-    const Tensor& packed = call.input(kPacked);
-    const auto columns = static_cast<int>(b_.shape[1]);
-    kernels::gemm(
-        {.rows = static_cast<int>(a_.shape[0]),
-         .columns = columns,
-         .depth = static_cast<int>(a_.shape[1]),
-         .a = a_.as<float>(),
-         .aStride = static_cast<int>(a_.strides[0]),
-         .b = packed.type == DataType::Float16 ? kernels::Panels::packedHalves(packed.as<uint16_t>())
-                                               : kernels::Panels::packed(packed.as<float>()),
-         .c = target.product,
-         .cStride = columns,
-         .epilogue = target.epilogue},
-        call.scratch(scratch_));
+  void multiplyPacked(Compute& call, const Target& target) {
+    packed_.elements = call.input(kPacked).data;
+    kernels::packedGemm({.rows = static_cast<int>(a_.shape[0]),
+                         .columns = packed_.columns,
+                         .depth = packed_.depth,
+                         .a = a_.as<float>(),
+                         .aStride = static_cast<int>(a_.strides[0]),
+                         .c = target.product,
+                         .cStride = packed_.columns,
+                         .epilogue = target.epilogue},
+                        packed_, call.scratch(scratch_));
   }
 
   // The only residual here is Gemm's C.
@@ -166,7 +168,8 @@ class Product : public FusedOperator {
   bool needsMatrices_;
   Tensor a_;
   Tensor b_;
-  Scratch<float> scratch_;
+  kernels::PackedMatrix packed_;
+  Scratch<std::byte> scratch_;
 };
 
 constexpr OperatorEntry kOperators[] = {

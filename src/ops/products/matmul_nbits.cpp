@@ -1,36 +1,26 @@
 // MatMulNBits: a product with weights of 2, 4 or 8 bits, quantised in blocks.
-#include <bit>
-
 #include "ops/framework/registry.h"
+#include "ops/products/block_product.h"
 
 namespace plateau {
 namespace {
 
-using enum DataType;
-
-class MatMulNBits : public LoweredOperator {
+class MatMulNBits : public NamedBlockMatMul {
  public:
-  explicit MatMulNBits(Setup& setup) : LoweredOperator(setup) {
-    setup.arity(3, 6);
-    setup.requireTypes({0, 2, 5}, {Float32, Float16});
-    setup.requireTypes({1}, {UInt8});
-    setup.requireTypes({3}, {UInt8, Float32, Float16});
+  explicit MatMulNBits(Setup& setup) : NamedBlockMatMul(setup, 6) {
     if (setup.hasInput(4)) unsupported("g_idx is not supported");
-    const Attributes& attributes = setup.attributes();
-    const int64_t bits = attributes.integer("bits", 4);
-    if (bits != 2 && bits != 4 && bits != 8) unsupported("codes of {} bits are not supported", bits);
-    for (const std::string_view name : {"K", "N", "block_size"}) {
-      const int64_t value = attributes.integer(name);
-      require(value > 0 && value <= limits::kElements, "{} cannot be {}", name, value);
-    }
-    const auto blockSize = static_cast<uint32_t>(attributes.integer("block_size"));
-    require(blockSize >= 16 && std::has_single_bit(blockSize), "block_size cannot be {}", blockSize);
+    const int64_t bits = setup.attributes().integer("bits", 4);
+    weights_.format = kernels::formatOfBlocks(bits);
+    if (weights_.format == nullptr) unsupported("codes of {} bits are not supported", bits);
+    weights_.padsBlocks = true;
+    weights_.defaultZero = 1 << (bits - 1);
+    // From level 2 on, the file accepts A as float16 or coarser.
+    if (setup.attributes().integer("accuracy_level", 0) >= 2 || setup.inputType(0) == DataType::Float16)
+      weights_.rounding = kernels::Rounding::Int16;
   }
 };
 
-constexpr OperatorEntry kOperators[] = {
-    {"com.microsoft.MatMulNBits", create<MatMulNBits>},
-};
+constexpr OperatorEntry kOperators[] = {{"com.microsoft.MatMulNBits", create<MatMulNBits>}};
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace

@@ -1,5 +1,4 @@
-// Lays weights out as the panels that products and convolutions read (kernels/products/gemm.h,
-// kernels/convolution/conv.h).
+// Packs weights of plain real numbers into the panels that products and convolutions read.
 #include <algorithm>
 #include <cstring>
 
@@ -52,7 +51,7 @@ class PackPanels : public Operator {
         const int row = static_cast<int>(first) + i;
         std::byte* from = chunk + i * rowBytes_;
         if (call.hasInput(1)) scaleRow(reinterpret_cast<float*>(from), row, call.in<float>(1));
-        if (packed.type == DataType::Float16) {
+        if (elementSize(packed.type) == 2) {
           placeRow(reinterpret_cast<const uint16_t*>(from), row, packed.as<uint16_t>());
         } else {
           placeRow(reinterpret_cast<const float*>(from), row, packed.as<float>());
@@ -103,7 +102,8 @@ class PackPanels : public Operator {
   Scratch<std::byte> chunk_;
 };
 
-// One float, or one for each channel in any shape, as a vector. Unlike an Expand it is always folded.
+// Makes a vector with a float for each channel, from one float or from that many in any shape. An Expand
+// would do the same, but is not always folded at load.
 class PackChannels : public Operator {
  public:
   explicit PackChannels(Setup& setup) : channels_(setup.attributes().integer("channels")) {}

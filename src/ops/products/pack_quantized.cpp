@@ -57,6 +57,7 @@ class PackQuantized : public Operator {
     const Tensor& output = call.output(0);
     std::memset(output.data, 0, output.bytes());
     const bool isByRow = layout_ == WeightLayout::RowByRow;
+    // Where the file has whole units already, they are moved as one element each.
     const bool movesUnits = !isByRow && taps_ == 1 && !flips_ && depth_ * typeBits_ % unitBits_ == 0;
     const int bits = movesUnits ? unitBits_ : typeBits_;
     const auto depth = static_cast<int>(depth_ * typeBits_ / bits);
@@ -69,6 +70,7 @@ class PackQuantized : public Operator {
     for (int done = 0; done < total;) {
       const int held = std::min(total - done, kChunkBytes * 8 / bits);
       call.read(0, uint64_t{1} * done * bits / 8, {chunk, static_cast<size_t>(ceilDiv(held * bits, 8))});
+      // Each turn places one evenly spaced run: the rest of a row, of a column, or of a channel's taps.
       for (int first = 0, count = 0; first < held; first += count, done += count) {
         const int within = done % (depth * columns);
         const int position = within % depth;

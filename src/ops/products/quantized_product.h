@@ -24,10 +24,4 @@ struct IntegerInput {
   enum : uint8_t { A, B, PackedB, AZero, BZero, AScale, BScale, IntegerBias, Bias, CScale, CZero, Count };
 };
 
-// The inputs of plateau.BlockMatMul and plateau.BlockConv; the last two may be left out. Codes, scales and
-// zero points are packed.
-struct BlockInput {
-  enum : uint8_t { A, Codes, Scales, Zeros, Bias, Count };
-};
-
 }  // namespace plateau

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/products/gemm.h"
-#include "kernels/products/integer_gemm.h"
+#include "kernels/products/product_kernels.h"
 #include "kernels/quantization/quantize.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
@@ -73,7 +73,8 @@ void PackedGates::prepare(Prepare& call, int directions, int width, int depth, i
   paddedBias_ = call.scratch<float>(padded);
   rowScales_ = call.scratch<float>(rows);
   codes_ = call.scratch<uint8_t>(rows * depth);
-  productScratch_ = call.scratch<std::byte>(kernels::integerGemmScratchBytes(rows, depth));
+  productScratch_ =
+      call.scratch<std::byte>(kernels::integerGemmScratchBytes(kernels::formatOfIntegers(), rows, depth));
 }
 
 void PackedGates::select(const Compute& call, int direction) {
@@ -144,7 +145,7 @@ void PackedGates::multiplyQuantized(const float* inputs, int rows, float* gates)
                         .c = gates,
                         .cType = DataType::Float32,
                         .cStride = columns()},
-                       call.scratch(productScratch_));
+                       kernels::formatOfIntegers(), call.scratch(productScratch_));
 }
 
 }  // namespace plateau

@@ -69,26 +69,26 @@ std::optional<Quantized> integerInput(const Rewriter& rewriter, const Value* inp
 
 // Null if the kernels cannot read such weights.
 Value* emitWithFloatInput(Rewriter& rewriter, Value* input, Value* bias, const Weights& weights,
-                          WeightLayout layout, Attributes attributes) {
+                          WeightLayout layout, const Attributes& attributes) {
   const DataType type = weights.codes->type;
   if (!hasBytes(weights) && !kNibbleTypes.contains(type)) return nullptr;
   const int columnAxis = layout == WeightLayout::RowByRow ? 1 : 0;
+  // Signed codes are packed as unsigned ones, which moves their zero.
   const int defaultZero = type == Int8 ? 128 : type == Int4 ? 8 : 0;
-  BlockOperands operands{.a = input,
-                         .b = weights,
-                         .bias = bias,
-                         .layout = layout,
-                         .depth = weights.shape.count() / weights.shape[columnAxis],
-                         .columns = weights.shape[columnAxis],
-                         .bits = hasBytes(weights) ? 8 : 4,
-                         .blockSize = weights.blockSize};
+  BlockOperands operands{.a = input, .b = weights, .bias = bias, .layout = layout};
+  BlockWeights& blocks = operands.weights;
+  blocks = {.format = kernels::formatOfBlocks(hasBytes(weights) ? 8 : 4),
+            .depth = weights.shape.count() / weights.shape[columnAxis],
+            .columns = weights.shape[columnAxis],
+            .blockSize = weights.blockSize,
+            .defaultZero = defaultZero};
   if (weights.isPerColumn(columnAxis)) {
     // One block for each column.
-    operands.blockSize = roundUp(operands.depth, 8);
+    blocks.blockSize = roundUp(blocks.depth, 8);
     Shape shape = Shape::filled(weights.shape.rank(), 1);
-    shape[columnAxis] = operands.columns;
+    shape[columnAxis] = blocks.columns;
     const auto spread = [&](Value* value) {
-      Value* list = rewriter.emit("Expand", {value, rewriter.integers({operands.columns})});
+      Value* list = rewriter.emit("Expand", {value, rewriter.integers({blocks.columns})});
       return rewriter.emit("Reshape", {list, rewriter.integers(shape)});
     };
     operands.b.scale = spread(weights.scale);
@@ -101,8 +101,7 @@ Value* emitWithFloatInput(Rewriter& rewriter, Value* input, Value* bias, const W
              weights.blockSize % 8 != 0) {
     return nullptr;
   }
-  if (operands.blockSize > limits::kElements) return nullptr;
-  attributes.set({"default_zero", defaultZero});
+  if (blocks.blockSize > limits::kElements) return nullptr;
   return emitBlockProduct(rewriter, operands, attributes);
 }
 

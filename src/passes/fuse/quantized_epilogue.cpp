@@ -2,6 +2,7 @@
 // writes, a bias, and then an activation or a QuantizeLinear.
 #include <optional>
 
+#include "ops/products/block_product.h"
 #include "ops/products/quantized_product.h"
 #include "passes/passes.h"
 #include "passes/recognize/activation_match.h"

@@ -21,12 +21,12 @@ bool isTiedEmbedding(const Value* matrix, const Graph& graph) {
   });
 }
 
-// The float16 constant that a Cast widens to `value`, or else `value`.
+// The constant that a Cast widens to `value`, if a weight format keeps its type. Otherwise `value`.
 Value* beforeWidening(Value* value) {
   const Node* cast = value->producer;
   if (cast == nullptr || cast->op != "Cast" || value->type != DataType::Float32) return value;
   Value* source = cast->input(0);
-  return source->type == DataType::Float16 && source->constant != nullptr ? source : value;
+  return kernels::formatOfReals(source->type) != nullptr && source->constant != nullptr ? source : value;
 }
 
 // What `value` is the transpose of, if that is a constant matrix. Otherwise null.

@@ -13,17 +13,22 @@ Value* emitIntegerProduct(Rewriter& rewriter, std::string_view op, const Integer
       attributes);
 }
 
-}  // namespace
-
-Value* emitQuantizedPack(Rewriter& rewriter, Value* weights, WeightLayout layout, int64_t parts, int unitBits,
-                         bool flips) {
+// Packs codes, scales or zero points into panels whose units have at least `unitBits`.
+Value* emitPanels(Rewriter& rewriter, const kernels::WeightFormat& format, Value* values, WeightLayout layout,
+                  int64_t parts, int unitBits) {
+  if (values == nullptr || format.unitBits == 0) return values;
+  const bool isSigned = values->type == DataType::Int8 || values->type == DataType::Int4;
+  const bool flips = !kFloatTypes.contains(values->type) && isSigned != format.hasSignedCodes;
   return rewriter.emit(
-      "plateau.PackQuantized", {weights},
+      "plateau.PackQuantized", {values},
       {{"layout", static_cast<int>(layout)}, {"parts", parts}, {"unit_bits", unitBits}, {"flip", flips}});
 }
 
+}  // namespace
+
 Value* emitIntegerPack(Rewriter& rewriter, Value* weights, WeightLayout layout, int64_t parts) {
-  return emitQuantizedPack(rewriter, weights, layout, parts, 16, weights->type == DataType::UInt8);
+  const kernels::WeightFormat& format = kernels::formatOfIntegers();
+  return emitPanels(rewriter, format, weights, layout, parts, format.unitBits);
 }
 
 Value* emitIntegerMatMul(Rewriter& rewriter, const IntegerOperands& operands) {
@@ -57,27 +62,29 @@ Attributes windowAttributes(const Node& node) {
 Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes) {
   using enum DataType;
   const Quantized& b = operands.b;
-  const bool isSigned = b.codes->type == Int8 || b.codes->type == Int4;
+  const BlockWeights& weights = operands.weights;
   const bool isConv = operands.layout == WeightLayout::Filters;
-  const auto pack = [&](Value* value, int unitBits, bool flips) {
-    return emitQuantizedPack(rewriter, value, operands.layout, isConv ? 1 : operands.columns, unitBits,
-                             flips);
+  const auto pack = [&](Value* values, int unitBits) {
+    return emitPanels(rewriter, *weights.format, values, operands.layout, isConv ? 1 : weights.columns,
+                      unitBits);
   };
   const bool hasRealZeros = b.zero != nullptr && kFloatTypes.contains(b.zero->type);
-  for (const Attribute& attribute : Attributes{{"K", operands.depth},
-                                               {"N", operands.columns},
-                                               {"bits", operands.bits},
-                                               {"block_size", operands.blockSize},
+  for (const Attribute& attribute : Attributes{{"format", weights.format->name},
+                                               {"K", weights.depth},
+                                               {"N", weights.columns},
+                                               {"block_size", weights.blockSize},
+                                               {"pads_blocks", weights.padsBlocks},
+                                               {"default_zero", weights.defaultZero},
+                                               {"rounding", static_cast<int>(weights.rounding)},
                                                {"scale_type", b.scale->type},
                                                {"zero_type", hasRealZeros ? b.zero->type : UInt8}}) {
     attributes.set(attribute);
   }
-  Value* product =
-      rewriter.emit(isConv ? "plateau.BlockConv" : "plateau.BlockMatMul",
-                    {rewriter.cast(operands.a, Float32), pack(b.codes, 32, isSigned), pack(b.scale, 8, false),
-                     b.zero != nullptr ? pack(b.zero, 8, isSigned && !hasRealZeros) : nullptr,
-                     operands.bias != nullptr ? rewriter.cast(operands.bias, Float32) : nullptr},
-                    attributes);
+  Value* product = rewriter.emit(
+      isConv ? "plateau.BlockConv" : "plateau.BlockMatMul",
+      {rewriter.cast(operands.a, Float32), pack(b.codes, weights.format->unitBits), pack(b.scale, 8),
+       pack(b.zero, 8), operands.bias != nullptr ? rewriter.cast(operands.bias, Float32) : nullptr},
+      attributes);
   return rewriter.cast(product, operands.a->type);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/products/block_product.h"
 #include "ops/products/quantized_product.h"
 #include "passes/framework/rewriter.h"
 
@@ -27,11 +28,8 @@ struct IntegerOperands {
   Value* cZero = nullptr;
 };
 
-// `parts` is the groups of Filters. For ColumnByColumn it is the columns, or 0 for the first dimension.
-// `flips` toggles each code's top bit.
-Value* emitQuantizedPack(Rewriter& rewriter, Value* weights, WeightLayout layout, int64_t parts, int unitBits,
-                         bool flips = false);
-// The B of kernels::IntegerGemm: packedIntegerBytes for each matrix.
+// Packs the B of a product of 8-bit codes. With Filters, `parts` is the number of groups. With ColumnByColumn
+// it is the number of columns, or 0 if that is the first dimension.
 Value* emitIntegerPack(Rewriter& rewriter, Value* weights, WeightLayout layout, int64_t parts = 0);
 
 Value* emitIntegerMatMul(Rewriter& rewriter, const IntegerOperands& operands);
@@ -50,14 +48,11 @@ struct BlockOperands {
   Quantized b;
   Value* bias = nullptr;
   WeightLayout layout = WeightLayout::ColumnByColumn;
-  int64_t depth = 0;
-  int64_t columns = 0;
-  int64_t bits = 0;
-  int64_t blockSize = 0;
+  BlockWeights weights;
 };
 
-// A convolution if the layout is Filters. The result has the type of A. `attributes` may set the operator's
-// flags and default_zero.
+// A convolution if the layout is Filters. The result has the type of A. `attributes` has the operator's own:
+// `gemm`, or `filters` and the window.
 Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes);
 
 }  // namespace plateau

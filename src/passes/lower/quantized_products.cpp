@@ -1,5 +1,7 @@
 // The quantised products and convolutions that files name become our own, over packed weights. This is
 // early so that later passes see the casts and the elementwise operators that it emits.
+#include <utility>
+
 #include "passes/lower/quantized_operands.h"
 #include "passes/passes.h"
 
@@ -24,49 +26,66 @@ Value* expandQGemm(Rewriter& rewriter, const Node& node) {
                                   : reals;
 }
 
-Value* expandMatMulNBits(Rewriter& rewriter, const Node& node) {
-  const int64_t bits = node.attributes.integer("bits", 4);
-  // From level 2 on, the file accepts A as float16 or coarser.
-  const bool mayRound =
-      node.attributes.integer("accuracy_level", 0) >= 2 || node.input(0)->type == DataType::Float16;
-  return emitBlockProduct(
-      rewriter,
-      {.a = node.input(0),
-       .b = Quantized::inputsOf(node, 1),
-       .bias = node.input(5),
-       .depth = node.attributes.integer("K"),
-       .columns = node.attributes.integer("N"),
-       .bits = bits,
-       .blockSize = node.attributes.integer("block_size")},
-      {{"default_zero", 1 << (bits - 1)}, {"pads_blocks", true}, {"may_round", mayRound}});
+// Whether `scale` is sure to be one number.
+bool isSingle(const Rewriter& rewriter, const Value* scale) {
+  if (const Shape* shape = scale->constantShape()) return shape->count() == 1;
+  return scale->rank == 0 || rewriter.producer(scale, "DynamicQuantizeLinear") != nullptr;
+}
+
+// MatMulIntegerToFloat and DynamicQuantizeMatMul stand for Cast(sums) * (a.scale * b.scale) + bias. The
+// optimiser that writes them cannot tell which factor is whose, so each broadcasts over the result, whatever
+// its place.
+Value* expandToFloats(Rewriter& rewriter, IntegerOperands operands) {
+  using enum DataType;
+  Value*& aScale = operands.a.scale;
+  Value*& bScale = operands.b.scale;
+  if (!isSingle(rewriter, aScale)) std::swap(aScale, bScale);
+  const Shape* shape = bScale->constantShape();
+  const int rank = shape != nullptr ? shape->rank() : bScale->rank;
+  // One number and at most one for each column are what the product can apply as it stores its sums.
+  if (isSingle(rewriter, aScale) && (rank == 1 || isSingle(rewriter, bScale)))
+    return emitIntegerMatMul(rewriter, operands);
+
+  Value* scales = rewriter.emit("Mul", {rewriter.cast(aScale, Float32), rewriter.cast(bScale, Float32)});
+  Value* bias = operands.bias;
+  aScale = bScale = operands.bias = nullptr;
+  Value* reals =
+      rewriter.emit("Mul", {rewriter.cast(emitIntegerMatMul(rewriter, operands), Float32), scales});
+  return bias != nullptr ? rewriter.emit("Add", {reals, rewriter.cast(bias, Float32)}) : reals;
 }
 
 Value* expand(Rewriter& rewriter, const Node& node) {
   const auto in = [&](size_t index) { return node.input(index); };
   const std::string_view op = node.op;
-  if (op == "com.microsoft.MatMulNBits") return expandMatMulNBits(rewriter, node);
+  if (const auto* named = dynamic_cast<const NamedBlockMatMul*>(node.instance.get())) {
+    return emitBlockProduct(
+        rewriter, {.a = in(0), .b = Quantized::inputsOf(node, 1), .bias = in(5), .weights = named->weights()},
+        {});
+  }
   if (op == "com.microsoft.QGemm") return expandQGemm(rewriter, node);
+  if (op == "com.microsoft.MatMulIntegerToFloat")
+    return expandToFloats(rewriter, {{in(0), in(2), in(4)}, {in(1), in(3), in(5)}, nullptr, in(6)});
+  if (op == "com.microsoft.DynamicQuantizeMatMul") {
+    const Rewriter::Values a = rewriter.emitMany("DynamicQuantizeLinear", {in(0)}, 3);
+    return expandToFloats(rewriter, {{a[0], a[1], a[2]}, Quantized::inputsOf(node, 1), nullptr, in(4)});
+  }
   IntegerOperands operands;
   if (op == "MatMulInteger" || op == "ConvInteger") {
     operands = {{in(0), nullptr, in(2)}, {in(1), nullptr, in(3)}};
   } else if (op == "QLinearMatMul" || op == "QLinearConv") {
     operands = {Quantized::inputsOf(node, 0), Quantized::inputsOf(node, 3), in(8), nullptr, in(6), in(7)};
-  } else if (op == "com.microsoft.MatMulIntegerToFloat") {
-    operands = {{in(0), in(2), in(4)}, {in(1), in(3), in(5)}, nullptr, in(6)};
-  } else if (op == "com.microsoft.DynamicQuantizeMatMul") {
-    const Rewriter::Values a = rewriter.emitMany("DynamicQuantizeLinear", {in(0)}, 3);
-    operands = {{a[0], a[1], a[2]}, Quantized::inputsOf(node, 1), nullptr, in(4)};
   } else {
     return nullptr;
   }
-  if (op.contains("Conv")) return emitIntegerConv(rewriter, operands, node);
-  return rewriter.cast(emitIntegerMatMul(rewriter, operands), node.output()->type);
+  return op.contains("Conv") ? emitIntegerConv(rewriter, operands, node)
+                             : emitIntegerMatMul(rewriter, operands);
 }
 
 }  // namespace
 
 void expandQuantizedProducts(Rewriter& rewriter, const Node& node) {
-  if (Value* result = expand(rewriter, node)) rewriter.replace(node.output(), result);
+  if (Value* result = expand(rewriter, node))
+    rewriter.replace(node.output(), rewriter.cast(result, node.output()->type));
 }
 
 }  // namespace plateau

@@ -114,6 +114,56 @@ describe.each(TYPE_PAIRS)('%s times %s', (aType, bType) => {
   });
 });
 
+describe("MatMulIntegerToFloat's scales broadcast over the result, in either order", () => {
+  const op = 'com.microsoft.MatMulIntegerToFloat';
+  // As many rows as columns, so that a scale on the wrong axis would fit.
+  const [a, b] = [codes('uint8', [2, 6, 19]), weights('int8', [19, 6])];
+  const fed = (value) => ({ ...value, isWeight: false });
+
+  test.each([
+    [[], [6]],
+    [[1], [6]],
+    [[], [1, 6]],
+    [[], [6, 1]],
+    [[], [2, 6, 1]],
+    [[6, 1], [6]],
+    [[2, 6, 1], [6]],
+    [[6], [6]],
+    [[], [6, 6]],
+  ])('%j and %j', async (first, second) => {
+    const [x, y] = [scales(first), scales(second)];
+    for (const pair of [
+      [x, y],
+      [y, x],
+      [fed(x), y],
+      [y, fed(x)],
+      [fed(y), fed(x)],
+    ])
+      await expectNodeMatches(op, [a, b, ...pair, zeros('uint8')]);
+  });
+
+  test('and the bias is added after them', async () => {
+    const operands = [tensor('uint8', [1, 2], [2, 1]), weight(tensor('int8', [3, 4], [1, 2]))];
+    const rest = [null, null, weight(f32([100, 200]))];
+    await expectNodeMatches(
+      op,
+      [...operands, f32([2, 3]), f32(5), ...rest],
+      {},
+      { expected: [f32([130, 260, 160, 320], [2, 2])] },
+    );
+    await expectNodeMatches(
+      op,
+      [...operands, f32(5), f32([2, 3], [2, 1]), ...rest],
+      {},
+      { expected: [f32([130, 240, 190, 320], [2, 2])] },
+    );
+  });
+
+  test.each([[[6, 1]], [[2, 6, 6]]])("as does DynamicQuantizeMatMul's of %j", (dims) =>
+    expectNodeMatches('com.microsoft.DynamicQuantizeMatMul', [rng.f32([2, 6, 19]), b, scales(dims)]),
+  );
+});
+
 test('MatMulInteger broadcasts batches and takes vectors', async () => {
   const shapes = [
     [

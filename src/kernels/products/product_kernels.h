@@ -1,0 +1,59 @@
+#pragma once
+
+#include <climits>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/products/integer_gemm.h"
+#include "kernels/products/weight_format.h"
+
+// The kernels that weight formats list, and the one place where a product is given one of them.
+namespace plateau::kernels {
+
+// How coarsely a product's float input is rounded, block by block, so that its sums can be integers.
+enum class Rounding : uint8_t { None, Int16 };
+
+// When a kernel may be used.
+struct KernelNeeds {
+  int mostRows = INT_MAX;
+  Rounding rounding = Rounding::None;
+};
+
+// Multiplies floats by packed weights, sharing the work among the threads. `product.b` is ignored.
+struct FloatKernel {
+  KernelNeeds needs;
+  // Whether it can read this matrix. Null if it can read every one of the formats that list it.
+  bool (*suits)(const PackedMatrix& b) = nullptr;
+  // For all threads together, and never less for more rows.
+  int64_t (*scratchBytes)(const PackedMatrix& b, int64_t rows) = nullptr;
+  void (*multiply)(const Gemm& product, const PackedMatrix& b, std::byte* scratch) = nullptr;
+};
+
+// The same for 8-bit codes.
+struct IntegerKernel {
+  KernelNeeds needs;
+  int64_t (*scratchBytes)(int64_t rows, int64_t depth) = nullptr;
+  void (*multiply)(const IntegerGemm& product, std::byte* scratch) = nullptr;
+};
+
+// The float32 tile, over panels that the format unpacks as they are needed. Only this kernel applies all of
+// an epilogue; the others apply its bias and its activation.
+extern const FloatKernel kFloatTileKernel;
+// A few rows times blocks of 4 or 8 bits, each row on its own.
+extern const FloatKernel kFloatRowKernel;
+extern const FloatKernel kInt16RowKernel;
+// Codes that are widened to 16 bits.
+extern const IntegerKernel kWideningKernel;
+
+// Enough for a product of up to `rows` rows, whichever kernel it gets. It reads none of the arrays.
+int64_t packedGemmScratchBytes(const PackedMatrix& b, int64_t rows, Rounding allowed = Rounding::None);
+
+// `product`, with `b` for its B, on the fastest kernel that rounds no more coarsely than is allowed.
+void packedGemm(const Gemm& product, const PackedMatrix& b, std::byte* scratch,
+                Rounding allowed = Rounding::None);
+
+// The same two for 8-bit codes, with B in `format`.
+int64_t integerGemmScratchBytes(const WeightFormat& format, int64_t rows, int64_t depth);
+void integerGemm(const IntegerGemm& product, const WeightFormat& format, std::byte* scratch);
+
+}  // namespace plateau::kernels
