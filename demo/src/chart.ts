@@ -1,6 +1,6 @@
 import uPlot from 'uplot';
 import { formatCount, MIB } from './dom.js';
-import type { Workload } from './workload.js';
+import type { History } from './workload.js';
 
 const LEAST_RUNS_SHOWN = 20;
 
@@ -9,10 +9,10 @@ const colour =
   (): string =>
     getComputedStyle(document.body).getPropertyValue(name).trim() + alpha;
 
-/** Returns the function that draws a history under a heap of `heapBytes`. */
+/** Returns the function that draws a history. */
 export function createChart(
   container: HTMLElement,
-): (history: Workload['history'], heapBytes: number) => void {
+): (history: Pick<History, 'runs' | 'peak' | 'live' | 'heapBytes'>) => void {
   const size = (): { width: number; height: number } => ({
     width: container.clientWidth,
     height: container.clientHeight,
@@ -47,7 +47,7 @@ export function createChart(
   new ResizeObserver(() => chart.setSize(size())).observe(container);
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => chart.redraw());
 
-  return ({ runs, peak, live }, heapBytes) => {
+  return ({ runs, peak, live, heapBytes }) => {
     // One more point carries the heap and the live bytes, as they are now, to the right edge.
     const edge = runs.length ? [Math.max(runs[runs.length - 1] * 1.01, LEAST_RUNS_SHOWN)] : [];
     const x = [...runs, ...edge];

@@ -17,6 +17,9 @@ export function create<Tag extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
+export const labelled = (label: string, field: HTMLElement): HTMLElement =>
+  create('label', { className: 'field' }, label, field);
+
 export function table(caption: string, headings: string[], rows: string[][]): HTMLElement {
   const row = (tag: 'th' | 'td', cells: string[]): HTMLElement =>
     create('tr', {}, ...cells.map((cell) => create(tag, {}, cell)));
@@ -50,10 +53,13 @@ export class Status {
     this.#element.classList.toggle('error', isError);
   }
 
-  fail(error: unknown, advice = ''): void {
+  fail(error: unknown): void {
+    // Plateau's own message counts bytes, where the page says what is needed in MiB.
+    if (error instanceof PlateauError && error.code === 'OUT_OF_MEMORY' && error.neededBytes)
+      return this.say('OUT_OF_MEMORY: the heap is too small for this.', true);
     const code = error instanceof PlateauError ? `${error.code}: ` : '';
     const message = error instanceof Error ? error.message : String(error);
-    this.say(`${code}${message.replace(/\.?$/, '.')} ${advice}`.trim(), true);
+    this.say(`${code}${message.replace(/\.?$/, '.')}`, true);
   }
 }
 

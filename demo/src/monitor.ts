@@ -50,7 +50,7 @@ export class Monitor {
     this.#soak?.abort();
     this.#workload = workload;
     this.#runsPerSecond = 0;
-    if (workload) workload.onChange = () => this.#drawSoon();
+    if (workload) workload.history.onChange = () => this.#drawSoon();
     this.#keepSwitch.checked = workload?.keepsOutputs ?? false;
     this.#keepSwitch.disabled = this.#soakButton.disabled = !workload;
     this.#status.say(workload ? '' : 'No model is loaded.');
@@ -62,8 +62,10 @@ export class Monitor {
     if (!workload) return;
     const { signal } = (this.#soak = new AbortController());
     const label = this.#soakButton.textContent;
-    const usedBytes = (): number => workload.session.runtime.memory().usedBytes;
-    const [before, start] = [usedBytes(), performance.now()];
+    const { history } = workload;
+    const [before, start] = [history.liveBytes, performance.now()];
+    // At the same width, a second click still lands on this button.
+    this.#soakButton.style.width = `${this.#soakButton.getBoundingClientRect().width}px`;
     this.#soakButton.textContent = 'Stop';
     this.#status.say('Running at varying shapes...');
     let runs = 0;
@@ -80,11 +82,12 @@ export class Monitor {
     } finally {
       this.#soak = undefined;
       this.#soakButton.textContent = label;
+      this.#soakButton.style.width = '';
       this.#drawSoon();
     }
     if (workload !== this.#workload) return;
     this.#status.say(
-      `After ${formatCount(runs)} runs, the live bytes have changed by ${formatCount(usedBytes() - before)}.`,
+      `After ${formatCount(runs)} runs, the live bytes have changed by ${formatCount(history.liveBytes - before)}.`,
     );
   }
 
@@ -112,17 +115,16 @@ export class Monitor {
 
   #draw(): void {
     const workload = this.#workload;
-    const memory = workload?.session.runtime.memory();
-    const history = workload?.history ?? { runs: [], peak: [], live: [] };
+    const history = workload?.history;
     const rate = this.#runsPerSecond
       ? ` at ${formatCount(Number(this.#runsPerSecond.toPrecision(2)))}/s`
       : '';
     byId('memory-of').textContent = workload ? `of ${workload.name}` : '';
-    byId('heap-bytes').textContent = memory ? formatMib(memory.heapBytes) : '-';
-    byId('peak-bytes').textContent = memory ? formatMib(history.peak.at(-1) ?? 0) : '-';
-    byId('live-bytes').textContent = memory ? formatCount(memory.usedBytes) : '-';
-    byId('runs').textContent = formatCount(history.runs.at(-1) ?? 0) + rate;
+    byId('heap-bytes').textContent = history ? formatMib(history.heapBytes) : '-';
+    byId('peak-bytes').textContent = history ? formatMib(history.peak.at(-1) ?? 0) : '-';
+    byId('live-bytes').textContent = history ? formatCount(history.liveBytes) : '-';
+    byId('runs').textContent = formatCount(history?.runs.at(-1) ?? 0) + rate;
     this.#releaseButton.disabled = !workload?.keptRuns;
-    this.#drawChart(history, memory?.heapBytes ?? 0);
+    this.#drawChart(history ?? { runs: [], peak: [], live: [], heapBytes: 0 });
   }
 }

@@ -5,72 +5,49 @@ import {
   inspectModel,
   loadSession,
   type LoadOptions,
-  type ModelInfo,
+  type MemoryEstimate,
   PlateauError,
   type Session,
+  type Tensor,
 } from 'plateau-onnx';
-import { byId, coalesced, formatMib, MIB, Status, table } from './dom.js';
+import { byId, coalesced, formatMib, MIB, Status } from './dom.js';
 import { InputForm } from './input-form.js';
+import type { PictureField } from './picture-field.js';
+import { declaredTables, outputTable, profileTable } from './results.js';
 import { Workload } from './workload.js';
 
-/** Suggested on top of an estimate that is only a lower bound. */
-const INEXACT_HEADROOM_BYTES = 128 * MIB;
+const LARGEST_HEAP_MIB = 4096;
 
 interface Model {
   file: File;
   externalData: LoadOptions['externalData'];
   form: InputForm;
+  /** For the dims now in the form. Undefined while the model does not accept them. */
+  need?: MemoryEstimate;
+  /** The heap to use while the visitor names none. Undefined leaves the choice to loadSession. */
+  heapBytes?: number;
 }
 
-const roundedMib = (bytes: number): string => String(Math.ceil((100 * bytes) / MIB) / 100);
-const formatDims = (dims: readonly unknown[] | null): string =>
-  dims ? `[${dims.map((dim) => dim ?? '?').join(', ')}]` : 'any';
-
-function showDeclared(name: string, { inputs, outputs, metadata, missingOperators }: ModelInfo): void {
-  const rows = (role: string, values: ModelInfo['inputs']): string[][] =>
-    values.map((value) => [role, value.name, value.type, formatDims(value.dims)]);
-  const tables = [
-    table(name, ['role', 'name', 'type', 'dims'], [...rows('input', inputs), ...rows('output', outputs)]),
-  ];
-  if (Object.keys(metadata).length)
-    tables.push(table('Metadata', ['key', 'value'], Object.entries(metadata)));
-  if (missingOperators.length)
-    tables.push(
-      table(
-        'Unsupported operators',
-        ['name'],
-        missingOperators.map((op) => [op]),
-      ),
-    );
-  byId('declared').replaceChildren(...tables);
-}
-
-function showProfile(steps: ReturnType<Session['profile']>): void {
-  const operators = new Map<string, { count: number; time: number }>();
-  for (const { op, milliseconds } of steps) {
-    const { count, time } = operators.get(op) ?? { count: 0, time: 0 };
-    operators.set(op, { count: count + 1, time: time + milliseconds });
-  }
-  const rows = [...operators]
-    .sort(([, a], [, b]) => b.time - a.time)
-    .map(([op, { count, time }]) => [op, String(count), time.toFixed(2)]);
-  byId('profile').replaceChildren(table('Profile', ['operator', 'steps', 'milliseconds'], rows));
-}
+const hasCode = (error: unknown, code: string): error is PlateauError =>
+  error instanceof PlateauError && error.code === code;
 
 /** Smaller inputs where the model accepts them, and else those it was run with. */
 function variedFeeds(session: Session, form: InputForm, fallback: Feeds): Feeds {
   try {
-    const feeds = form.feeds(true);
+    const feeds = form.smallerFeeds();
     return session.estimate(feeds).runBytes <= session.estimate(fallback).runBytes ? feeds : fallback;
   } catch {
     return fallback;
   }
 }
 
-async function readModel(files: File[]): Promise<Model> {
+async function readModel(
+  files: File[],
+  onPicture: (field: PictureField, file: File) => void,
+): Promise<Model> {
   const file = files.find(({ name }) => /\.onnx$/i.test(name)) ?? files[0];
   const info = await inspectModel(file);
-  showDeclared(file.name, info);
+  byId('declared').replaceChildren(...declaredTables(file.name, info));
   if (info.missingOperators.length)
     throw new Error('Plateau cannot run this model: it lacks the operators above');
   const entries = info.externalData.map((location) => {
@@ -81,8 +58,49 @@ async function readModel(files: File[]): Promise<Model> {
   return {
     file,
     externalData: Object.fromEntries(entries),
-    form: new InputForm(info.inputs, byId('dimensions')),
+    form: new InputForm(info.inputs, byId('dimensions'), onPicture),
   };
+}
+
+function showNeed(need: MemoryEstimate | undefined): void {
+  byId<HTMLInputElement>('heap').placeholder = need?.exact ? (need.heapBytes / MIB).toFixed(2) : 'automatic';
+  if (!need) return byId('need').replaceChildren();
+  const size = formatMib(need.heapBytes);
+  byId('need').textContent = need.exact
+    ? `It needs a heap of ${size}. Try a smaller one too.`
+    : `It needs a heap of at least ${size}. Some sizes depend on the data, so an automatic heap has room to spare.`;
+}
+
+async function estimate(model: Model): Promise<void> {
+  model.need = undefined;
+  try {
+    const { file, externalData, form } = model;
+    model.need = await estimateMemory(file, { externalData, maxShapes: form.shapes() });
+  } finally {
+    model.heapBytes = model.need?.exact ? model.need.heapBytes : undefined;
+    showNeed(model.need);
+  }
+}
+
+/** Leaves the first guess that the model accepts in the form. False if it accepts none. */
+async function guessSizes(model: Model): Promise<boolean> {
+  for (const guesses = model.form.guesses(); !guesses.next().done;) {
+    try {
+      await estimate(model);
+      return true;
+    } catch (error) {
+      if (!hasCode(error, 'INVALID_INPUT')) throw error;
+    }
+  }
+  model.form.guesses().next();
+  return false;
+}
+
+/** Undefined if the field is empty. */
+function typedHeapBytes({ value, valueAsNumber, validity }: HTMLInputElement): number | undefined {
+  if (value === '' && !validity.badInput) return undefined;
+  if (!validity.valid) throw new Error(`The heap must be from 1 to ${LARGEST_HEAP_MIB} MiB, or left empty`);
+  return Math.floor(valueAsNumber * MIB);
 }
 
 function watchForFiles(onFiles: (files: File[]) => void): void {
@@ -108,11 +126,9 @@ function watchForFiles(onFiles: (files: File[]) => void): void {
 
 export function startOwnModel(offer: (workload: Workload | undefined) => void): void {
   const status = new Status('own-status');
-  const [setup, heap, enlarge] = [
-    byId<HTMLFormElement>('setup'),
-    byId<HTMLInputElement>('heap'),
-    byId('enlarge'),
-  ];
+  const setup = byId<HTMLFormElement>('setup');
+  const heap = byId<HTMLInputElement>('heap');
+  const enlarge = byId('enlarge');
   let model: Model | undefined;
   let session: Session | undefined;
 
@@ -122,67 +138,82 @@ export function startOwnModel(offer: (workload: Workload | undefined) => void): 
 
   function report(error: unknown): void {
     status.fail(error);
-    const needed = error instanceof PlateauError && error.neededBytes;
-    if (!needed) return;
+    if (!hasCode(error, 'OUT_OF_MEMORY') || !error.neededBytes || !model?.need) return;
     enlarge.hidden = false;
-    enlarge.textContent = `Run with ${roundedMib(needed)} MiB`;
-    enlarge.onclick = () => {
-      heap.value = roundedMib(needed);
-      setup.requestSubmit();
-    };
+    if (model.need.exact || error.neededBytes <= model.need.heapBytes) return;
+    // The run has found sizes that the estimate could not know, and may find larger ones yet.
+    showNeed((model.need = { ...model.need, heapBytes: error.neededBytes }));
+    model.heapBytes = Math.min(2 * error.neededBytes, LARGEST_HEAP_MIB * MIB);
   }
 
   function unload(): void {
     offer(undefined);
     session?.dispose();
     enlarge.hidden = true;
-    byId('profile').replaceChildren();
+    byId('results').replaceChildren();
   }
 
-  async function estimate(): Promise<void> {
-    if (!model) return;
-    byId('need').textContent = '';
-    const need = await estimateMemory(model.file, {
-      externalData: model.externalData,
-      maxShapes: model.form.shapes(),
-    });
-    byId('need').textContent =
-      `It needs a heap of ${need.exact ? '' : 'at least '}${roundedMib(need.heapBytes)} MiB, with ${formatMib(need.weightBytes)} of weights ` +
-      `and ${formatMib(need.runBytes)} for a run. ${need.exact ? 'Try a smaller one too.' : 'Some sizes depend on the data.'}`;
-    heap.value = roundedMib(need.heapBytes + (need.exact ? 0 : INEXACT_HEADROOM_BYTES));
+  async function usePicture(field: PictureField, file: File): Promise<void> {
+    await field.use(file);
+    byId('run').textContent = 'Run on the picture';
     status.say('');
   }
 
   async function open(files: File[]): Promise<void> {
+    const [pictureField] = model?.form.pictures.values() ?? [];
+    if (files.every(({ type }) => type.startsWith('image/'))) {
+      if (!pictureField) throw new Error('That is a picture. First drop a model that takes one');
+      return usePicture(pictureField, files[0]);
+    }
     unload();
     model = undefined;
     setup.hidden = true;
+    heap.value = '';
+    byId('run').textContent = 'Run on random input';
     byId('declared').replaceChildren();
     status.say('Reading the model...');
-    model = await readModel(files);
+    model = await readModel(files, (field, file) => inTurn(() => usePicture(field, file)));
+    const isGuessed = await guessSizes(model);
     setup.hidden = false;
-    await estimate();
+    status.say(isGuessed ? '' : 'Enter the sizes that this model expects: the usual ones do not suit it.');
+  }
+
+  async function estimateAgain(): Promise<void> {
+    if (!model) return;
+    await estimate(model);
+    status.say('');
   }
 
   async function run(): Promise<void> {
     if (!model) return;
     const { file, externalData, form } = model;
+    const heapBytes = typedHeapBytes(heap) ?? model.heapBytes;
+    const maxShapes = form.shapes();
     unload();
     status.say('Running...');
-    const heapBytes = Math.floor(heap.valueAsNumber * MIB);
-    const loaded = (session = await loadSession(file, { externalData, heapBytes, maxShapes: form.shapes() }));
+    const loaded = (session = await loadSession(file, { externalData, heapBytes, maxShapes }));
     const feeds = form.feeds();
     const workload = new Workload(file.name, loaded, () => variedFeeds(loaded, form, feeds));
-    const outputs = Object.entries(await workload.run(feeds));
-    showProfile(loaded.profile(feeds));
+    const start = performance.now();
+    const outputs = (await workload.run(feeds)) as Record<string, Tensor>;
+    const milliseconds = performance.now() - start;
+    byId('results').replaceChildren(outputTable(outputs), profileTable(loaded.profile(feeds)));
+    loaded.runtime.resetPeak();
     offer(workload);
-    status.say(`It gave ${outputs.map(([name, { dims }]) => `${name} ${formatDims(dims)}`).join(', ')}.`);
+    status.say(`The run took ${milliseconds.toFixed(1)} ms.`);
   }
 
   watchForFiles((files) => inTurn(() => open(files)));
-  byId('dimensions').onchange = coalesced(() => inTurn(estimate), report);
+  const onSizeChange = coalesced(() => inTurn(estimateAgain), report);
+  byId('dimensions').onchange = ({ target }) => {
+    if (target instanceof HTMLInputElement && target.type !== 'file') onSizeChange();
+  };
   setup.onsubmit = (event) => {
     event.preventDefault();
     void inTurn(run);
+  };
+  enlarge.onclick = () => {
+    heap.value = '';
+    setup.requestSubmit();
   };
 }

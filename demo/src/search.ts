@@ -1,18 +1,12 @@
 import { Tokenizer } from '@huggingface/tokenizers';
-import { type Feeds, loadSession, type ModelSource, Tensor } from 'plateau-onnx';
-import { barItem, byId, coalesced, formatMib, Status } from './dom.js';
+import { type Feeds, loadSession, Tensor } from 'plateau-onnx';
+import { barItem, byId, coalesced, Status } from './dom.js';
+import { offerSources } from './model-source.js';
 import { randomInteger, Workload } from './workload.js';
 
-const HUB = 'https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main';
-const MODEL_FILE = 'model_quantized.onnx';
-const TOKENIZER_FILE = 'tokenizer.json';
+const REPOSITORY = 'Xenova/all-MiniLM-L6-v2';
 const MOST_TOKENS = 128;
 const HEADROOM_BYTES = 8 << 20;
-
-interface Files {
-  model: ModelSource;
-  tokenizer: Blob | Response;
-}
 
 function toFeeds(ids: number[]): Feeds {
   const tensor = (values: number[]): Tensor => new Tensor('int64', values, [1, ids.length]);
@@ -29,31 +23,13 @@ const randomTokens = (): Feeds =>
 /** The mean of the tokens' vectors, scaled to length 1. */
 async function embed(workload: Workload, tokenizer: Tokenizer, text: string): Promise<Float32Array> {
   const { ids } = tokenizer.encode(text);
-  // A long text keeps its start and its end mark.
+  // A text that is too long is cut short, but keeps the token that marks its end.
   ids.splice(MOST_TOKENS - 1, ids.length - MOST_TOKENS);
   const { data, dims } = (await workload.run(toFeeds(ids))).last_hidden_state;
   const sum = new Float32Array(dims[2]);
   (data as Float32Array).forEach((value, index) => (sum[index % sum.length] += value));
   const length = Math.hypot(...sum);
   return sum.map((value) => value / length);
-}
-
-async function hubFiles(signal: AbortSignal): Promise<Files> {
-  const tokenizer = await fetch(`${HUB}/${TOKENIZER_FILE}`, { signal }).catch(() => undefined);
-  if (!tokenizer?.ok) {
-    const reason = tokenizer ? `it answered ${tokenizer.status}` : 'you may be offline';
-    throw new Error(`Could not download ${TOKENIZER_FILE} from huggingface.co: ${reason}`);
-  }
-  return { model: `${HUB}/onnx/${MODEL_FILE}`, tokenizer };
-}
-
-function folderFiles(files: File[]): Files {
-  const [model, tokenizer] = [MODEL_FILE, TOKENIZER_FILE].map((name) => {
-    const file = files.find((candidate) => candidate.name === name);
-    if (!file) throw new Error(`That folder has no ${name}`);
-    return file;
-  });
-  return { model, tokenizer };
 }
 
 /** Ranks the sentences now, and whenever they or the query change. */
@@ -93,45 +69,15 @@ function watchText(workload: Workload, tokenizer: Tokenizer, status: Status): vo
 
 export function startSearch(offer: (workload: Workload) => void): void {
   const status = new Status('search-status');
-  const progress = byId<HTMLProgressElement>('download-progress');
-  const [download, folder] = [byId<HTMLButtonElement>('download'), byId<HTMLInputElement>('folder')];
-
-  function setBusy(isBusy: boolean): void {
-    download.disabled = folder.disabled = isBusy;
-    progress.hidden = byId('cancel').hidden = !isBusy;
-    progress.removeAttribute('value');
-  }
-
-  async function load(getFiles: (signal: AbortSignal) => Files | Promise<Files>): Promise<void> {
-    const abort = new AbortController();
-    byId('cancel').onclick = () => abort.abort();
-    setBusy(true);
-    status.say('Loading the model...');
-    try {
-      const files = await getFiles(abort.signal);
-      const tokenizer = new Tokenizer(JSON.parse(await files.tokenizer.text()), {});
-      const session = await loadSession(files.model, {
-        maxShapes: toFeeds(Array(MOST_TOKENS).fill(0)),
-        headroomBytes: HEADROOM_BYTES,
-        signal: abort.signal,
-        onProgress({ phase, done, total }) {
-          if (total) progress.value = done / total;
-          if (phase === 'download') progress.ariaValueText = progress.title = formatMib(done);
-          status.say(phase === 'download' ? 'Downloading the model...' : 'Preparing the model...');
-        },
-      });
-      const workload = new Workload('MiniLM', session, randomTokens);
-      byId('search-setup').hidden = true;
-      offer(workload);
-      watchText(workload, tokenizer, status);
-    } catch (error) {
-      if (abort.signal.aborted) status.say('Cancelled.');
-      else status.fail(error, 'The rest of the page still works.');
-    }
-    setBusy(false);
-    folder.value = '';
-  }
-
-  download.onclick = () => load(hubFiles);
-  folder.onchange = () => load(() => folderFiles([...(folder.files ?? [])]));
+  offerSources('search', REPOSITORY, status, async (folder, loading) => {
+    const tokenizer = new Tokenizer(await folder.json('tokenizer.json'), {});
+    const session = await loadSession(folder.source('onnx/model_quantized.onnx'), {
+      maxShapes: toFeeds(Array(MOST_TOKENS).fill(0)),
+      headroomBytes: HEADROOM_BYTES,
+      ...loading,
+    });
+    const workload = new Workload('MiniLM', session, randomTokens);
+    offer(workload);
+    watchText(workload, tokenizer, status);
+  });
 }

@@ -1,17 +1,52 @@
-import type { Feeds, Scope, Session, TensorLike } from 'plateau-onnx';
+import type { Feeds, Runtime, Scope, Session, TensorLike } from 'plateau-onnx';
 
 const HISTORY_RUNS = 6000;
 
 export const randomInteger = (min: number, max: number): number =>
   min + Math.floor(Math.random() * (max - min + 1));
 
-/** A session in a runtime of its own, with a record of its memory over the latest runs. */
+/** A runtime's memory over its latest runs, as its allocator measured it. */
+export class History {
+  readonly runs = [0];
+  /** The most that was used during each run. */
+  readonly peak: number[];
+  /** What was still used after each run. */
+  readonly live: number[];
+  readonly heapBytes: number;
+  onChange: () => void = () => {};
+
+  constructor(private readonly runtime: Runtime) {
+    const { heapBytes, usedBytes } = runtime.memory();
+    this.heapBytes = heapBytes;
+    this.peak = [usedBytes];
+    this.live = [usedBytes];
+    runtime.resetPeak();
+  }
+
+  get liveBytes(): number {
+    return this.live[this.live.length - 1];
+  }
+
+  /** Adds a point. Its peak is the highest since the point before. */
+  record(newRuns = 1): void {
+    const { runs, peak, live } = this;
+    const { usedBytes, runBytes, peakBytes } = this.runtime.memory();
+    this.runtime.resetPeak();
+    runs.push(runs[runs.length - 1] + newRuns);
+    peak.push(peakBytes);
+    // A run that is under way will give its bytes back, so they do not count.
+    live.push(usedBytes - runBytes);
+    if (runs.length > HISTORY_RUNS) for (const series of [runs, peak, live]) series.shift();
+    this.onChange();
+  }
+}
+
+/** A session in a runtime of its own, which the memory panel can watch and run. */
 export class Workload {
-  readonly history = { runs: [0], peak: [] as number[], live: [] as number[] };
+  readonly history: History;
   /** While this is set, outputs stay in the heap until `release`. */
   keepsOutputs = false;
   keptRuns = 0;
-  onChange: () => void = () => {};
   #scope: Scope | undefined;
 
   /** `randomFeeds` gives inputs of varying shapes, for a soak. */
@@ -20,21 +55,17 @@ export class Workload {
     readonly session: Session,
     readonly randomFeeds: () => Feeds,
   ) {
-    const { usedBytes } = session.runtime.memory();
-    this.history.peak.push(usedBytes);
-    this.history.live.push(usedBytes);
+    this.history = new History(session.runtime);
   }
 
   async run(feeds: Feeds, signal?: AbortSignal): Promise<Record<string, TensorLike>> {
     const { session } = this;
-    // memory().peakBytes is the highest ever; the plan has this run's own.
-    const peak = session.runtime.memory().usedBytes + session.estimate(feeds).runBytes;
     const scope = this.keepsOutputs ? (this.#scope ??= session.runtime.scope()) : undefined;
     const outputs = await (scope
       ? session.runAsync(feeds, { scope, signal })
       : session.runAsync(feeds, { signal }));
     if (scope) this.keptRuns++;
-    this.#record(1, peak);
+    this.history.record();
     return outputs;
   }
 
@@ -42,16 +73,7 @@ export class Workload {
     this.#scope?.dispose();
     this.#scope = undefined;
     this.keptRuns = 0;
-    this.#record(0, 0);
-  }
-
-  #record(newRuns: number, peakBytes: number): void {
-    const { runs, peak, live } = this.history;
-    const memory = this.session.runtime.memory();
-    runs.push(runs[runs.length - 1] + newRuns);
-    peak.push(Math.max(Math.min(peakBytes, memory.peakBytes), memory.usedBytes));
-    live.push(memory.usedBytes);
-    if (runs.length > HISTORY_RUNS) for (const series of [runs, peak, live]) series.shift();
-    this.onChange();
+    this.session.runtime.resetPeak();
+    this.history.record(0);
   }
 }

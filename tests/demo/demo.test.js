@@ -2,15 +2,17 @@
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { PNG } from 'pngjs';
 import { ensurePackages } from '../../scripts/lib/packages.mjs';
 import { run } from '../../scripts/lib/system.mjs';
 import { DOWNLOAD_TIMEOUT, modelPath } from '../models/catalog.js';
 import { launchChromium, serveFolder } from '../packaging/site.js';
-import { model, modelWithExternalData, node, random } from '../support/index.js';
+import { f32, i64, model, modelWithExternalData, node, random } from '../support/index.js';
+import { serveHub } from './hub.js';
 
 const folder = fs.mkdtempSync(path.join(tmpdir(), 'plateau-demo-'));
 const hubFolder = path.join(folder, 'minilm');
-let site, browser, page, problems;
+let site, hub, browser, page, problems;
 
 beforeAll(async () => {
   ensurePackages('demo');
@@ -18,6 +20,9 @@ beforeAll(async () => {
   run(process.execPath, ['-e', build, path.join(folder, 'some/path')]);
   fs.cpSync(await modelPath('minilm-int8.onnx'), path.join(hubFolder, 'onnx/model_quantized.onnx'));
   fs.cpSync(await modelPath('minilm-tokenizer.json'), path.join(hubFolder, 'tokenizer.json'));
+  hub = await serveHub({ 'Xenova/all-MiniLM-L6-v2': hubFolder });
+  const index = path.join(folder, 'some/path/index.html');
+  fs.writeFileSync(index, fs.readFileSync(index, 'utf8').replace('https://huggingface.co', hub.url));
   site = await serveFolder(folder);
   browser = await launchChromium();
 }, DOWNLOAD_TIMEOUT);
@@ -25,6 +30,7 @@ beforeAll(async () => {
 afterAll(async () => {
   await browser?.close();
   await site?.close();
+  hub?.close();
   fs.rmSync(folder, { recursive: true });
 });
 
@@ -33,7 +39,7 @@ beforeEach(async () => {
   problems = [];
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
-  await answerHub((route) => route.abort('internetdisconnected'));
+  hub.faults = {};
   await page.goto(`${site.url}/some/path/index.html`);
   await textOf('#digit-status', /reads it as you draw/);
 });
@@ -43,8 +49,6 @@ afterEach(async () => {
   expect(problems).toEqual([]);
 });
 
-/** Stands in for every host but the site's own. */
-const answerHub = (handler) => page.route((url) => url.origin !== site.url, handler);
 const click = (name, role = 'button') => page.getByRole(role, { name }).click();
 
 /** Waits until the element's text matches, and returns it. */
@@ -64,6 +68,17 @@ async function liveBytes() {
   await page.evaluate(() => new Promise((resolve) => setTimeout(() => requestAnimationFrame(resolve), 150)));
   return Number((await textOf('#live-bytes', /\d/)).replaceAll(',', ''));
 }
+
+const centreOf = ({ x, y, width, height }) => [x + width / 2, y + height / 2];
+
+/** Whether all of the element is in the window, with nothing over it. */
+const isInSight = (selector) =>
+  page.locator(selector).evaluate((element) => {
+    const { left, right, top, bottom } = element.getBoundingClientRect();
+    return [top + 2, bottom - 2].every((y) =>
+      element.contains(element.ownerDocument.elementFromPoint((left + right) / 2, y)),
+    );
+  });
 
 async function drop(files) {
   const entries = Object.entries(files).map(([name, bytes]) => [name, [...bytes]]);
@@ -89,10 +104,22 @@ const DRAWINGS = {
   9: ['6.8,2.2 5,1.2 3,2.8 4.2,4.8 6.6,3.8 6.8,2.2 6.3,9'],
 };
 
-test('it reads digits drawn with a pointer', async () => {
+const EUROPEAN_DRAWINGS = [
+  [1, ['2.5,5 6,1 6,9']],
+  [1, ['1.5,7 6,1 6.2,9']],
+  [1, ['3,4.5 6.5,1.2 5.5,9']],
+  [1, ['3,4 5.5,1 5.5,9', '3.5,9 7.5,9']],
+  [7, ['2.5,1.5 7.5,1.5 4.5,9', '4,5.2 8,5.2']],
+  [7, ['2.5,2 7,1.5 6,9']],
+];
+
+test.each([
+  ['digits', Object.entries(DRAWINGS)],
+  ['a 1 with a long upstroke, and a 7 with or without a bar,', EUROPEAN_DRAWINGS],
+])('it reads %s drawn with a pointer', async (_, drawings) => {
   await page.locator('#pad').scrollIntoViewIfNeeded();
   const box = await page.locator('#pad').boundingBox();
-  for (const [digit, strokes] of Object.entries(DRAWINGS)) {
+  for (const [digit, strokes] of drawings) {
     for (const stroke of strokes) {
       for (const [index, point] of stroke.split(' ').entries()) {
         const [x, y] = point.split(',');
@@ -121,6 +148,37 @@ test('a soak leaves the live bytes as they were, and can be stopped', async () =
   await click('Stop');
   await textOf('#memory-status', /After [\d,]+ runs, the live bytes have changed by 0\./);
   expect(await liveBytes()).toBe(before);
+});
+
+test('a second click where the soak button was stops the soak', async () => {
+  const box = await page.locator('#soak').boundingBox();
+  const nearTheEnd = [box.x + box.width - 8, box.y + box.height / 2];
+  await page.mouse.click(...nearTheEnd);
+  expect(await page.getByRole('button', { name: 'Stop' }).boundingBox()).toEqual(box);
+  await page.mouse.click(...nearTheEnd);
+  await textOf('#memory-status', /After [\d,]+ runs/);
+  expect(await page.getByRole('switch').isChecked()).toBe(false);
+});
+
+describe('on a phone', () => {
+  test('the pad, Clear, the answer and a failed download are on the first screen', async () => {
+    await page.setViewportSize({ width: 390, height: 720 });
+    await click('Show an example');
+    await textOf('#digit-status', /the digit 8/);
+    for (const part of ['#pad', '#clear', '#digit-status']) expect(await isInSight(part)).toBe(true);
+    hub.faults = { 'tokenizer.json': 'page' };
+    await click('Search by meaning', 'tab');
+    await click('Download');
+    await textOf('#search-status', /Try again/);
+    expect(await isInSight('#search-status')).toBe(true);
+    expect(await page.evaluate('[scrollY, document.documentElement.scrollWidth]')).toEqual([0, 390]);
+  });
+
+  test('held sideways, the pad, Clear and the answer fit on one screen', async () => {
+    await page.setViewportSize({ width: 720, height: 390 });
+    await page.locator('#pad').evaluate((pad) => pad.scrollIntoView());
+    for (const part of ['#pad', '#clear', '#digit-status']) expect(await isInSight(part)).toBe(true);
+  });
 });
 
 test('kept outputs climb to OUT_OF_MEMORY, and one dispose brings the line back', async () => {
@@ -158,14 +216,109 @@ describe('a dropped file', () => {
     await page.getByLabel('Heap, MiB').fill('4');
     await click('Run on random input');
     await textOf('#own-status', /OUT_OF_MEMORY/);
-    await click(/Run with [\d.]+ MiB/);
-    await textOf('#own-status', /y \[20000, 64\]/);
-    await textOf('#profile', /Softmax/);
+    // The screen names one size, and that is the size that fits.
+    const sizes = (await page.locator('#own').innerText()).match(/[\d.]+ MiB|\d{7,}/g);
+    expect(sizes).toHaveLength(1);
+    await click('Run in a heap that fits');
+    await textOf('#results', /y \[20000, 64\].*Softmax/);
+    await textOf('#heap-bytes', new RegExp(`^${sizes[0]}$`));
     await click('Run 5,000 times');
     await textOf('#runs', /\d\d at/);
     await click('Stop');
     await textOf('#memory-status', /changed by 0\./);
     expect(await page.locator('img').count()).toBe(0);
+  });
+
+  const negate = (type) => model({ inputs: { x: type }, nodes: [node('Neg', 'x', 'y')], outputs: ['y'] });
+
+  test('runs at the first click after a dimension is typed, in the heap that was typed', async () => {
+    await drop({ 'negate.onnx': negate(['int32', ['rows']]) });
+    await page.getByLabel('Heap, MiB').fill('7');
+    await page.getByLabel('x: value').fill('41');
+    await page.getByLabel('rows').fill('3');
+    await page.locator('#run').scrollIntoViewIfNeeded();
+    const box = await page.locator('#run').boundingBox();
+    await page.mouse.click(...centreOf(box), { delay: 100 });
+    await textOf('#own-status', /The run took [\d.]+ ms/);
+    await textOf('#results', /y \[3\]-41, -41, -41/);
+    await textOf('#heap-bytes', /^7\.00 MiB$/);
+    expect(await page.getByLabel('Heap, MiB').inputValue()).toBe('7');
+  });
+
+  test('says which field is wrong', async () => {
+    await drop({ 'negate.onnx': negate(['float32', ['rows']]) });
+    for (const text of ['-5', '1.5', '']) {
+      await page.getByLabel('rows').fill(text);
+      await click('Run on random input');
+      await textOf('#own-status', /^"rows" must be a whole number from 0 up\.$/);
+    }
+    await page.getByLabel('rows').fill('5');
+    await page.getByLabel('Heap, MiB').fill('-1');
+    await click('Run on random input');
+    await textOf('#own-status', /^The heap must be from 1 to 4096 MiB/);
+  });
+
+  test('such as Silero opens with sizes that suit it', async () => {
+    await page.locator('#files').setInputFiles(await modelPath('silero-v5.onnx'));
+    await click('Bring your model', 'tab');
+    await textOf('#need', /needs a heap/);
+    await textOf('#own-status', /^$/);
+    await click('Run on random input');
+    await textOf('#results', /stateN \[2, 1, 128\]/);
+  });
+
+  test('that no guess suits asks for sizes, and shows no error', async () => {
+    const initializers = { w: random().f32([37, 2]) };
+    const nodes = [node('MatMul', ['x', 'w'], 'y')];
+    await drop({
+      'odd.onnx': model({ inputs: { x: ['float32', [1, 'n']] }, initializers, nodes, outputs: ['y'] }),
+    });
+    await textOf('#own-status', /^Enter the sizes/);
+    expect(await page.locator('.error').count()).toBe(0);
+  });
+
+  test('takes a picture as its input', async () => {
+    const buffer = PNG.sync.write({ width: 2, height: 1, data: Buffer.of(255, 0, 0, 255, 0, 51, 102, 255) });
+    await drop({ 'negate.onnx': negate(['float32', [1, 3, 1, 2]]) });
+    const picker = page.getByLabel('Use a picture for "x"');
+    await picker.setInputFiles({ name: 'cut.png', mimeType: 'image/png', buffer: buffer.subarray(0, 20) });
+    await textOf('#own-status', /cut\.png is not a picture/);
+    await picker.setInputFiles({ name: 'two.png', mimeType: 'image/png', buffer });
+    await page.getByLabel('Pixel values').selectOption('-1 to 1');
+    await click('Run on the picture');
+    await textOf('#results', /-1, 1, 1, 0\.6, 1, 0\.2/);
+  });
+
+  test('has its peak measured, and its live bytes read between runs', async () => {
+    // No estimate can know the size of this Expand, whose dims come out of a reduction of the input.
+    const nodes = [
+      node('ReduceMax', 'x', 'count'),
+      node('Expand', ['one', 'count'], 'ones'),
+      ...Array.from({ length: 12 }, (_, at) =>
+        node('CumSum', [at ? `sum${at - 1}` : 'ones', 'axis'], `sum${at}`),
+      ),
+      node('ReduceMax', 'sum11', 'y'),
+    ];
+    const initializers = { one: f32(1), axis: i64(0) };
+    await drop({
+      'slow.onnx': model({ inputs: { x: ['int64', [5000]] }, initializers, nodes, outputs: ['y'] }),
+    });
+    await page.getByLabel('x: value').fill(String(2 ** 21));
+    await click('Run on random input');
+    await textOf('#own-status', /The run took/);
+    const before = await liveBytes();
+    expect(parseFloat(await textOf('#peak-bytes', /MiB/))).toBeGreaterThan(8);
+
+    const seen = await page.locator('#live-bytes').evaluateHandle((figure) => {
+      const texts = new Set();
+      const observer = new globalThis.MutationObserver(() => texts.add(figure.textContent));
+      observer.observe(figure, { childList: true });
+      return texts;
+    });
+    await click('Run 5,000 times');
+    await textOf('#runs', /([6-9]|\d\d) at/);
+    await click('Stop');
+    expect(await seen.evaluate((texts) => [...texts])).toEqual([before.toLocaleString('en')]);
   });
 
   test('has its unsupported operators listed', async () => {
@@ -183,11 +336,7 @@ describe('a dropped file', () => {
 describe('search by meaning', () => {
   beforeEach(() => click('Search by meaning', 'tab'));
 
-  test('says when it is offline, and then works from a folder', async () => {
-    await click('Download');
-    await textOf('#search-status', /huggingface\.co: you may be offline/);
-    // Chromium itself logs the failed request.
-    expect(problems.splice(0)).toEqual([expect.stringContaining('ERR_INTERNET_DISCONNECTED')]);
+  test('works from a folder', async () => {
     await page.getByLabel('Use a folder').setInputFiles(hubFolder);
     await textOf('#search-status', /Closest: Fresh bread/);
     await page.getByLabel('Sentences, one a line').fill('Tax law is dull.\nThe <b>kitten</b> purrs.');
@@ -195,17 +344,30 @@ describe('search by meaning', () => {
     await textOf('#search-status', /Closest: The <b>kitten<\/b> purrs/);
   });
 
-  test('downloads the model, after a first download is cancelled', async () => {
-    await answerHub(() => {});
+  test('says why a download failed, and succeeds at another try through a redirect', async () => {
+    const reasons = {
+      drop: 'connection failed',
+      cut: 'connection failed',
+      busy: 'answered 503',
+      page: 'sign-in page',
+    };
+    for (const [fault, reason] of Object.entries(reasons)) {
+      for (const [file, name] of [
+        ['tokenizer.json', 'tokenizer.json'],
+        ['onnx/model_quantized.onnx', 'the model'],
+      ]) {
+        hub.faults = { [file]: fault };
+        await click('Download');
+        await textOf('#search-status', new RegExp(`^Could not download ${name} from .*${reason}.*Try again`));
+      }
+    }
+    // Chromium itself logs failed requests.
+    problems = problems.filter((text) => !text.startsWith('Failed to load resource'));
+    hub.faults = { 'onnx/model_quantized.onnx': 'hang' };
     await click('Download');
     await click('Cancel');
     await textOf('#search-status', /Cancelled/);
-    await answerHub((route) =>
-      route.fulfill({
-        path: path.join(hubFolder, route.request().url().split('/resolve/main/')[1]),
-        headers: { 'Access-Control-Allow-Origin': '*' },
-      }),
-    );
+    hub.faults = {};
     await click('Download');
     await textOf('#search-status', /Closest: Fresh bread/);
   });

@@ -1,7 +1,7 @@
 // The command line's grammar.
 import { parseArgs } from 'node:util';
+import type { ImageOptions } from '../image/index.js';
 import type { RuntimeOptions } from '../types.js';
-import type { PictureOptions } from './picture.js';
 
 export const HELP = `Usage: plateau <command> [model.onnx] [options]
 
@@ -38,6 +38,8 @@ Exit codes
 export class UsageError extends Error {
   readonly code = 'USAGE';
 }
+
+export type PictureOptions = Pick<ImageOptions, 'mean' | 'std' | 'fit' | 'channels'>;
 
 export interface Command {
   name: keyof typeof OWN_OPTIONS;

@@ -5,14 +5,13 @@ import { PNG } from 'pngjs';
 import { reasonOf } from '../binary/host.js';
 import { invalid } from '../checks.js';
 import { countOf } from '../elements.js';
-import { type ImageOptions, imageToTensor } from '../image/index.js';
+import { imageToTensor } from '../image/index.js';
 import type { Pixels } from '../image/pixels.js';
 import { Tensor } from '../tensor.js';
+import type { PictureOptions } from './arguments.js';
 import { imageFormOf } from './guesses.js';
 import { showType } from './report.js';
 import type { Port } from './shapes.js';
-
-export type PictureOptions = Pick<ImageOptions, 'mean' | 'std' | 'fit' | 'channels'>;
 
 const isPng = (file: Buffer): boolean => file.toString('latin1', 0, 4) === '\x89PNG';
 export const isPicture = (file: Buffer): boolean => isPng(file) || file.toString('hex', 0, 3) === 'ffd8ff';
