@@ -29,7 +29,7 @@ void forgetElements(Slot& slot) {
 }  // namespace
 
 DryRun::DryRun(const Program& program)
-    : Evaluator(program, std::span(reserve, sizeof reserve - Heap::kGuardBytes)) {}
+    : Evaluator(program, std::span(reserve, sizeof reserve - Heap::kGuardBytes), nullptr) {}
 
 DryRun::Need DryRun::run(const RunInputs& inputs, Forecast* forecast) {
   forecast_ = forecast;
@@ -42,7 +42,7 @@ DryRun::Need DryRun::run(const RunInputs& inputs, Forecast* forecast) {
       if (slot.isGuess || !slot.hasShape) noteUnbounded(inputs.declared[input].name);
     }
     runRoutine(program_.main, true);
-    finish();
+    edges_.finish();
     if (forecast != nullptr) describeResults(*forecast);
   } catch (...) {
     end();
@@ -57,7 +57,7 @@ void DryRun::describeResults(Forecast& forecast) const {
   for (int output = 0; output < std::ssize(program_.main.results); ++output) {
     const Slot& slot = result(output);
     const bool hasRank =
-        inputs_.request->wants(output) && slot.hasShape && slot.tensor.type != DataType::Undefined;
+        edges_.inputs().request->wants(output) && slot.hasShape && slot.tensor.type != DataType::Undefined;
     forecast.outputs.push_back({hasRank, slot.openAxes, hasRank ? slot.tensor.shape : Shape{}});
   }
 }
@@ -72,15 +72,15 @@ void DryRun::noteUnbounded(const std::string& name) {
 void DryRun::runRoutine(const Routine& routine, bool isMain) {
   if (!isMain) stepsLeft_ -= std::ssize(routine.steps) + 1;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
-    if (!isMain || isNeeded(index)) runStep(routine.steps[index]);
-    releaseSlots(routine.steps[index].releases);
+    if (!isMain || edges_.isNeeded(index)) runStep(routine.steps[index]);
+    slots_.release(routine.steps[index].releases);
   }
 }
 
 void DryRun::forgetOutputs(const Step& step) {
   for (const Result& output : step.outputs) {
     Slot& slot = slots_[output.slot];
-    clear(slot);
+    slots_.clear(slot);
     slot.hasShape = slot.hasElements = false;
   }
 }
@@ -90,7 +90,7 @@ void DryRun::runStep(const Step& step) {
   bool hasValues = true;
   bool isGuess = false;
   for (size_t input = 0; input < step.inputs.size(); ++input) {
-    const Slot* slot = slotOf(step.inputs[input]);
+    const Slot* slot = slots_.of(step.inputs[input]);
     if (slot == nullptr) continue;
     hasShapes &= slot->hasShape;
     hasValues &= slot->hasElements || !step.op->traits.readsValues.contains(input);
@@ -104,8 +104,8 @@ void DryRun::runStep(const Step& step) {
   try {
     runKnownStep(step);
   } catch (Error& error) {
-    clearTemporaries();
-    for (const Routine& routine : step.subgraphs) clearRoutine(routine);
+    steps_.clearTemporaries();
+    for (const Routine& routine : step.subgraphs) slots_.clearRoutine(routine);
     forgetOutputs(step);
     if (error.code == ErrorCode::OutOfMemory) throw;
     if (isGuess) return noteUnbounded(step.name);
@@ -120,8 +120,8 @@ void DryRun::runStep(const Step& step) {
 void DryRun::runKnownStep(const Step& step) {
   if (step.control != nullptr)
     return step.control->kind == ControlFlow::Kind::If ? runIf(step) : runLoop(step);
-  runKernel(step);
-  if (!stepIsOpen_) return;
+  steps_.run(step);
+  if (!steps_.wasOpen()) return;
   noteUnbounded(step.name);
   for (const Result& output : step.outputs) {
     Slot& slot = slots_[output.slot];
@@ -144,8 +144,8 @@ bool DryRun::tryBranch(const Step& step, const Routine& branch) {
     return true;
   } catch (const Error& error) {
     if (error.code == ErrorCode::OutOfMemory) throw;
-    clearRoutine(branch);
-    for (const Result& output : step.outputs) clear(slots_[output.slot]);
+    slots_.clearRoutine(branch);
+    for (const Result& output : step.outputs) slots_.clear(slots_[output.slot]);
     return false;
   }
 }
@@ -153,28 +153,28 @@ bool DryRun::tryBranch(const Step& step, const Routine& branch) {
 void DryRun::runIf(const Step& step) {
   const auto takeBranch = [&](const Routine& branch) {
     runRoutine(branch, false);
-    leaveBranch(step, branch);
+    subgraphs_.leaveBranch(step, branch);
   };
   const Routine& first = step.subgraphs[0];
   const Routine& second = step.subgraphs[1];
-  if (const auto condition = scalarIn(*slotOf(step.inputs[0])))
+  if (const auto condition = scalarIn(*slots_.of(step.inputs[0])))
     return takeBranch(*condition != 0 ? first : second);
   if (!tryBranch(step, first)) return takeBranch(second);
-  leaveBranch(step, first);
+  subgraphs_.leaveBranch(step, first);
   // Only the first branch's shapes are kept, since a real run holds one branch's results.
   for (const Result& output : step.outputs) {
     Slot& slot = slots_[output.slot];
-    region_.release(std::exchange(slot.buffer, nullptr));
+    slots_.region().release(std::exchange(slot.buffer, nullptr));
     forgetElements(slot);
   }
   if (!tryBranch(step, second)) return takeBranch(first);
   for (size_t output = 0; output < step.outputs.size(); ++output) {
-    mergeBranch(slots_[step.outputs[output].slot], *slotOf(second.results[output]), step);
+    mergeBranch(slots_[step.outputs[output].slot], *slots_.of(second.results[output]), step);
   }
-  clearRoutine(second);
+  slots_.clearRoutine(second);
   for (const Result& output : step.outputs) {
     Slot& slot = slots_[output.slot];
-    if (slot.hasShape) slot.buffer = region_.account(slot.tensor.bytes());
+    if (slot.hasShape) slot.buffer = slots_.region().account(slot.tensor.bytes());
   }
 }
 
@@ -216,18 +216,18 @@ void DryRun::runLoop(const Step& step) {
   bool knowsBound = true;
   for (size_t input = 0; input < std::min<size_t>(step.control->firstCarriedInput(), step.inputs.size());
        ++input) {
-    const Slot* slot = slotOf(step.inputs[input]);
+    const Slot* slot = slots_.of(step.inputs[input]);
     knowsBound &= slot == nullptr || scalarIn(*slot).has_value();
   }
-  const int64_t mostTrips = beginLoop(step);
+  const int64_t mostTrips = subgraphs_.beginLoop(step);
   std::optional<bool> goesOn = true;
   int64_t trip = 0;
   for (; knowsBound && goesOn == true && trip < mostTrips && stepsLeft_ > 0; ++trip) {
-    enterTrip(step, trip, mostTrips);
+    subgraphs_.enterTrip(step, trip, mostTrips);
     runRoutine(step.subgraphs[0], false);
-    goesOn = leaveTrip(step, trip, mostTrips);
+    goesOn = subgraphs_.leaveTrip(step, trip, mostTrips);
   }
-  if (goesOn == false || trip == mostTrips) return endLoop(step, trip);
+  if (goesOn == false || trip == mostTrips) return subgraphs_.endLoop(step, trip);
   runTripsBlindly(step, trip, mostTrips, knowsBound && goesOn.has_value());
 }
 
@@ -254,17 +254,16 @@ void DryRun::runTripsBlindly(const Step& step, int64_t trip, int64_t mostTrips, 
   for (int visits = 0; trip < mostTrips && (knowsTrips || visits < 2); ++visits) {
     for (int carried = 0; carried < step.control->carriedCount; ++carried)
       forgetElements(slots_[step.outputs[carried].slot]);
-    ++tripsLeft_;
-    enterTrip(step, std::nullopt, mostTrips);
+    subgraphs_.enterTrip(step, std::nullopt, mostTrips);
     runRoutine(step.subgraphs[0], false);
-    knowsTrips &= leaveTrip(step, trip, mostTrips) == true;
+    knowsTrips &= subgraphs_.leaveTrip(step, trip, mostTrips) == true;
     isSteady &= hashCarried(step) == shapes;
     knowsTrips &= isSteady;
     ++trip;
     if (knowsTrips && visits % 2 == 1)
       trip = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trip)));
   }
-  endLoop(step, knowsTrips ? mostTrips : 1);
+  subgraphs_.endLoop(step, knowsTrips ? mostTrips : 1);
   for (int output = 0; output < std::ssize(step.outputs); ++output) {
     Slot& slot = slots_[step.outputs[output].slot];
     const int scanned = output - step.control->carriedCount;

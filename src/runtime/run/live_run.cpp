@@ -3,9 +3,7 @@
 namespace plateau {
 
 LiveRun::LiveRun(const Program& program, Heap& heap, const Files* files)
-    : Evaluator(program, heap), frames_(program.depth + 1) {
-  files_ = files;
-}
+    : Evaluator(program, heap, files), frames_(program.depth + 1) {}
 
 void LiveRun::start(const RunInputs& inputs, StepObserver* observer) {
   observer_ = observer;
@@ -39,7 +37,7 @@ bool LiveRun::advance(Deadline deadline) {
     if (const Step* step = currentStep()) error.locate(step->name, step->opName);
     throw;
   }
-  finish();
+  edges_.finish();
   isFinished_ = true;
   return true;
 }
@@ -48,31 +46,31 @@ void LiveRun::takeStep() {
   const Frame& frame = frames_[depth_];
   if (frame.next == frame.routine->steps.size()) return leave();
   const Step& step = frame.routine->steps[frame.next];
-  if (depth_ == 0 && !isNeeded(frame.next)) return completeStep();
+  if (depth_ == 0 && !edges_.isNeeded(frame.next)) return completeStep();
   if (step.control != nullptr) return enter(step);
   if (observer_ != nullptr) observer_->beforeStep();
-  runKernel(step);
-  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, stepBytes_);
+  steps_.run(step);
+  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, steps_.heldBytes());
   completeStep();
 }
 
 void LiveRun::completeStep() {
   Frame& frame = frames_[depth_];
-  releaseSlots(frame.routine->steps[frame.next++].releases);
+  slots_.release(frame.routine->steps[frame.next++].releases);
 }
 
 void LiveRun::enter(const Step& step) {
   if (step.control->kind == ControlFlow::Kind::If) {
-    const bool condition = scalarIn(*slotOf(step.inputs[0])) != 0;
+    const bool condition = scalarIn(*slots_.of(step.inputs[0])) != 0;
     frames_[++depth_] = {&step.subgraphs[condition ? 0 : 1]};
     return;
   }
-  const int64_t mostTrips = beginLoop(step);
+  const int64_t mostTrips = subgraphs_.beginLoop(step);
   if (mostTrips == 0) {
-    endLoop(step, 0);
+    subgraphs_.endLoop(step, 0);
     return completeStep();
   }
-  enterTrip(step, 0, mostTrips);
+  subgraphs_.enterTrip(step, 0, mostTrips);
   frames_[++depth_] = {step.subgraphs.data(), 0, 0, mostTrips};
 }
 
@@ -81,23 +79,23 @@ void LiveRun::leave() {
   const Frame& outer = frames_[depth_ - 1];
   const Step& step = outer.routine->steps[outer.next];
   if (step.control->kind == ControlFlow::Kind::If) {
-    leaveBranch(step, *frame.routine);
+    subgraphs_.leaveBranch(step, *frame.routine);
   } else {
-    const bool goesOn = leaveTrip(step, frame.trip, frame.mostTrips) == true;
+    const bool goesOn = subgraphs_.leaveTrip(step, frame.trip, frame.mostTrips) == true;
     if (++frame.trip < frame.mostTrips && goesOn) {
-      enterTrip(step, frame.trip, frame.mostTrips);
+      subgraphs_.enterTrip(step, frame.trip, frame.mostTrips);
       frame.next = 0;
       return;
     }
-    endLoop(step, frame.trip);
+    subgraphs_.endLoop(step, frame.trip);
   }
   --depth_;
   completeStep();
 }
 
 void LiveRun::trim() {
-  compact();
-  region_.trim();
+  slots_.compact();
+  slots_.region().trim();
 }
 
 }  // namespace plateau

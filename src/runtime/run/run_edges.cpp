@@ -1,40 +1,45 @@
-// Where a run meets its caller: inputs, the choice of outputs, results and stream state.
+#include "runtime/run/run_edges.h"
+
 #include <algorithm>
 
-#include "runtime/run/evaluator.h"
 #include "runtime/run/feeds.h"
 #include "runtime/run/stream.h"
 
 namespace plateau {
 
-void Evaluator::begin(const RunInputs& inputs) {
+RunEdges::RunEdges(const Program& program, SlotTable& slots)
+    : program_(program),
+      slots_(slots),
+      feeds_(program.main.inputs.size()),
+      neededSteps_(program.main.steps.size()),
+      neededSlots_(program.main.endSlot) {}
+
+void RunEdges::begin(const RunInputs& inputs) {
   inputs_ = inputs;
-  region_.resetPeak();
-  hasCopies_ = false;
-  tripsLeft_ = program_.maxLoopTrips;
+  slots_.region().resetPeak();
   // Every feed is checked before any is brought in, so that a mistake is never reported as a full heap.
   for (size_t index = 0; index < inputs.declared.size(); ++index) {
     const ValueInfo& info = inputs.declared[index];
     const Feed& feed = feeds_[index] = asDeclared(info, inputs.request->feed(static_cast<int>(index)));
     if (inputs.stream != nullptr && inputs.stream->heldInput(static_cast<int>(index)) != nullptr) {
-      require(isDry_ || feed.kind == Feed::Kind::Absent, "input '{}' is held by the stream: leave it out",
-              info.name);
-    } else if (!isDry_ || feed.kind != Feed::Kind::Absent) {
-      checkFeed(info, feed, !isDry_);
+      require(slots_.isDry() || feed.kind == Feed::Kind::Absent,
+              "input '{}' is held by the stream: leave it out", info.name);
+    } else if (!slots_.isDry() || feed.kind != Feed::Kind::Absent) {
+      checkFeed(info, feed, !slots_.isDry());
     }
   }
   for (size_t index = 0; index < inputs.declared.size(); ++index) {
     bindInput(static_cast<int>(index), slots_[program_.main.inputs[index]]);
   }
-  releaseSlots(program_.main.unusedInputs);
+  slots_.release(program_.main.unusedInputs);
   selectSteps();
 }
 
-void Evaluator::bindInput(int index, Slot& slot) {
+void RunEdges::bindInput(int index, Slot& slot) {
   const ValueInfo& info = inputs_.declared[index];
   if (const Stream::Held* held = inputs_.stream != nullptr ? inputs_.stream->heldInput(index) : nullptr) {
     slot.tensor = held->tensor;
-    slot.hasElements = !isDry_ || held->tensor.data != nullptr;
+    slot.hasElements = !slots_.isDry() || held->tensor.data != nullptr;
     if (held->output < 0) {
       if (slot.hasElements || held->standIn == nullptr) return;
       slot.tensor.data = held->standIn;
@@ -50,10 +55,11 @@ void Evaluator::bindInput(int index, Slot& slot) {
   if (feed.kind == Feed::Kind::InHeap) {
     slot.tensor = Tensor::contiguous(info.type, feed.shape, feed.data);
   } else if (feed.kind != Feed::Kind::Absent) {
-    make(slot, info.type, feed.shape, feed.kind == Feed::Kind::Outside && program_.inputDecidesShapes[index]);
+    slots_.make(slot, info.type, feed.shape,
+                feed.kind == Feed::Kind::Outside && program_.inputDecidesShapes[index]);
     if (slot.hasElements && slot.buffer != nullptr) inputs_.request->copyFeed(index, slot.tensor.data);
   } else {
-    make(slot, info.type, smallestShape(info), false);
+    slots_.make(slot, info.type, smallestShape(info), false);
     slot.hasShape = info.hasRank;
     for (int axis = 0; axis < info.dims.rank(); ++axis)
       slot.openAxes |= info.dims[axis] == ValueInfo::kOpen ? 1U << axis : 0;
@@ -61,7 +67,7 @@ void Evaluator::bindInput(int index, Slot& slot) {
   }
 }
 
-void Evaluator::selectSteps() {
+void RunEdges::selectSteps() {
   const Routine& main = program_.main;
   const auto isWanted = [&](int output) {
     return inputs_.request->wants(output) ||
@@ -92,7 +98,7 @@ void Evaluator::selectSteps() {
   }
 }
 
-void Evaluator::finish() {
+void RunEdges::finish() {
   const Routine& main = program_.main;
   const auto stateOf = [&](int output) {
     return inputs_.stream != nullptr ? inputs_.stream->stateOutput(output) : nullptr;
@@ -101,13 +107,13 @@ void Evaluator::finish() {
     return needsAll_ || stateOf(output) != nullptr || inputs_.request->wants(output);
   };
   for (int output = 0; output < std::ssize(main.results); ++output) {
-    if (isKept(output)) alias(slots_[firstResult_ + output], *slotOf(main.results[output]));
+    if (isKept(output)) slots_.alias(slots_.result(output), *slots_.of(main.results[output]));
   }
-  clearRoutine(main);
+  slots_.clearRoutine(main);
   for (int output = 0; output < std::ssize(main.results); ++output) {
-    Slot& slot = slots_[firstResult_ + output];
+    Slot& slot = slots_.result(output);
     if (!isKept(output) || !slot.hasShape) continue;
-    if (stateOf(output) == nullptr && !slot.tensor.isContiguous()) makeDense(slot);
+    if (stateOf(output) == nullptr && !slot.tensor.isContiguous()) slots_.makeDense(slot);
   }
   if (inputs_.stream == nullptr) return;
   for (const Stream::Held& held : inputs_.stream->held()) {
@@ -115,15 +121,15 @@ void Evaluator::finish() {
   }
 }
 
-void Evaluator::checkState(int input, int output) {
+void RunEdges::checkState(int input, int output) {
   const Stream::Held& held = *inputs_.stream->heldInput(input);
-  Slot& slot = slots_[firstResult_ + output];
+  Slot& slot = slots_.result(output);
   if (!slot.hasShape || slot.isGuess) return;
   checkStateShape(inputs_.declared[input], slot.tensor, held.capacity);
   // Storing the new state overwrites the old, so a view of that is copied first, unless it is in place.
   const bool isInPlace =
       slot.state == input && slot.startsAtState && slot.tensor.hasStrides(held.tensor.strides);
-  if (slot.state >= 0 && !isInPlace) makeDense(slot);
+  if (slot.state >= 0 && !isInPlace) slots_.makeDense(slot);
 }
 
 }  // namespace plateau

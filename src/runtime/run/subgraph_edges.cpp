@@ -1,10 +1,9 @@
-// How values enter and leave the subgraphs of If, Loop and Scan. Between trips, the step's own output
-// slots hold the carried values and the scan outputs so far, and the body holds nothing.
+#include "runtime/run/subgraph_edges.h"
+
 #include <algorithm>
 #include <bit>
 
 #include "kernels/movement/copy.h"
-#include "runtime/run/evaluator.h"
 
 namespace plateau {
 namespace {
@@ -21,33 +20,33 @@ Tensor sliceOf(const Tensor& whole, int axis, int64_t index) {
 
 }  // namespace
 
-void Evaluator::leaveBranch(const Step& step, const Routine& branch) {
+void SubgraphEdges::leaveBranch(const Step& step, const Routine& branch) {
   for (size_t output = 0; output < step.outputs.size(); ++output) {
-    alias(slots_[step.outputs[output].slot], *slotOf(branch.results[output]));
+    slots_.alias(slots_[step.outputs[output].slot], *slots_.of(branch.results[output]));
   }
-  clearRoutine(branch);
+  slots_.clearRoutine(branch);
 }
 
-int64_t Evaluator::beginLoop(const Step& step) {
+int64_t SubgraphEdges::beginLoop(const Step& step) {
   const ControlFlow& control = *step.control;
   for (int carried = 0; carried < control.carriedCount; ++carried) {
     const Operand& initial = step.inputs[control.firstCarriedInput() + carried];
-    alias(slots_[step.outputs[carried].slot], *slotOf(initial));
-    if (initial.isConsumed) clear(*slotOf(initial));
+    slots_.alias(slots_[step.outputs[carried].slot], *slots_.of(initial));
+    if (initial.isConsumed) slots_.clear(*slots_.of(initial));
   }
   if (control.kind == ControlFlow::Kind::Loop) {
     const auto given = [&](size_t input, int64_t fallback) {
-      const Slot* slot = input < step.inputs.size() ? slotOf(step.inputs[input]) : nullptr;
+      const Slot* slot = input < step.inputs.size() ? slots_.of(step.inputs[input]) : nullptr;
       return slot != nullptr ? scalarIn(*slot).value_or(fallback) : fallback;
     };
     const int64_t mostTrips = given(1, 1) != 0 ? std::max<int64_t>(given(0, INT64_MAX), 0) : 0;
-    const bool isUnknown = isDry_ && mostTrips == INT64_MAX;
+    const bool isUnknown = slots_.isDry() && mostTrips == INT64_MAX;
     if (step.isCounted && !isUnknown && mostTrips > tripsLeft_) failTripLimit();
     return mostTrips;
   }
   int64_t length = -1;
   for (size_t scanned = 0; scanned < control.scanInputs.size(); ++scanned) {
-    const Shape& shape = slotOf(step.inputs[control.carriedCount + scanned])->tensor.shape;
+    const Shape& shape = slots_.of(step.inputs[control.carriedCount + scanned])->tensor.shape;
     const int64_t dim = shape[normalizeAxis(control.scanInputs[scanned].axis, shape.rank())];
     require(length < 0 || dim == length, "its scanned inputs have the lengths {} and {}", length, dim);
     length = dim;
@@ -55,32 +54,32 @@ int64_t Evaluator::beginLoop(const Step& step) {
   return length;
 }
 
-void Evaluator::failTripLimit() const {
+void SubgraphEdges::failTripLimit() const {
   fail(ErrorCode::Limit, "the run's loops take more than {} trips: raise maxLoopTrips if that is meant",
        program_.maxLoopTrips);
 }
 
-void Evaluator::enterTrip(const Step& step, std::optional<int64_t> trip, int64_t mostTrips) {
+void SubgraphEdges::enterTrip(const Step& step, std::optional<int64_t> trip, int64_t mostTrips) {
   const ControlFlow& control = *step.control;
   const Routine& body = step.subgraphs[0];
   if (control.kind == ControlFlow::Kind::Loop) {
-    if (--tripsLeft_ < 0) failTripLimit();
+    if (trip && --tripsLeft_ < 0) failTripLimit();
     Slot& number = slots_[body.inputs[0]];
-    make(number, DataType::Int64, {}, trip.has_value());
+    slots_.make(number, DataType::Int64, {}, trip.has_value());
     if (number.hasElements) *number.tensor.as<int64_t>() = trip.value_or(0);
     Slot& condition = slots_[body.inputs[1]];
-    make(condition, DataType::Bool, {}, true);
+    slots_.make(condition, DataType::Bool, {}, true);
     if (condition.hasElements) *condition.tensor.as<uint8_t>() = 1;
   }
   for (int carried = 0; carried < control.carriedCount; ++carried) {
     Slot& held = slots_[step.outputs[carried].slot];
-    alias(slots_[body.inputs[control.firstCarriedInput() + carried]], held);
-    clear(held);
+    slots_.alias(slots_[body.inputs[control.firstCarriedInput() + carried]], held);
+    slots_.clear(held);
   }
   for (size_t scanned = 0; scanned < control.scanInputs.size(); ++scanned) {
     const ControlFlow::Direction& direction = control.scanInputs[scanned];
     Slot& slice = slots_[body.inputs[control.carriedCount + scanned]];
-    alias(slice, *slotOf(step.inputs[control.carriedCount + scanned]));
+    slots_.alias(slice, *slots_.of(step.inputs[control.carriedCount + scanned]));
     const int64_t index = direction.reversed ? mostTrips - 1 - trip.value_or(0) : trip.value_or(0);
     slice.tensor = sliceOf(slice.tensor, normalizeAxis(direction.axis, slice.tensor.rank()), index);
     slice.startsAtState = false;
@@ -88,31 +87,32 @@ void Evaluator::enterTrip(const Step& step, std::optional<int64_t> trip, int64_t
     slice.hasElements = false;
     slice.tensor.data = nullptr;
   }
-  releaseSlots(body.unusedInputs);
+  slots_.release(body.unusedInputs);
 }
 
-std::optional<bool> Evaluator::leaveTrip(const Step& step, int64_t trip, int64_t mostTrips) {
+std::optional<bool> SubgraphEdges::leaveTrip(const Step& step, int64_t trip, int64_t mostTrips) {
   const ControlFlow& control = *step.control;
   const Routine& body = step.subgraphs[0];
   std::optional<bool> goesOn = true;
   if (control.kind == ControlFlow::Kind::Loop) {
-    const std::optional<int64_t> condition = scalarIn(*slotOf(body.results[0]));
+    const std::optional<int64_t> condition = scalarIn(*slots_.of(body.results[0]));
     goesOn = condition ? std::optional(*condition != 0) : std::nullopt;
   }
   for (size_t scanned = 0; scanned < control.scanOutputs.size(); ++scanned) {
     appendScanOutput(step, static_cast<int>(scanned), trip, mostTrips);
   }
   for (int carried = 0; carried < control.carriedCount; ++carried) {
-    alias(slots_[step.outputs[carried].slot], *slotOf(body.results[control.firstCarriedResult() + carried]));
+    slots_.alias(slots_[step.outputs[carried].slot],
+                 *slots_.of(body.results[control.firstCarriedResult() + carried]));
   }
-  clearRoutine(body);
+  slots_.clearRoutine(body);
   return goesOn;
 }
 
-void Evaluator::appendScanOutput(const Step& step, int index, int64_t trip, int64_t mostTrips) {
+void SubgraphEdges::appendScanOutput(const Step& step, int index, int64_t trip, int64_t mostTrips) {
   const ControlFlow& control = *step.control;
   const Slot& element =
-      *slotOf(step.subgraphs[0].results[control.firstCarriedResult() + control.carriedCount + index]);
+      *slots_.of(step.subgraphs[0].results[control.firstCarriedResult() + control.carriedCount + index]);
   Slot& stack = slots_[step.outputs[control.carriedCount + index].slot];
   stack.hasShape &= element.hasShape;
   if (!stack.hasShape) return;
@@ -124,10 +124,11 @@ void Evaluator::appendScanOutput(const Step& step, int index, int64_t trip, int6
     const auto doubled = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trip + 1)));
     Shape shape = element.tensor.shape;
     shape.insert(0, step.isCounted && mostTrips != INT64_MAX ? mostTrips : std::min(doubled, mostTrips));
-    make(*spareSlot_, element.tensor.type, shape, false);
-    if (trip > 0 && !isDry_) std::copy_n(stack.tensor.data, stack.tensor.bytes(), spareSlot_->tensor.data);
-    alias(stack, *spareSlot_);
-    clear(*spareSlot_);
+    slots_.make(slots_.spare(), element.tensor.type, shape, false);
+    if (trip > 0 && !slots_.isDry())
+      std::copy_n(stack.tensor.data, stack.tensor.bytes(), slots_.spare().tensor.data);
+    slots_.alias(stack, slots_.spare());
+    slots_.clear(slots_.spare());
   }
   if (element.isGuess) {
     stack.isGuess = true;
@@ -135,10 +136,10 @@ void Evaluator::appendScanOutput(const Step& step, int index, int64_t trip, int6
   }
   const int64_t position =
       control.scanOutputs[index].reversed && step.isCounted ? mostTrips - 1 - trip : trip;
-  if (!isDry_) kernels::copy(element.tensor, sliceOf(stack.tensor, 0, position));
+  if (!slots_.isDry()) kernels::copy(element.tensor, sliceOf(stack.tensor, 0, position));
 }
 
-void Evaluator::endLoop(const Step& step, int64_t trips) {
+void SubgraphEdges::endLoop(const Step& step, int64_t trips) {
   const ControlFlow& control = *step.control;
   for (size_t scanned = 0; scanned < control.scanOutputs.size(); ++scanned) {
     const ControlFlow::ScanOutput& output = control.scanOutputs[scanned];
@@ -148,7 +149,7 @@ void Evaluator::endLoop(const Step& step, int64_t trips) {
     if (trips == 0) {
       Shape shape = output.declaredShape;
       shape.insert(0, 0);
-      make(stack, result.type, shape, false);
+      slots_.make(stack, result.type, shape, false);
     }
     Tensor& tensor = stack.tensor;
     const int axis = normalizeAxis(output.axis, tensor.rank());

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "memory/run_region.h"
+#include "runtime/program.h"
+
+namespace plateau {
+
+// The values of one run. Each slot holds a counted reference to a buffer of the run's region, so a
+// buffer is freed when the last slot that views it is cleared. Nothing here allocates after construction.
+class SlotTable {
+ public:
+  // The most that a dry run computes in one step: enough for a mask of 4,096 int64.
+  static constexpr uint64_t kLargestDryBytes = uint64_t{33} * 1024;
+
+  SlotTable(const Program& program, Heap& heap);
+  // For a dry run, which counts buffers without placing them. It has only `reserve`, for the few small
+  // tensors that it computes.
+  SlotTable(const Program& program, std::span<std::byte> reserve);
+
+  bool isDry() const { return isDry_; }
+  RunRegion& region() { return region_; }
+  const RunRegion& region() const { return region_; }
+
+  Slot& operator[](int slot) { return slots_[slot]; }
+  // Null for an input that is left out.
+  Slot* of(const Operand& operand) {
+    return operand.slot != Operand::kNone ? &slots_[operand.slot] : operand.constant;
+  }
+  // After the program's own slots come its results, then what a single step needs: a copy of each input
+  // in another layout, its scratch, and a spare for a value that is about to replace another.
+  Slot& result(int index) { return slots_[firstResult_ + index]; }
+  const Slot& result(int index) const { return slots_[firstResult_ + index]; }
+  Slot& copy(size_t input) { return slots_[firstCopy_ + input]; }
+  Slot& scratch() { return slots_[slots_.size() - 2]; }
+  Slot& spare() { return slots_.back(); }
+
+  // A new contiguous tensor. In a dry run it has memory only `withElements`, and if it is small.
+  void make(Slot& slot, DataType type, const Shape& shape, bool withElements);
+  // The same for a slot that is clear and already has its shape.
+  void giveBuffer(Slot& slot, uint64_t bytes, bool withElements);
+  // `to` must be clear.
+  void copyInto(Slot& to, const Slot& from, const Strides& strides);
+  // Replaces a value with a contiguous copy of it.
+  void makeDense(Slot& slot);
+  // Makes `to` another reference to the value of `from`.
+  void alias(Slot& to, const Slot& from);
+
+  void clear(Slot& slot);
+  void release(std::span<const int> slots) {
+    for (const int slot : slots) clear(slots_[slot]);
+  }
+  void clearRoutine(const Routine& routine);
+  // Also gives the region back to the heap.
+  void clearAll();
+  // Closes the gaps between buffers, which moves them.
+  void compact();
+
+  // Stands for the data of a tensor without elements, so that null always means unknown.
+  static std::byte* noElements();
+
+ private:
+  static int slotCount(const Program& program);
+
+  RunRegion region_;
+  std::vector<Slot> slots_;
+  const int firstResult_;
+  const int firstCopy_;
+  const bool isDry_;
+};
+
+// The one element of a condition or a trip count, if it is known.
+std::optional<int64_t> scalarIn(const Slot& slot);
+
+}  // namespace plateau

@@ -1,0 +1,148 @@
+#include "runtime/run/step_runner.h"
+
+#include <utility>
+
+#include "kernels/movement/copy.h"
+
+namespace plateau {
+
+StepRunner::StepRunner(const Program& program, SlotTable& slots, const Files* files)
+    : slots_(slots),
+      files_(files),
+      inputSlots_(program.mostInputs),
+      inputTensors_(program.mostInputs),
+      outputPlans_(program.mostOutputs) {}
+
+void StepRunner::clearTemporaries() {
+  slots_.clear(slots_.scratch());
+  slots_.clear(slots_.spare());
+  if (!std::exchange(hasCopies_, false)) return;
+  for (size_t input = 0; input < step_->inputs.size(); ++input) slots_.clear(slots_.copy(input));
+}
+
+void StepRunner::relayout(int input, const Strides& strides) {
+  Slot& from = *inputSlots_[input];
+  Slot& copy = slots_.copy(input);
+  hasCopies_ = true;
+  slots_.copyInto(slots_.spare(), from, strides);
+  if (step_->inputs[input].isConsumed) slots_.clear(from);
+  slots_.alias(copy, slots_.spare());
+  slots_.clear(slots_.spare());
+  inputSlots_[input] = &copy;
+  inputTensors_[input] = &copy.tensor;
+}
+
+bool StepRunner::claimCapacity(int input, const Shape& shape) {
+  Slot& slot = *inputSlots_[input];
+  if (slot.capacity == nullptr || shape.rank() != slot.capacity->rank()) return false;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] < slot.tensor.shape[axis] || shape[axis] > (*slot.capacity)[axis]) return false;
+  }
+  // A second operator must not append to the same place.
+  slot.capacity = nullptr;
+  return true;
+}
+
+void StepRunner::read(int input, uint64_t offset, std::span<std::byte> destination) const {
+  const FileRange* range = inputSlots_[input]->unread;
+  if (range == nullptr) return CallFrame::read(input, offset, destination);
+  if (!destination.empty()) files_->read(range->file, range->offset + offset, destination);
+}
+
+bool StepRunner::canCompute(const Step& step) const {
+  if (!step.decidesShapes || step.op->traits.neverFold) return false;
+  for (size_t input = 0; input < step.inputs.size(); ++input) {
+    const Slot* slot = inputSlots_[input];
+    if (slot != nullptr && !slot->hasElements && !step.op->traits.readsShapeOnly.contains(input))
+      return false;
+  }
+  uint64_t bytes = scratchBytes;
+  for (const OutputPlan& plan : outputs) {
+    if (plan.kind == OutputPlan::Kind::Extension) return false;
+    if (plan.kind == OutputPlan::Kind::Fresh) bytes += plan.tensor->bytes();
+  }
+  return bytes <= SlotTable::kLargestDryBytes &&
+         slots_.region().hasRoomFor(bytes + 3 * RunRegion::kAlignment * (outputs.size() + 1));
+}
+
+Slot* StepRunner::reusableInput(const OutputPlan& plan) const {
+  const Tensor& output = *plan.tensor;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    Slot* slot = inputSlots_[input];
+    if (!plan.reusable.contains(input) || slot == nullptr || slot->buffer == nullptr) continue;
+    const bool isOwn = step_->inputs[input].isConsumed || slot == &slots_.copy(input);
+    if (isOwn && slot->buffer->references == 1 && slot->tensor.shape == output.shape &&
+        elementSize(slot->tensor.type) == elementSize(output.type) &&
+        slot->tensor.hasStrides(output.strides) && !kNibbleTypes.contains(slot->tensor.type)) {
+      return slot;
+    }
+  }
+  return nullptr;
+}
+
+void StepRunner::placeOutput(const Result& result, const OutputPlan& plan, bool computes) {
+  Slot& slot = slots_[result.slot];
+  if (plan.kind == OutputPlan::Kind::Skipped) return;
+  const bool isFresh = plan.kind == OutputPlan::Kind::Fresh;
+  if (isFresh && result.home != nullptr && slot.tensor.isContiguous()) {
+    slot.tensor.data = result.home->tensor.data;
+    return;
+  }
+  const Slot* source = isFresh ? reusableInput(plan) : inputSlots_[plan.source];
+  if (source == nullptr) return slots_.giveBuffer(slot, slot.tensor.bytes(), computes);
+  slot.buffer = source->buffer;
+  if (slot.buffer != nullptr) ++slot.buffer->references;
+  slot.hasElements =
+      !slots_.isDry() || (plan.kind == OutputPlan::Kind::View ? source->hasElements : computes);
+  if (slot.hasElements)
+    slot.tensor.data = source->tensor.data + (plan.offset != 0 ? byteSize(slot.tensor.type, plan.offset) : 0);
+  slot.state = source->state;
+  slot.startsAtState = source->startsAtState && plan.offset == 0;
+}
+
+void StepRunner::run(const Step& step) {
+  step_ = &step;
+  const size_t inputCount = step.inputs.size();
+  const size_t outputCount = step.outputs.size();
+  for (size_t input = 0; input < inputCount; ++input) {
+    Slot* slot = inputSlots_[input] = slots_.of(step.inputs[input]);
+    inputTensors_[input] = slot != nullptr ? &slot->tensor : nullptr;
+  }
+  for (size_t output = 0; output < outputCount; ++output) {
+    const Result& result = step.outputs[output];
+    Tensor& tensor = slots_[result.slot].tensor;
+    tensor.type = result.type;
+    outputPlans_[output] = {.tensor = &tensor, .wanted = result.isWanted};
+  }
+  inputs = {inputTensors_.data(), inputCount};
+  outputs = {outputPlans_.data(), outputCount};
+  prepare(*step.op);
+
+  const bool computes = !slots_.isDry() || canCompute(step);
+  for (size_t output = 0; output < outputCount; ++output)
+    placeOutput(step.outputs[output], outputs[output], computes);
+  const bool hasWork = needsCompute();
+  if (hasWork && scratchBytes > 0) slots_.giveBuffer(slots_.scratch(), scratchBytes, computes);
+  heldBytes_ = slots_.region().liveBytes();
+  if (hasWork && computes) {
+    scratch = scratchBytes > 0 ? slots_.scratch().tensor.data : SlotTable::noElements();
+    Compute call(*this);
+    step.op->compute(call);
+  }
+
+  wasOpen_ = false;
+  for (size_t output = 0; output < outputCount; ++output) {
+    const Result& result = step.outputs[output];
+    Slot& slot = slots_[result.slot];
+    if (!computes && outputs[output].openAxes != 0) {
+      slot.openAxes = outputs[output].openAxes;
+      wasOpen_ = true;
+    }
+    if (result.home != nullptr && !slots_.isDry() && slot.tensor.data != result.home->tensor.data) {
+      kernels::copy(slot.tensor, result.home->tensor);
+    }
+  }
+  if (hasCopies_ || scratchBytes > 0) clearTemporaries();
+}
+
+}  // namespace plateau
