@@ -1,21 +1,29 @@
 #include "passes/pipeline.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "ops/framework/operator.h"
 #include "passes/framework/constant_folding.h"
+#include "passes/framework/rounding.h"
 #include "passes/passes.h"
 
 namespace plateau {
 namespace {
 
-// A model runs without the optional passes, only slower or in more memory. Tests compare both ways.
-enum class Need : uint8_t { Required, Optional };
-using enum Need;
+// A model runs without all but the required passes, only slower or in more memory. Tests compare both ways.
+enum class Role : uint8_t {
+  Required,
+  Optional,
+  // Optional, and its results may be rounded otherwise than the file's. It is not shown the nodes whose last
+  // bit matters.
+  Rounds,
+};
+using enum Role;
 
 struct ListedPass {
   Pass* pass;
-  Need need;
+  Role role;
 };
 
 // The passes, in the order in which they run.
@@ -32,16 +40,16 @@ constexpr ListedPass kPasses[] = {
     {expandEinsum, Required},
 
     // Nodes that would hide a pattern from the passes below.
-    {widenHalves, Optional},
+    {widenHalves, Rounds},
     {bypassSequences, Optional},
     {dropIdleElementwise, Optional},
 
     // Functions that an exporter has spelled out in pieces.
-    {recognizeActivations, Optional},
-    {recognizeNorms, Optional},
+    {recognizeActivations, Rounds},
+    {recognizeNorms, Rounds},
 
     // These look for plain MatMuls and Convs, so they come before the lowering.
-    {fuseAttention, Optional},
+    {fuseAttention, Rounds},
     {fuseDequantizedWeights, Optional},
 
     // Products, convolutions and recurrent layers become our own operators.
@@ -50,15 +58,16 @@ constexpr ListedPass kPasses[] = {
 
     // What surrounds a product moves into it. That can scale its weights, so they are packed afterwards.
     {fused::fuseConvPadding, Optional},
-    {fused::fuseEpilogue, Optional},
-    {fuseQuantizedEpilogue, Optional},
+    {fused::fuseEpilogue, Rounds},
+    {fuseQuantizedEpilogue, Rounds},
     {fused::packProducts, Required},
 
     // The elementwise operators that no other pass took.
     {fuseChains, Optional},
 };
 
-// Each reader of a float16 activation has its own Cast, and patterns must see that they read one value.
+// Each reader of a float16 activation is given a Cast of its own. Those must become one, or a pattern could
+// not see that the readers read the same value.
 bool widensHalves(const Node& node) {
   return node.op == "Cast" && node.inputs[0]->type == DataType::Float16 &&
          node.inputs[0]->constant == nullptr;
@@ -78,12 +87,21 @@ void shareShapeArithmetic(Rewriter& rewriter) {
   });
 }
 
+void sweepInsensitive(Rewriter& rewriter, Pass* pass) {
+  const auto sensitive = findSensitiveValues(rewriter.mainGraph());
+  rewriter.sweep([&](Rewriter&, const Node& node) {
+    const auto isSensitive = [&](const Value* output) { return sensitive.contains(output); };
+    if (std::ranges::none_of(node.outputs, isSensitive)) pass(rewriter, node);
+  });
+}
+
 }  // namespace
 
 void runPasses(Rewriter& rewriter, bool optimize) {
   if (optimize) shareShapeArithmetic(rewriter);
-  for (const auto& [pass, need] : kPasses) {
-    if (optimize || need == Required) rewriter.sweep(pass);
+  for (const auto& [pass, role] : kPasses) {
+    if (!optimize && role != Required) continue;
+    role == Rounds ? sweepInsensitive(rewriter, pass) : rewriter.sweep(pass);
   }
   // Folds what the last pass made constant.
   rewriter.sweep([](Rewriter&, const Node&) {});

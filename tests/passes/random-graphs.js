@@ -1,4 +1,4 @@
-// Seeded graphs of float32 operators. Every operator is continuous, so rounding cannot flip a result.
+// Seeded graphs of float32 operators.
 import { f32, i64, node, random, sizeOf } from '../support/index.js';
 
 const axesOf = (dims) => dims.map((_, axis) => axis);
@@ -313,7 +313,10 @@ const RULES = [
 
 const MOST_ELEMENTS = 4000;
 
-/** A model's description and its feeds. A few values in the middle are outputs too, which fusions must keep. */
+/**
+ * A model's description and its feeds. Every operator is continuous, so rounding cannot flip a result.
+ * A few values in the middle are outputs too, which fusions must keep.
+ */
 export function randomGraph(seed) {
   const graph = new Graph(seed);
   const { rng } = graph;
@@ -330,4 +333,35 @@ export function randomGraph(seed) {
   const read = new Set(nodes.flatMap(({ input }) => input));
   const outputs = nodes.map(({ output }) => output[0]).filter((name) => !read.has(name) || rng.bool(0.08));
   return { description: { opset: 20, nodes, initializers, outputs }, feeds };
+}
+
+const AWKWARD_NUMBERS = [0.1, 1 / 3, -0.7, 3, 6, 7, 10, 41, -49, 0.5, 1, 1000.1, 12582912, 1e-12];
+
+/**
+ * A product of small integers, then arithmetic that IEEE 754 fixes to the bit, then a jump. The file has just
+ * one right answer, and any change of rounding is likely to show.
+ */
+export function randomExactGraph(seed) {
+  const graph = new Graph(seed);
+  const { rng } = graph;
+  const integers = (dims) => f32(() => rng.int(-4, 9), dims);
+  const channels = rng.pick([4, 9, 70]);
+  const isConv = rng.bool();
+  const x = graph.input(isConv ? [1, 3, 5, 4] : [20, 3]);
+  graph.feeds[x.name] = integers(x.dims);
+  let last = isConv
+    ? graph.add('Conv', [x, integers([channels, 3, 1, 1]), integers([channels])], [1, channels, 5, 4])
+    : graph.add('MatMul', [x, integers([3, channels])], [20, channels]);
+  for (let steps = rng.int(1, 5); steps > 0; steps--) {
+    const dims = rng.pick([[], [], isConv ? [channels, 1, 1] : [channels]]);
+    const number = f32(() => rng.pick(AWKWARD_NUMBERS), dims);
+    const op = rng.pick(['Add', 'Sub', 'Mul', 'Mul', 'Div', 'Div', 'Relu', 'Clip']);
+    const operands = { Relu: [], Clip: [f32(0), f32(rng.pick([1, 6]))] }[op] ?? [number];
+    last = graph.add(op, [last, ...operands]);
+  }
+  const jump = rng.pick(['Floor', 'Ceil', 'Round', 'Sign', 'Mod', 'Greater']);
+  const operands = ['Mod', 'Greater'].includes(jump) ? [f32(1)] : [];
+  last = graph.add(jump, [last, ...operands], last.dims, jump === 'Mod' ? { fmod: 1 } : {});
+  const { nodes, initializers, feeds } = graph;
+  return { description: { opset: 20, nodes, initializers, outputs: [last.name] }, feeds };
 }

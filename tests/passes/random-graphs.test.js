@@ -1,5 +1,5 @@
 import { expectMatchesReference } from '../support/index.js';
-import { randomGraph } from './random-graphs.js';
+import { randomExactGraph, randomGraph } from './random-graphs.js';
 
 const GRAPHS = Number(process.env.PLATEAU_RANDOM_GRAPHS ?? 300);
 const seeds = Array.from({ length: GRAPHS }, (_, seed) => seed);
@@ -21,4 +21,9 @@ test.each(seeds)('random graph %d matches with the passes on and off', async (se
       });
     }
   }
+});
+
+test.each(seeds.slice(0, GRAPHS / 2))('random graph %d of exact arithmetic matches exactly', (seed) => {
+  const { description, feeds } = randomExactGraph(seed);
+  return expectMatchesReference(description, feeds, { atol: 0, rtol: 0 });
 });

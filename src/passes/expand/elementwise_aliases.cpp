@@ -9,7 +9,7 @@ void expandElementwiseAliases(Rewriter& rewriter, const Node& node) {
   }
   const bool isFast = node.op == "com.microsoft.FastGelu";
   if (!isFast && node.op != "com.microsoft.BiasGelu") return;
-  // Apart, the bias and the activation can each move into the product before them.
+  // As separate nodes, the bias and the activation can each move into the product before them.
   Value* biased = node.input(1) != nullptr ? rewriter.emit("Add", node.inputs) : node.input(0);
   const std::string_view approximation = isFast ? "tanh" : "none";
   rewriter.replace(node.output(), rewriter.emit("Gelu", {biased}, {{"approximate", approximation}}));

@@ -20,7 +20,7 @@ std::vector<DataType> typesOf(const Values& values) {
 }
 
 void expandSequenceMap(Rewriter& rewriter, const Node& node) {
-  // The longest sequence sets the trips, so that a shorter one fails when it runs out.
+  // The loop runs for the longest sequence, so that a shorter one is an error.
   Values lengths;
   for (Value* input : node.inputs) {
     if (isSequence(input->type)) lengths.push_back(rewriter.emit("SequenceLength", {input}));

@@ -15,7 +15,8 @@ constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kLargestGrowth = 32 * kKiB;
 constexpr uint64_t kTotalGrowth = 512 * kKiB;
 constexpr uint64_t kFreeGrowth = 256;
-// All results together, beyond a multiple of the weights: each may be scaled, reshaped and transposed.
+// All results together may take this much, and a multiple of the weights' size: one weight may be scaled,
+// reshaped and transposed, and each of those is a result.
 constexpr uint64_t kBaseBudget = 4096 * kKiB;
 constexpr uint64_t kBudgetPerWeightByte = 8;
 constexpr int64_t kLargestScratch = 256 * kKiB;
@@ -35,7 +36,8 @@ bool isFoldable(const Node& node) {
     if (input == nullptr) continue;
     if (input->constant == nullptr) return false;
     if (traits.readsValues.contains(index) && input->known() == nullptr) return false;
-    // Only integers can make a compute fail, and an update must not fail half way.
+    // updateWeights computes this node again, and must not fail half way. Floats cannot make it fail, but
+    // integers can, such as an index that is out of range.
     if (input->constant->changes && !isInternalOperator(node.op) && !kFloatTypes.contains(input->type))
       return false;
   }
@@ -95,8 +97,8 @@ class ConstantFolder::Frame : public CallFrame {
 
  private:
   std::byte* allocate(uint64_t bytes) {
-    std::byte* block = blocks_.emplace_back(static_cast<size_t>(bytes) + kScratchAlignment).data();
-    return block + (-reinterpret_cast<uintptr_t>(block) & (kScratchAlignment - 1));
+    std::byte* start = buffers_.emplace_back(static_cast<size_t>(bytes) + kScratchAlignment).data();
+    return start + (-reinterpret_cast<uintptr_t>(start) & (kScratchAlignment - 1));
   }
 
   const Node& node_;
@@ -110,7 +112,7 @@ class ConstantFolder::Frame : public CallFrame {
   std::vector<OutputPlan> plans_;
   std::vector<const Tensor*> inputs_;
   std::list<Tensor> copies_;
-  std::vector<std::vector<std::byte>> blocks_;
+  std::vector<std::vector<std::byte>> buffers_;
 };
 
 std::string recipeOf(const Node& node) {
@@ -169,7 +171,7 @@ std::vector<Value*> ConstantFolder::foldAnew(const Node& node) {
 }
 
 bool ConstantFolder::spendOn(const Node& node, uint64_t outputBytes) {
-  // Packing pads a weight, and would be done at every run otherwise.
+  // A packed weight is a little larger than its source, but is always folded: else every run would pack it.
   if (isInternalOperator(node.op) && node.op.contains("Pack")) return true;
   uint64_t inputBytes = 0;
   for (const Value* input : node.inputs) inputBytes += input != nullptr ? input->constant->tensor.bytes() : 0;

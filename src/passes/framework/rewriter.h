@@ -46,6 +46,7 @@ class Rewriter {
   // Moves the nodes of `body` here, reading `arguments` for its inputs, and returns its results.
   Values inlineGraph(Graph& body, const Values& arguments);
 
+  const Graph& mainGraph() const { return *model_.main; }
   // The node of this graph that makes `value`, if it is an `op` (or any, if that is empty). `value`
   // may be null. A constant has none: see derivation.
   const Node* producer(const Value* value, std::string_view op = {}) const;

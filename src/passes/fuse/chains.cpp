@@ -1,4 +1,5 @@
-// Joins float32 elementwise operators whose results have no other reader.
+// Joins float32 elementwise operators whose results have no other reader into one chain, which passes over
+// memory once. Each step rounds as it would alone.
 #include <algorithm>
 
 #include "ops/elementwise/chain.h"
@@ -34,7 +35,7 @@ struct Chain {
   }
 };
 
-// Without steps if the node cannot be part of a chain.
+// The node as a chain, which has no steps if the node cannot be part of one.
 Chain chainOf(const Node* node) {
   const auto isFloat = [](const Value* value) {
     return value != nullptr && value->type == DataType::Float32;
@@ -52,7 +53,8 @@ Chain chainOf(const Node* node) {
   }
   if (!step) return {};
   if (step->function == kernels::Function::Pow) {
-    // On its own, Pow can still find a simple exponent when it runs.
+    // A Pow whose exponent is not known stays out: run alone, it notices a simple one and takes a faster
+    // loop.
     const std::optional<double> exponent = Rewriter::knownScalar(node->input(1));
     if (!exponent) return {};
     step->function = powerFunction(*exponent);

@@ -17,13 +17,6 @@ Draft::Draft(const Node& node)
   std::ranges::copy(node.inputs, inputs.begin());
 }
 
-std::optional<Draft> Draft::behind(const Rewriter& rewriter, const Value* value) {
-  const Node* node = rewriter.soleProducer(value);
-  if (node == nullptr || (node->op != kConv && node->op != kProduct) || value->type != DataType::Float32)
-    return {};
-  return Draft(*node);
-}
-
 bool Draft::hasActivation() const {
   return getActivation(attributes).kind != kernels::Activation::Kind::None;
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "ops/products/fused_product.h"
 #include "passes/framework/rewriter.h"
 
@@ -11,8 +9,6 @@ namespace plateau::fused {
 struct Draft {
   Draft(std::string_view op, Value* data, Value* weights, const Attributes& attributes);
   explicit Draft(const Node& node);
-  // The one that makes `value`, if it works in float32 and nothing else reads its result.
-  static std::optional<Draft> behind(const Rewriter& rewriter, const Value* value);
 
   Value* emit(Rewriter& rewriter) const { return rewriter.emit(op, inputs, attributes); }
 

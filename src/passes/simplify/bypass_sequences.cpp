@@ -1,23 +1,34 @@
 // Reads a sequence's items from where they came, as in PyTorch's exports of split, unbind and stack. That
-// saves copies, and keeps estimates exact: they cannot see inside a sequence.
+// saves copies, and keeps estimates exact, since a dry run does not know the shapes of a sequence's items.
 #include <algorithm>
 
+#include "passes/framework/pattern.h"
 #include "passes/passes.h"
 
 namespace plateau {
 namespace {
 
+using namespace pattern;
+
+constexpr Hole appended, earlier, item, list, splitting;
+constexpr auto kAppended = shared(appended.is(Op("SequenceInsert")(earlier, item)));
+constexpr auto kListed = shared(list.is(Op("SequenceConstruct")() | Op("SequenceEmpty")()));
+constexpr auto kSplit = shared(splitting.is(Op("SplitToSequence")()));
+
 // The items of a sequence that was listed or appended to in this graph. Empty if they are not known.
-Rewriter::Values listedItems(const Rewriter& rewriter, const Value* sequence) {
+Rewriter::Values listedItems(const Rewriter& rewriter, Value* sequence) {
   Rewriter::Values items;
-  const Node* maker = rewriter.producer(sequence);
-  for (; maker != nullptr && maker->op == "SequenceInsert" && maker->input(2) == nullptr;
-       maker = rewriter.producer(maker->input(0))) {
-    items.push_back(maker->input(1));
+  while (const std::optional<Match> found = matchInput(rewriter, sequence, kAppended)) {
+    const bool hasPosition = found->node(appended).input(2) != nullptr;
+    if (hasPosition) return {};
+    items.push_back((*found)[item]);
+    sequence = (*found)[earlier];
   }
-  if (maker == nullptr || (maker->op != "SequenceConstruct" && maker->op != "SequenceEmpty")) return {};
+  const std::optional<Match> found = matchInput(rewriter, sequence, kListed);
+  if (!found) return {};
+  const Rewriter::Values& first = found->node(list).inputs;
   std::ranges::reverse(items);
-  items.insert(items.begin(), maker->inputs.begin(), maker->inputs.end());
+  items.insert(items.begin(), first.begin(), first.end());
   return items;
 }
 
@@ -33,7 +44,7 @@ Value* readFromList(Rewriter& rewriter, const Node& node) {
   }
   const int64_t axis = node.attributes.integer("axis");
   if (node.attributes.flag("new_axis")) {
-    for (Value*& item : items) item = rewriter.emit("Unsqueeze", {item, rewriter.integers({axis})});
+    for (Value*& part : items) part = rewriter.emit("Unsqueeze", {part, rewriter.integers({axis})});
   }
   return rewriter.emit("Concat", items, {{"axis", axis}});
 }
@@ -49,8 +60,9 @@ Value* readFromSplit(Rewriter& rewriter, const Node& node, const Node& split) {
 
 void bypassSequences(Rewriter& rewriter, const Node& node) {
   if (node.op != "SequenceAt" && node.op != "SequenceLength" && node.op != "ConcatFromSequence") return;
-  const Node* split = rewriter.producer(node.input(0), "SplitToSequence");
-  Value* result = split != nullptr ? readFromSplit(rewriter, node, *split) : readFromList(rewriter, node);
+  const std::optional<Match> split = matchInput(rewriter, node.input(0), kSplit);
+  Value* result =
+      split ? readFromSplit(rewriter, node, split->node(splitting)) : readFromList(rewriter, node);
   if (result != nullptr) rewriter.replace(node.output(), result);
 }
 

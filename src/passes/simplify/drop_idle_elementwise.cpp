@@ -1,8 +1,16 @@
 // Removes elementwise nodes that pass their input on as it is.
+#include <algorithm>
+
+#include "passes/framework/pattern.h"
 #include "passes/passes.h"
 
 namespace plateau {
 namespace {
+
+using namespace pattern;
+
+constexpr Hole x;
+constexpr auto kNeutral = (x * 1) | (x / 1) | Op("Pow")(x, 1);
 
 bool isIdle(const Node& node) {
   if (node.op == "Cast" || node.op == "BitCast") return node.input(0)->type == node.output()->type;
@@ -10,18 +18,16 @@ bool isIdle(const Node& node) {
     const bool hasMask = node.output(1) != nullptr && node.output(1)->uses > 0;
     return !hasMask && (node.input(2) == nullptr || Rewriter::knownScalar(node.input(2)) == 0.0);
   }
-  if (node.op == "Mul" || node.op == "Div" || node.op == "Pow") {
-    // A constant of a higher rank would reshape the result.
-    return Rewriter::knownScalar(node.input(1)) == 1.0 &&
-           node.input(1)->known()->rank() <= std::max(node.input(0)->rank, 0);
-  }
   return false;
 }
 
 }  // namespace
 
 void dropIdleElementwise(Rewriter& rewriter, const Node& node) {
-  if (node.output() != nullptr && isIdle(node)) rewriter.replace(node.output(), node.input(0));
+  if (node.output() != nullptr && isIdle(node)) return rewriter.replace(node.output(), node.input(0));
+  rewrite(rewriter, node, kNeutral, [](const Match& found) {
+    return found.numberRank() <= std::max(found[x]->rank, 0) ? found[x] : nullptr;
+  });
 }
 
 }  // namespace plateau

@@ -1,4 +1,4 @@
-import { expectMatchesReference, f32, i64, node, random, tensor, typeCode } from '../support/index.js';
+import { expectMatchesReference, f32, i64, node, random, tensor, typeCode } from '../../support/index.js';
 
 const LENGTH = 20;
 

@@ -1,30 +1,14 @@
 import {
   bool,
-  expectMatchesReference,
   f32,
   i64,
   mapValues,
-  model,
   node,
   random,
   typeCode,
   withSessions,
-} from '../support/index.js';
-
-const declared = (feeds) => mapValues(feeds, ({ type, dims }) => [type, dims.map(() => null)]);
-const bytesOf = (graph, feeds) =>
-  model({
-    inputs: declared(feeds),
-    ...graph,
-    outputs: Object.fromEntries((graph.outputs ?? ['y']).map((name) => [name, 'float32'])),
-  });
-
-/** Compares the results with onnxruntime's, and returns the operators that ran. */
-async function stepsOf(graph, feeds, options) {
-  const bytes = bytesOf(graph, feeds);
-  await expectMatchesReference(bytes, feeds, options);
-  return withSessions(bytes, (session) => session.profile(feeds).map(({ op }) => op.replace('plateau.', '')));
-}
+} from '../../support/index.js';
+import { bytesOf, stepsOf } from '../steps.js';
 
 describe('attention', () => {
   const product = node('MatMul', ['q', 'k'], 'product');
@@ -153,27 +137,24 @@ describe('attention', () => {
     expect(await stepsOf({ nodes: [product, add, ...weigh('s')] }, feeds)).toEqual(['Attention']);
   });
 
-  test.each([2, 9])(
-    'rows of %i queries that are masked in full, or in their first block',
-    async (queries) => {
-      const feeds = feedsOf(random(3), [
-        [queries, 4],
-        [4, 200],
-        [200, 4],
-        [queries, 200],
-      ]);
-      for (const fill of [-Infinity, -3.4028234663852886e38]) {
-        feeds.bias = f32((index) => (index < 350 ? fill : 0), [queries, 200]);
-        for (const ending of [weigh, guarded]) {
-          expect(await stepsOf({ nodes: [product, add, ...ending('s')], initializers }, feeds)).toEqual([
-            'Attention',
-          ]);
-        }
+  test.each([2, 9])('rows of %i queries that are masked in full, or in their first tile', async (queries) => {
+    const feeds = feedsOf(random(3), [
+      [queries, 4],
+      [4, 200],
+      [200, 4],
+      [queries, 200],
+    ]);
+    for (const fill of [-Infinity, -3.4028234663852886e38]) {
+      feeds.bias = f32((index) => (index < 350 ? fill : 0), [queries, 200]);
+      for (const ending of [weigh, guarded]) {
+        expect(await stepsOf({ nodes: [product, add, ...ending('s')], initializers }, feeds)).toEqual([
+          'Attention',
+        ]);
       }
-      feeds.keep = bool(0, [queries, 1]);
-      await stepsOf({ nodes: PATTERNS['selected, then biased'], initializers }, feeds);
-    },
-  );
+    }
+    feeds.keep = bool(0, [queries, 1]);
+    await stepsOf({ nodes: PATTERNS['selected, then biased'], initializers }, feeds);
+  });
 
   test('a scale that is worked out from the shape is not applied to the keys', async () => {
     const nodes = [
@@ -236,67 +217,5 @@ describe('attention', () => {
     ],
   ])('is left apart when %s', async (_, graph, shapes) => {
     expect(await stepsOf(graph, feedsOf(random(5), shapes))).toContain('Softmax');
-  });
-});
-
-describe('norms', () => {
-  const rng = random(6);
-  const initializers = {
-    two: f32(2),
-    one: f32(1),
-    epsilon: f32(1e-3),
-    gamma: rng.f32([12]),
-    beta: rng.f32([12]),
-  };
-  const mean = (input, output, axes, keepdims = 1) => node('ReduceMean', input, output, { axes, keepdims });
-  const root = (input, axes) => [
-    node('Pow', [input, 'two'], 'square'),
-    mean('square', 'variance', axes),
-    node('Add', ['variance', 'epsilon'], 'safe'),
-    node('Sqrt', 'safe', 'root'),
-  ];
-  const layerNorm = (meanAxes, varianceAxes = meanAxes, keepdims = 1) => [
-    mean('x', 'mean', meanAxes, keepdims),
-    node('Sub', ['x', 'mean'], 'centered'),
-    ...root('centered', varianceAxes),
-    node('Div', ['centered', 'root'], 'unit'),
-    node('Mul', ['unit', 'gamma'], 'scaled'),
-    node('Add', ['beta', 'scaled'], 'y'),
-  ];
-  const run = (nodes, dims) => stepsOf({ opset: 13, nodes, initializers }, { x: rng.f32(dims) });
-
-  test.each([
-    [[-1], [2, 5, 12]],
-    [[2], [2, 5, 12]],
-    [
-      [-1, 1],
-      [2, 5, 12],
-    ],
-    [[-1], [12]],
-    [[-1], [3, 1]],
-    [
-      [0, 1],
-      [3, 1],
-    ],
-  ])('a layer norm over %j of %j is one step', async (axes, dims) => {
-    expect(await run(layerNorm(axes), dims)).toEqual(['LayerNorm']);
-  });
-
-  test.each([
-    [[node('Div', ['x', 'root'], 'unit')]],
-    [[node('Div', ['one', 'root'], 'inverse'), node('Mul', ['x', 'inverse'], 'unit')]],
-    [[node('Reciprocal', 'root', 'inverse'), node('Mul', ['inverse', 'x'], 'unit')]],
-  ])('an RMS norm is one step', async (division) => {
-    expect(
-      await run([...root('x', [-1]), ...division, node('Mul', ['gamma', 'unit'], 'y')], [3, 12]),
-    ).toEqual(['RmsNorm']);
-  });
-
-  test.each([
-    ['over another axis', layerNorm([0])],
-    ['over different axes', layerNorm([0], [1])],
-    ['that drops its axis', layerNorm([1], [1], 0)],
-  ])('a mean %s stays', async (_, nodes) => {
-    expect(await run(nodes, [12, 12])).toContain('ReduceMean');
   });
 });
