@@ -1,8 +1,9 @@
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { jest } from '@jest/globals';
 import ort, { env, InferenceSession, Tensor } from 'plateau-onnx/ort';
-import { f32, model, modelWithExternalData, node } from '../support/index.js';
+import { f32, i64, model, modelWithExternalData, node } from '../support/index.js';
 
 const matrix = ['float32', ['batch', 2]];
 const description = {
@@ -46,8 +47,19 @@ test.each([
 test('settings that do not apply are accepted', () => {
   Object.assign(ort.env.wasm, { wasmPaths: '/nowhere/', simd: false, proxy: true, numThreads: 2 });
   const options = { executionProviders: ['webgpu', { name: 'webnn' }], graphOptimizationLevel: 'all' };
-  expect(env.versions.web).toBeUndefined();
   return expectWorks(ort.InferenceSession.create(bytes, options));
+});
+
+test('env.versions names Plateau, and not onnxruntime-web', () => {
+  const { version } = JSON.parse(fs.readFileSync(new URL('../../package.json', import.meta.url)));
+  expect(env.versions).toEqual({ common: expect.any(String), plateau: version });
+});
+
+test('external data is found beside a path', () => {
+  const external = modelWithExternalData(description);
+  fs.writeFileSync(path.join(folder, 'split.onnx'), external.bytes);
+  fs.writeFileSync(path.join(folder, 'weights.bin'), external.externalData['weights.bin']);
+  return expectWorks(InferenceSession.create(path.join(folder, 'split.onnx')));
 });
 
 test('externalData', async () => {
@@ -59,7 +71,8 @@ test('externalData', async () => {
   );
 });
 
-test('names, metadata and fetches', async () => {
+test.each([false, true])('names, metadata and fetches, with proxy %s', async (proxy) => {
+  env.wasm.proxy = proxy;
   const session = await InferenceSession.create(bytes);
   expect([session.inputNames, session.outputNames]).toEqual([['x'], ['y', 'z']]);
   expect(session.inputMetadata).toEqual([
@@ -89,6 +102,7 @@ test('running out of memory names the override, which then works', async () => {
   env.wasm.heapBytes = 2 << 20;
   const small = await InferenceSession.create(bytes);
   const { message } = await small.run(large).catch((error) => error);
+  expect((await small.memory()).heapBytes).toBe(2 << 20);
   await expectWorks(small);
   env.wasm.heapBytes = Number(/ort\.env\.wasm\.heapBytes to (\d+)/.exec(message)[1]);
   const session = await InferenceSession.create(bytes);
@@ -101,4 +115,68 @@ test('a scalar input takes a vector of one element', async () => {
   const session = await InferenceSession.create(new Uint8Array(negate));
   expect([...(await session.run({ x: new Tensor('float32', [4]) })).y.data]).toEqual([-4]);
   await session.release();
+});
+
+describe.each([false, true])('where no heap is set, with proxy %s,', (proxy) => {
+  // It needs 4 bytes for each of `count` elements.
+  const counting = modelWithExternalData({
+    inputs: { count: ['int64', ['rank']], seed: ['float32', [1]] },
+    nodes: [
+      node('Expand', ['seed', 'count'], 'all'),
+      node('CumSum', ['all', 'axis'], 'sums'),
+      node('ReduceMin', 'sums', 'least'),
+      node('Mul', ['least', 'scale'], 'y'),
+    ],
+    initializers: { axis: i64(0), scale: f32([2, 3]) },
+    outputs: ['y'],
+  });
+  const LARGE = 70 * 2 ** 20;
+  const runWith = async (session, count) => {
+    const feeds = { count: new Tensor('int64', [count]), seed: new Tensor('float32', [5]) };
+    return [...(await session.run(feeds)).y.data];
+  };
+  let session, warn;
+
+  beforeEach(async () => {
+    env.wasm.proxy = proxy;
+    warn = jest.spyOn(console, 'warn').mockImplementation(() => {});
+    const files = [counting.bytes, counting.externalData['weights.bin']].map((each) => Uint8Array.from(each));
+    session = await InferenceSession.create(files[0], {
+      externalData: [{ path: 'weights.bin', data: files[1] }],
+    });
+    for (const each of files) each.fill(0);
+  });
+
+  afterEach(() => warn.mockRestore());
+
+  test('runs that do not fit move the session once, with one warning', async () => {
+    const first = await session.memory();
+    expect(first.heapBytes).toBeLessThan(4 * LARGE);
+    const results = await Promise.all([LARGE, 3, LARGE].map((count) => runWith(session, count)));
+    expect(results).toEqual(Array(3).fill([10, 15]));
+    const moved = await session.memory();
+    expect(moved.peakBytes).toBeGreaterThan(4 * LARGE);
+    await runWith(session, LARGE);
+    expect(await session.memory()).toEqual(moved);
+    expect(warn.mock.calls).toEqual([
+      [expect.stringContaining(`ort.env.wasm.heapBytes to ${moved.heapBytes} `)],
+    ]);
+    await session.release();
+  });
+
+  test('a run that no heap can hold fails, and loses nothing', async () => {
+    const { heapBytes } = await session.memory();
+    await expect(runWith(session, 2 ** 31 - 1)).rejects.toMatchObject({ code: 'OUT_OF_MEMORY' });
+    expect(await runWith(session, 3)).toEqual([10, 15]);
+    expect(await session.memory()).toMatchObject({ heapBytes });
+    await session.release();
+  });
+
+  test('release ends a move that is under way', async () => {
+    const running = runWith(session, LARGE).catch((error) => error);
+    await new Promise(setImmediate);
+    await session.release();
+    expect(await running).toMatchObject({ code: 'DISPOSED' });
+    expect(warn).not.toHaveBeenCalled();
+  });
 });

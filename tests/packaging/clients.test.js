@@ -4,18 +4,14 @@ import path from 'node:path';
 import { cache, root } from '../../scripts/lib/system.mjs';
 import { DOWNLOAD_TIMEOUT, modelPath } from '../models/catalog.js';
 import { SENTENCES, wavSamples } from '../models/speech.js';
-import { cached, hubFile } from '../support/downloads.js';
+import { cached } from '../support/downloads.js';
 import { expectClose, f32 } from '../support/index.js';
+import { link, linkMiniLm } from './links.js';
 import { createProject, exec } from './project.js';
 import { launchChromium, outcomeOf, serveFolder, withSite } from './site.js';
 
 let browser;
 let project;
-
-function link(target, name) {
-  fs.mkdirSync(path.dirname(project.path(name)), { recursive: true });
-  fs.symlinkSync(target, project.path(name));
-}
 
 /** Without its dependencies, which are other copies of onnxruntime. */
 async function addPackage(name, version) {
@@ -33,8 +29,8 @@ async function addPackage(name, version) {
 beforeAll(async () => {
   [browser, project] = await Promise.all([launchChromium(), createProject('quick', 'clients')]);
   const peer = path.join(root, 'tests/node_modules/onnxruntime-web');
-  link(peer, 'node_modules/onnxruntime-web');
-  link(path.join(peer, 'dist'), 'onnxruntime');
+  link(project, peer, 'node_modules/onnxruntime-web');
+  link(project, path.join(peer, 'dist'), 'onnxruntime');
 }, DOWNLOAD_TIMEOUT);
 
 afterAll(async () => {
@@ -75,18 +71,31 @@ test(
   '@huggingface/transformers gives the same MiniLM embeddings',
   async () => {
     await addPackage('@huggingface/transformers', '4.3.2');
-    link(await modelPath('minilm.onnx'), 'models/minilm/onnx/model.onnx');
-    link(await modelPath('minilm-tokenizer.json'), 'models/minilm/tokenizer.json');
-    for (const file of ['config.json', 'tokenizer_config.json']) {
-      const copy = await cached(path.join(cache, 'packaging', `minilm-${file}`), async (scratch) => {
-        fs.writeFileSync(path.join(scratch, file), await hubFile('Xenova/all-MiniLM-L6-v2', file));
-        return path.join(scratch, file);
-      });
-      link(copy, `models/minilm/${file}`);
-    }
-    const [expected, { wantsOtherBinary, dims, data }] = await onBothRuntimes('embed.js');
-    expect({ wantsOtherBinary, dims }).toEqual({ wantsOtherBinary: false, dims: [2, 384] });
+    await linkMiniLm(project);
+    const [expected, { wantsOtherBinary, isPlateau, dims, data }] = await onBothRuntimes('embed.js');
+    expect({ wantsOtherBinary, isPlateau, dims }).toEqual({
+      wantsOtherBinary: false,
+      isPlateau: true,
+      dims: [2, 384],
+    });
     expectClose(f32(data), f32(expected.data), { ofRange: 1e-4 });
   },
   DOWNLOAD_TIMEOUT,
 );
+
+test("with env.wasm.proxy, no wasm is instantiated on the page's thread", async () => {
+  const out = 'node_modules/plateau-onnx/dist';
+  const alias = '--alias:onnxruntime-web=plateau-onnx/ort';
+  await project.tool('esbuild', 'proxy.js', '--bundle', '--format=esm', `--outfile=${out}/app.js`, alias);
+  fs.writeFileSync(project.path('index.html'), `<script type="module" src="/${out}/app.js"></script>`);
+  const outcome = () =>
+    withSite(serveFolder(project.path()), ({ url }) => outcomeOf(browser, `${url}/index.html`));
+  const inWorker = await outcome();
+  expect(inWorker).toEqual({ memories: 0, warnings: [], y: expect.any(Array) });
+
+  // A site that did not copy the worker's script still works.
+  fs.rmSync(project.path(out, 'session.worker.js'));
+  const { memories, ...onPage } = await outcome();
+  expect(memories).toBeGreaterThan(0);
+  expect(onPage).toEqual({ warnings: [expect.stringMatching(/proxy.*did not load/)], y: inWorker.y });
+});

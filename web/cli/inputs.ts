@@ -3,12 +3,12 @@ import { existsSync, readFileSync } from 'node:fs';
 import { checkObject, invalid, showNames } from '../checks.js';
 import type { Tensor } from '../tensor.js';
 import type { Feeds } from '../types.js';
-import type { Command } from './arguments.js';
+import type { Command, PictureOptions } from './arguments.js';
 import { convert } from './convert.js';
 import { parseJson, tensorFromJson } from './json.js';
 import { isNpy, readNpy } from './npy.js';
 import { isZip, readNpz } from './npz.js';
-import { isPicture, type PictureOptions, readPicture } from './picture.js';
+import { isPicture, readPicture } from './picture.js';
 import { dimensionLengths, type Port, type Ports, readShapes, sized } from './shapes.js';
 
 const LITERAL = /^([[{"]|(-?([\d.e+-]+|Infinity)|NaN|true|false)$)/i;

@@ -3,26 +3,22 @@ import { type Backend, env, type InferenceSession, type InferenceSessionHandler 
 import { MAX_HEAP_BYTES, MAX_THREADS } from '../binary/index.js';
 import { describe, invalid } from '../checks.js';
 import { PlateauError } from '../errors.js';
-import { readSource } from '../files/source.js';
-import { estimateMemory, inspectModel, loadSession } from '../start.js';
-import type {
-  Feeds,
-  InputShapes,
-  LoadOptions,
-  MemoryEstimate,
-  ModelSource,
-  RunOptions,
-  Session,
-  TensorLike,
-  ValueInfo,
-} from '../types.js';
+import { estimateMemory, inspectModel } from '../start.js';
+import type { Feeds, InputShapes, MemoryEstimate, MemoryStats, ModelSource, ValueInfo } from '../types.js';
+import { type Files, keptCopy, readFiles } from './files.js';
+import { MovingRunner } from './moving-runner.js';
+import { loadByProxy, loadHere, type Runner } from './runner.js';
 
 type Options = InferenceSession.SessionOptions;
 type Overrides = NonNullable<Options['freeDimensionOverrides']>;
 
+export interface Handler extends InferenceSessionHandler {
+  memory(): Promise<MemoryStats>;
+}
+
 const MIB = 2 ** 20;
 
-/** The app does not say how large its inputs get. Pages that are never touched cost no RAM. */
+/** The app does not say how large its inputs get, so the heap is generous. Untouched pages cost no RAM. */
 function heapFor({ heapBytes, weightBytes, exact }: MemoryEstimate): number {
   const headroom = exact ? 16 * MIB : 256 * MIB + Math.min(2 * weightBytes, 768 * MIB);
   return Math.max(heapBytes, Math.min(heapBytes + headroom, MAX_HEAP_BYTES));
@@ -38,23 +34,6 @@ function threadCount(): number {
   return Math.min(4, Math.ceil((cores || 1) / 2));
 }
 
-/** Reads each file once, for the estimate and the load. */
-function externalDataOf({ externalData = [] }: Options): LoadOptions['externalData'] {
-  const plain = (path: string): string => path.replace(/^\.\//, '');
-  const sources = new Map<string, ModelSource>(
-    externalData.map((file) =>
-      typeof file === 'string' ? [plain(file), file] : [plain(file.path), file.data],
-    ),
-  );
-  return async (location) => {
-    const source = sources.get(plain(location));
-    if (source === undefined) throw new Error('it is not listed in the externalData option');
-    const bytes = await readSource(source, { what: 'The file' });
-    sources.set(plain(location), bytes);
-    return bytes;
-  };
-}
-
 function shapeOf(dims: ValueInfo['dims'], overrides: Overrides): (number | string)[] {
   return (dims ?? []).map((dim) =>
     dim !== null && Object.hasOwn(overrides, dim) ? overrides[dim] : (dim ?? ''),
@@ -62,7 +41,7 @@ function shapeOf(dims: ValueInfo['dims'], overrides: Overrides): (number | strin
 }
 
 /** The shapes of the inputs that the overrides leave with no open dimension. */
-async function fixedShapes(model: Uint8Array, overrides: Overrides): Promise<InputShapes | undefined> {
+async function fixedShapes(model: ModelSource, overrides: Overrides): Promise<InputShapes | undefined> {
   if (Object.keys(overrides).length === 0) return undefined;
   for (const [name, size] of Object.entries(overrides)) {
     if (Number.isInteger(size) && size >= 0) continue;
@@ -80,20 +59,19 @@ async function fixedShapes(model: Uint8Array, overrides: Overrides): Promise<Inp
 function rethrowWithCure(error: unknown): never {
   if (!(error instanceof PlateauError) || error.code !== 'OUT_OF_MEMORY') throw error;
   const { message, neededBytes, exact, node } = error;
+  if (neededBytes && neededBytes > MAX_HEAP_BYTES) throw error;
   const size = neededBytes ? `${neededBytes} or more` : 'another size';
   const cure = `Set ort.env.wasm.heapBytes to ${size} before the session is created.`;
   throw new PlateauError('OUT_OF_MEMORY', `${message} ${cure}`, { neededBytes, exact, node });
 }
 
-function handlerFor(session: Session, overrides: Overrides): InferenceSessionHandler {
+function handlerFor(session: Runner, overrides: Overrides): Handler {
   const metadataOf = ({ name, type, dims }: ValueInfo): InferenceSession.ValueMetadata => ({
     name,
     isTensor: true,
     type,
     shape: shapeOf(dims, overrides),
   });
-  // Apps ask for a proxy to keep the page responsive.
-  const run: (feeds: Feeds, options: RunOptions) => unknown = env.wasm.proxy ? session.runAsync : session.run;
   return {
     inputNames: session.inputs.map(({ name }) => name),
     outputNames: session.outputs.map(({ name }) => name),
@@ -102,10 +80,10 @@ function handlerFor(session: Session, overrides: Overrides): InferenceSessionHan
     async run(feeds, fetches, { terminate }) {
       if (terminate) throw new PlateauError('ABORTED', 'The run was ended by its terminate option.');
       const given = Object.entries(fetches).filter(([, tensor]) => tensor);
-      const into = given.length > 0 ? (Object.fromEntries(given) as Record<string, TensorLike>) : undefined;
+      const into = given.length > 0 ? (Object.fromEntries(given) as Feeds) : undefined;
       try {
         // onnxruntime-common wraps the outputs in its own Tensor.
-        return (await run(feeds, {
+        return (await session.run(feeds as Feeds, {
           outputs: Object.keys(fetches),
           into,
         })) as typeof feeds;
@@ -113,26 +91,42 @@ function handlerFor(session: Session, overrides: Overrides): InferenceSessionHan
         rethrowWithCure(error);
       }
     },
-    dispose: async () => session.dispose(),
+    memory: () => session.memory(),
+    dispose: () => session.dispose(),
     startProfiling() {},
     endProfiling() {},
   };
+}
+
+type LoadFiles = (files: Files, heapBytes?: number) => Promise<Runner>;
+
+function loaderFor(proxy: boolean | undefined, threads: number, maxShapes?: InputShapes): LoadFiles {
+  return ({ model, externalData }, heapBytes) =>
+    (proxy ? loadByProxy : loadHere)(model, { externalData, heapBytes, threads, maxShapes });
+}
+
+async function load(source: ModelSource, options: Options, overrides: Overrides): Promise<Runner> {
+  const { heapBytes, proxy } = env.wasm;
+  const threads = threadCount();
+  const files = await readFiles(source, options);
+  const maxShapes = await fixedShapes(files.model, overrides);
+  const loadFiles = loaderFor(proxy, threads, maxShapes);
+  if (heapBytes !== undefined) return loadFiles(files, heapBytes);
+
+  // An estimate would hold up the page, so behind a proxy the worker sizes its own heap.
+  const estimate = proxy
+    ? undefined
+    : await estimateMemory(files.model, { externalData: files.externalData, threads, maxShapes });
+  const first = await loadFiles(files, estimate && heapFor(estimate));
+  const hasFixedSizes = estimate?.exact && !maxShapes;
+  return hasFixedSizes ? first : new MovingRunner(first, loadFiles.bind(undefined, await keptCopy(files)));
 }
 
 export const backend: Backend = {
   async init() {},
 
   async createInferenceSessionHandler(source, options = {}) {
-    let { heapBytes } = env.wasm;
-    const threads = threadCount();
     const overrides = options.freeDimensionOverrides ?? {};
-    const model = await readSource(source, { what: 'The model' });
-    const load = {
-      threads,
-      externalData: externalDataOf(options),
-      maxShapes: await fixedShapes(model, overrides),
-    };
-    heapBytes ??= heapFor(await estimateMemory(model, load));
-    return handlerFor(await loadSession(model, { ...load, heapBytes }).catch(rethrowWithCure), overrides);
+    return handlerFor(await load(source, options, overrides).catch(rethrowWithCure), overrides);
   },
 };

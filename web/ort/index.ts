@@ -1,6 +1,8 @@
 // A stand-in for onnxruntime-web. Tensor, env and the checks on arguments are onnxruntime-common's own.
 import * as common from 'onnxruntime-common';
-import { backend } from './backend.js';
+import { VERSION } from '../binary/host.js';
+import type { MemoryStats } from '../types.js';
+import { backend, type Handler } from './backend.js';
 
 export * from 'onnxruntime-common';
 
@@ -8,11 +10,29 @@ declare module 'onnxruntime-common' {
   // eslint-disable-next-line @typescript-eslint/no-namespace -- adds to onnxruntime's namespace
   namespace Env {
     interface WebAssemblyFlags {
-      /** The size of the heap of each session created from now on. By default it follows from the model. */
+      /**
+       * The size of the heap of each session created from now on, which then never changes. By default it
+       * follows from the model, and a session moves to a larger heap when a run does not fit.
+       */
       heapBytes?: number;
     }
   }
+
+  interface InferenceSession {
+    /** The session's heap and its peak. Only Plateau's sessions have this. */
+    memory?(): Promise<MemoryStats>;
+  }
 }
+
+type Env = common.Env & { readonly versions: { readonly plateau: string } };
+
+/** `versions.web` stays unset: a library that sees it downloads onnxruntime-web's binary. */
+function markedEnv(): Env {
+  Object.assign(common.env.versions, { plateau: VERSION });
+  return common.env as Env;
+}
+
+export const env: Env = /* @__PURE__ */ markedEnv();
 
 let backendName: string | undefined;
 
@@ -25,7 +45,7 @@ function registeredName(): string {
   return backendName;
 }
 
-function create(model: unknown, ...rest: unknown[]): Promise<InferenceSession> {
+async function create(model: unknown, ...rest: unknown[]): Promise<InferenceSession> {
   // The options follow a buffer's offset and length.
   const at = typeof rest[0] === 'number' ? 2 : 0;
   const options = rest[at];
@@ -33,7 +53,13 @@ function create(model: unknown, ...rest: unknown[]): Promise<InferenceSession> {
     rest[at] = { ...options, executionProviders: [registeredName()] };
     if (at > 0) rest[1] ??= (model as ArrayBuffer).byteLength - (rest[0] as number);
   }
-  return Reflect.apply(common.InferenceSession.create, common.InferenceSession, [model, ...rest]);
+  const session = await Reflect.apply(common.InferenceSession.create, common.InferenceSession, [
+    model,
+    ...rest,
+  ]);
+  // onnxruntime-common makes the session, and gives a backend no way to add to it.
+  const { handler } = session as { handler: Handler };
+  return Object.assign(session, { memory: handler.memory });
 }
 
 export const InferenceSession: common.InferenceSessionFactory = /* @__PURE__ */ new Proxy(
@@ -58,5 +84,5 @@ export declare namespace InferenceSession {
   type ValueMetadata = common.InferenceSession.ValueMetadata;
 }
 
-const ort: typeof common = { ...common, InferenceSession };
+const ort: typeof common & { env: Env } = { ...common, env, InferenceSession };
 export default ort;

@@ -10,7 +10,7 @@ async function main() {
   const sentences = ['The heap never grows.', 'A somewhat longer sentence makes the first one need padding.'];
   const { dims, data } = await embed(sentences, { pooling: 'mean', normalize: true });
   await embed.dispose();
-  return { wantsOtherBinary, dims, data: [...data] };
+  return { wantsOtherBinary, isPlateau: 'plateau' in env.backends.onnx.versions, dims, data: [...data] };
 }
 
 main().then(
