@@ -16,7 +16,7 @@ class Matcher {
   static bool search(const Rewriter& rewriter, Value* root, int rootReaders, PatternView pattern,
                      Callback<bool, const Match&> accepts) {
     Matcher matcher(rewriter, root, rootReaders);
-    return matcher.match(*pattern.root, {root, false},
+    return matcher.match(*pattern.root, {root},
                          [&] { return matcher.hasNoOtherReaders() && accepts(matcher.found_); });
   }
 
@@ -25,9 +25,10 @@ class Matcher {
 
   struct Subject {
     Value* value;
-    bool isShared;
+    bool isShared = false;
+    bool isRecipe = false;
 
-    Subject input(size_t index) const { return {value->producer->input(index), isShared}; }
+    Subject input(size_t index) const { return {value->producer->input(index), isShared, isRecipe}; }
   };
 
   // A list of the values in a product that have not been looked at yet.
@@ -44,6 +45,10 @@ class Matcher {
       : rewriter_(rewriter), root_(root), rootReaders_(rootReaders) {}
 
   static const Term* after(const Term* term) { return term + term->length; }
+
+  const Node* producerOf(Subject subject) const {
+    return subject.isRecipe ? subject.value->producer : rewriter_.producer(subject.value);
+  }
 
   bool match(const Term& term, Subject subject, Rest rest) {
     if (subject.value == nullptr || --stepsLeft_ < 0) return false;
@@ -66,9 +71,11 @@ class Matcher {
         return matchFactors(term, &whole, 1, 0, rest);
       }
       case Term::Kind::Shared:
-        return match(*first, {subject.value, true}, rest);
+        return match(*first, {subject.value, true, subject.isRecipe}, rest);
+      case Term::Kind::Recipe:
+        return match(*first, {subject.value, true, true}, rest);
       case Term::Kind::Behind: {
-        const Node* node = rewriter_.producer(subject.value);
+        const Node* node = producerOf(subject);
         const auto skip = [&] { return match(term, subject.input(0), rest); };
         return (node != nullptr && term.skips(*node) && take(subject, skip)) || match(*first, subject, rest);
       }
@@ -82,8 +89,8 @@ class Matcher {
   }
 
   bool matchOp(const Term& term, Subject subject, Rest rest) {
-    const Node* node = rewriter_.producer(subject.value, term.op);
-    return node != nullptr && take(subject, [&] {
+    const Node* node = producerOf(subject);
+    return node != nullptr && node->op == term.op && take(subject, [&] {
              const bool commutes = node->op == "Add" || node->op == "Mul";
              return matchInputs(&term + 1, after(&term), subject, 0, 1, rest) ||
                     (commutes && matchInputs(&term + 1, after(&term), subject, 1, -1, rest));
@@ -123,7 +130,7 @@ class Matcher {
     const Subject subject = factor.subject;
     if (const std::optional<double> number = Rewriter::knownScalar(subject.value))
       return noteRank(*subject.value, [&] { return goOn(factor.next, *number); });
-    const Node* node = rewriter_.producer(subject.value);
+    const Node* node = producerOf(subject);
     if (node == nullptr || (subject.value->uses > 1 && subject.value != root_ && !subject.isShared))
       return false;
     if (node->op == "Mul") {
@@ -175,7 +182,7 @@ class Matcher {
     const Node* nodes[kMostNodes];
     size_t nodeCount = 0;
     const std::span taken(taken_, takenCount_);
-    for (const auto& [value, isShared] : taken) {
+    for (const auto& [value, isShared, isRecipe] : taken) {
       if (!isShared && !std::ranges::contains(std::span(nodes, nodeCount), value->producer))
         nodes[nodeCount++] = value->producer;
     }

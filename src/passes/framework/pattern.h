@@ -25,7 +25,7 @@ struct Hole;
 
 // One word of a pattern. Its operands follow it.
 struct Term {
-  enum class Kind : uint8_t { Hole, Number, Op, Either, Product, Shared, Behind };
+  enum class Kind : uint8_t { Hole, Number, Op, Either, Product, Shared, Recipe, Behind };
 
   Kind kind = Kind::Hole;
   bool isRounded = false;
@@ -116,6 +116,10 @@ constexpr auto product(const auto& coefficient, const auto&... factors) {
 
 // A part whose values may have other readers. Its nodes then stay in the graph.
 constexpr auto shared(const auto& part) { return compose({.kind = Term::Kind::Shared}, part); }
+
+// How a weight is made, such as by a Transpose. Like `shared`, but it also sees the derivations that
+// constants were folded into, and the nodes of outer graphs.
+constexpr auto recipe(const auto& part) { return compose({.kind = Term::Kind::Recipe}, part); }
 
 // `part`, and after it any number of nodes that `skips` allows, each reading the last as its first input.
 constexpr auto behind(bool (*skips)(const Node& node), const auto& part) {

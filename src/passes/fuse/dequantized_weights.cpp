@@ -2,22 +2,27 @@
 // the weights are never floats all at once. If the other operand is dequantised too, the sums are integers.
 #include <optional>
 
+#include "passes/framework/pattern.h"
 #include "passes/lower/quantized_operands.h"
 #include "passes/passes.h"
 
 namespace plateau {
 namespace {
 
+using namespace pattern;
 using enum DataType;
 
 // 255 * 255 times this still fits an int32.
 constexpr int64_t kMostIntegerDepth = 33025;
 
-const Node* dequantization(const Rewriter& rewriter, const Value* value) {
-  const Node* node = rewriter.producer(value);
-  if (node == nullptr) return nullptr;
-  return node->op == "DequantizeLinear" || node->op == "com.microsoft.DequantizeLinear" ? node : nullptr;
-}
+constexpr Hole data, reals, transpose;
+constexpr auto kDequantized =
+    shared(reals.is(Op("DequantizeLinear")() | Op("com.microsoft.DequantizeLinear")()));
+constexpr auto kMatrix = kDequantized | shared(transpose.is(Op("Transpose")(kDequantized)));
+constexpr auto kWithMatrix = Op("MatMul")(data, kMatrix) | Op("Gemm")(data, kMatrix);
+constexpr auto kWithFilters = Op("Conv")(data, kDequantized);
+constexpr auto kWithTable = Op("Gather")(kDequantized);
+constexpr auto kDynamicScale = shared(Op("DynamicQuantizeLinear")());
 
 bool hasBytes(const Quantized& operand) {
   return operand.codes->type == Int8 || operand.codes->type == UInt8;
@@ -32,18 +37,17 @@ struct Weights : Quantized {
   bool isPerColumn(int columnAxis) const { return axis < 0 || (axis == columnAxis && blockSize == 0); }
 };
 
-std::optional<Weights> weightsOf(const Node* node) {
-  if (node == nullptr) return {};
-  for (const Value* input : node->inputs) {
+std::optional<Weights> weightsOf(const Node& node) {
+  for (const Value* input : node.inputs) {
     if (input != nullptr && input->constant == nullptr) return {};
   }
-  Weights weights{Quantized::inputsOf(*node, 0), *node->input(0)->constantShape()};
+  Weights weights{Quantized::inputsOf(node, 0), *node.input(0)->constantShape()};
   const Shape& scales = *weights.scale->constantShape();
   if (weights.shape.count() == 0 || (weights.zero != nullptr && *weights.zero->constantShape() != scales))
     return {};
   if (scales.rank() <= 1 && scales.count() == 1) return weights;
-  weights.axis = normalizeAxis(node->attributes.integer("axis", 1), weights.shape.rank());
-  weights.blockSize = node->attributes.integer("block_size", 0);
+  weights.axis = normalizeAxis(node.attributes.integer("axis", 1), weights.shape.rank());
+  weights.blockSize = node.attributes.integer("block_size", 0);
   if (weights.blockSize > limits::kElements) return {};
   Shape expected{weights.shape[weights.axis]};
   if (weights.blockSize > 0) {
@@ -54,16 +58,15 @@ std::optional<Weights> weightsOf(const Node* node) {
 }
 
 // The input as 8-bit codes, if its product with the weights can be one of integers.
-std::optional<Quantized> integerInput(const Rewriter& rewriter, const Value* input, const Weights& weights,
+std::optional<Quantized> integerInput(const Rewriter& rewriter, Value* input, const Weights& weights,
                                       int columnAxis) {
-  const Node* node = dequantization(rewriter, input);
-  if (node == nullptr || !hasBytes(weights) || !weights.isPerColumn(columnAxis)) return {};
+  const std::optional<Match> found = matchInput(rewriter, input, kDequantized);
+  if (!found || !hasBytes(weights) || !weights.isPerColumn(columnAxis)) return {};
   if (weights.shape.count() / weights.shape[columnAxis] > kMostIntegerDepth) return {};
-  const Quantized operand = Quantized::inputsOf(*node, 0);
+  const Quantized operand = Quantized::inputsOf(found->node(reals), 0);
   const Shape* scales = operand.scale->constantShape();
-  const bool hasOneScale = scales != nullptr
-                               ? scales->count() == 1
-                               : rewriter.producer(operand.scale, "DynamicQuantizeLinear") != nullptr;
+  const bool hasOneScale = scales != nullptr ? scales->count() == 1
+                                             : matchInput(rewriter, operand.scale, kDynamicScale).has_value();
   return hasBytes(operand) && hasOneScale ? std::optional(operand) : std::nullopt;
 }
 
@@ -105,18 +108,15 @@ Value* emitWithFloatInput(Rewriter& rewriter, Value* input, Value* bias, const W
   return emitBlockProduct(rewriter, operands, attributes);
 }
 
-Value* fuseProduct(Rewriter& rewriter, const Node& node) {
+Value* fuseProduct(Rewriter& rewriter, const Node& node, const Match& found) {
   const bool isGemm = node.op == "Gemm";
   bool isTransposed = isGemm && node.attributes.flag("transB");
-  const Value* b = node.input(1);
-  const Node* transpose = rewriter.producer(b, "Transpose");
-  if (transpose != nullptr) {
-    const Shape order(transpose->attributes.integers("perm"));
+  if (found[transpose] != nullptr) {
+    const Shape order(found.node(transpose).attributes.integers("perm"));
     if (!order.empty() && order != Shape{1, 0}) return nullptr;
     isTransposed = !isTransposed;
-    b = transpose->input(0);
   }
-  const std::optional<Weights> weights = weightsOf(dequantization(rewriter, b));
+  const std::optional<Weights> weights = weightsOf(found.node(reals));
   if (!weights || weights->shape.rank() != 2) return nullptr;
   const int columnAxis = isTransposed ? 0 : 1;
   const auto oriented = [&](Value* a) {
@@ -125,7 +125,7 @@ Value* fuseProduct(Rewriter& rewriter, const Node& node) {
 
   Value* product = nullptr;
   std::optional<Quantized> a = integerInput(rewriter, node.input(0), *weights, columnAxis);
-  if (a && transpose == nullptr) {
+  if (a && found[transpose] == nullptr) {
     a->codes = oriented(a->codes);
     product = isGemm ? emitIntegerGemm(rewriter, {*a, *weights}, node)
                      : emitIntegerMatMul(rewriter, {*a, *weights});
@@ -146,8 +146,8 @@ Value* fuseProduct(Rewriter& rewriter, const Node& node) {
   return rewriter.emit("Add", {product, scaled(node.input(2), "beta")});
 }
 
-Value* fuseConv(Rewriter& rewriter, const Node& node) {
-  const std::optional<Weights> weights = weightsOf(dequantization(rewriter, node.input(1)));
+Value* fuseConv(Rewriter& rewriter, const Node& node, const Match& found) {
+  const std::optional<Weights> weights = weightsOf(found.node(reals));
   if (!weights || weights->shape.rank() < 3) return nullptr;
   const std::optional<Quantized> input = integerInput(rewriter, node.input(0), *weights, 0);
   if (input) return emitIntegerConv(rewriter, {*input, *weights, nullptr, node.input(2)}, node);
@@ -158,23 +158,25 @@ Value* fuseConv(Rewriter& rewriter, const Node& node) {
                             attributes);
 }
 
-Value* fuseGather(Rewriter& rewriter, const Node& node) {
-  const Node* table = dequantization(rewriter, node.input(0));
-  if (table == nullptr || table->input(0)->constant == nullptr) return nullptr;
-  Attributes attributes = table->attributes;
+Value* fuseGather(Rewriter& rewriter, const Node& node, const Match& found) {
+  const Node& table = found.node(reals);
+  if (table.input(0)->constant == nullptr) return nullptr;
+  Attributes attributes = table.attributes;
   attributes.set({"gather_axis", node.attributes.integer("axis", 0)});
   return rewriter.emit("plateau.GatherDequantized",
-                       {table->input(0), node.input(1), table->input(1), table->input(2)}, attributes);
+                       {table.input(0), node.input(1), table.input(1), table.input(2)}, attributes);
 }
 
 }  // namespace
 
 void fuseDequantizedWeights(Rewriter& rewriter, const Node& node) {
-  Value* result = nullptr;
-  if (node.op == "MatMul" || node.op == "Gemm") result = fuseProduct(rewriter, node);
-  if (node.op == "Conv") result = fuseConv(rewriter, node);
-  if (node.op == "Gather") result = fuseGather(rewriter, node);
-  if (result != nullptr) rewriter.replace(node.output(), rewriter.cast(result, node.output()->type));
+  const auto with = [&](PatternView pattern, Value* (*fuse)(Rewriter&, const Node&, const Match&)) {
+    return rewrite(rewriter, node, pattern, [&](const Match& found) {
+      Value* result = fuse(rewriter, node, found);
+      return result != nullptr ? rewriter.cast(result, node.output()->type) : nullptr;
+    });
+  };
+  if (!with(kWithMatrix, fuseProduct) && !with(kWithFilters, fuseConv)) with(kWithTable, fuseGather);
 }
 
 }  // namespace plateau

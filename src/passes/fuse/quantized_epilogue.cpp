@@ -4,24 +4,35 @@
 
 #include "ops/products/block_product.h"
 #include "ops/products/quantized_product.h"
+#include "passes/framework/pattern.h"
 #include "passes/passes.h"
 #include "passes/recognize/activation_match.h"
 
 namespace plateau {
 namespace {
 
+using namespace pattern;
 using In = IntegerInput;
 
-// A product that only one node reads, and that has no activation yet.
+bool hasNoActivation(const Rewriter& rewriter, const Value& value) {
+  const Node* node = rewriter.producer(&value);
+  return node != nullptr && node->op.starts_with("plateau.") &&
+         getActivation(node->attributes).kind == kernels::Activation::Kind::None;
+}
+
+constexpr Hole result{hasNoActivation}, inputScale, weightScales, addend;
+constexpr auto kIntegerResult = result.is(Op("plateau.IntegerMatMul")() | Op("plateau.IntegerConv")());
+constexpr auto kResult = kIntegerResult | result.is(Op("plateau.BlockMatMul")() | Op("plateau.BlockConv")());
+
+constexpr auto kBothScales = shared(inputScale.is(Op("DynamicQuantizeLinear")()) * weightScales);
+constexpr auto kScaled = Op("Cast")(kIntegerResult) * (kBothScales | weightScales);
+constexpr auto kBiased = kResult + addend;
+constexpr auto kQuantized = Op("QuantizeLinear")(kIntegerResult);
+
+// A copy of a quantised product, to be changed and emitted in its place.
 class Product {
  public:
-  static std::optional<Product> making(const Rewriter& rewriter, const Value* value, DataType type) {
-    const Node* node = rewriter.soleProducer(value);
-    if (node == nullptr || value->type != type) return {};
-    if (!node->op.starts_with("plateau.Integer") && !node->op.starts_with("plateau.Block")) return {};
-    if (getActivation(node->attributes).kind != kernels::Activation::Kind::None) return {};
-    return Product(*node);
-  }
+  explicit Product(const Match& found) : Product(found.node(result)) {}
 
   bool isInteger() const { return op_.starts_with("plateau.Integer"); }
   Value*& bias() { return inputs[isInteger() ? int{In::Bias} : int{BlockInput::Bias}]; }
@@ -58,7 +69,8 @@ class Product {
   }
 
   std::string_view op_;
-  // The shape of a per-column operand at the result's least rank. Empty if unknown.
+  // The shape of an operand with one element for each column, at the least rank that the result can have.
+  // Empty if unknown.
   Shape column_;
 };
 
@@ -67,62 +79,51 @@ Value* flattened(Rewriter& rewriter, Value* value) {
                                              : rewriter.emit("Reshape", {value, rewriter.integers({-1})});
 }
 
-// Cast(product) * (the input's scale * the weights' scales).
-Value* fuseScales(Rewriter& rewriter, const Value* reals, Value* scales) {
-  const Node* cast = rewriter.soleProducer(reals, "Cast");
-  if (cast == nullptr || reals->type != DataType::Float32) return nullptr;
-  std::optional<Product> product = Product::making(rewriter, cast->input(0), DataType::Int32);
-  if (!product) return nullptr;
-  if (const Node* both = rewriter.producer(scales, "Mul")) {
-    const size_t side = both->input(0)->constant != nullptr ? 1 : 0;
-    if (rewriter.producer(both->input(side), "DynamicQuantizeLinear") == nullptr) return nullptr;
-    product->inputs[In::AScale] = both->input(side);
-    scales = both->input(1 - side);
-  }
-  if (!product->broadcastsByColumn(scales, true)) return nullptr;
-  product->inputs[In::BScale] = flattened(rewriter, scales);
-  return product->emit(rewriter);
+Value* fuseScales(Rewriter& rewriter, const Match& found) {
+  Product fused(found);
+  Value* scales = found[weightScales];
+  if (found[result]->type != DataType::Int32 || scales->type != DataType::Float32) return nullptr;
+  if (!fused.broadcastsByColumn(scales, true)) return nullptr;
+  fused.inputs[In::AScale] = found[inputScale];
+  fused.inputs[In::BScale] = flattened(rewriter, scales);
+  return fused.emit(rewriter);
 }
 
-Value* fuseBias(Rewriter& rewriter, const Value* reals, Value* bias) {
-  std::optional<Product> product = Product::making(rewriter, reals, DataType::Float32);
-  if (!product || product->bias() != nullptr || !product->broadcastsByColumn(bias, false)) return nullptr;
-  product->bias() = bias;
-  return product->emit(rewriter);
+Value* fuseBias(Rewriter& rewriter, const Match& found) {
+  Product fused(found);
+  if (found[result]->type != DataType::Float32 || fused.bias() != nullptr) return nullptr;
+  if (!fused.broadcastsByColumn(found[addend], false)) return nullptr;
+  fused.bias() = found[addend];
+  return fused.emit(rewriter);
 }
 
-Value* fuseQuantize(Rewriter& rewriter, const Node& node) {
-  std::optional<Product> product = Product::making(rewriter, node.input(0), DataType::Float32);
-  const Value* scale = node.input(1);
+Value* fuseQuantize(Rewriter& rewriter, const Node& node, const Match& found) {
+  Value* scale = node.input(1);
   Value* zero = node.input(2);
   const DataType type = node.output()->type;
-  if (!product || !product->isInteger() || scale->type != DataType::Float32) return nullptr;
+  if (found[result]->type != DataType::Float32 || scale->type != DataType::Float32) return nullptr;
   if (scale->constantShape() == nullptr || scale->constantShape()->count() != 1) return nullptr;
   if ((type != DataType::Int8 && type != DataType::UInt8) || node.attributes.has("precision")) return nullptr;
-  product->inputs[In::CScale] = node.input(1);
-  product->inputs[In::CZero] = zero != nullptr ? zero : rewriter.scalar(0, type);
-  return product->emit(rewriter);
-}
-
-Value* fuse(Rewriter& rewriter, const Node& node) {
-  if (node.op == "QuantizeLinear") return fuseQuantize(rewriter, node);
-  if (node.op == "Mul" || node.op == "Add") {
-    const auto fuseSides = node.op == "Mul" ? fuseScales : fuseBias;
-    Value* fused = fuseSides(rewriter, node.input(0), node.input(1));
-    return fused != nullptr ? fused : fuseSides(rewriter, node.input(1), node.input(0));
-  }
-  const std::optional<kernels::Activation> activation = matchActivation(node);
-  if (!activation) return nullptr;
-  std::optional<Product> product = Product::making(rewriter, node.input(0), DataType::Float32);
-  if (!product) return nullptr;
-  setActivation(product->attributes, *activation);
-  return product->emit(rewriter);
+  Product fused(found);
+  fused.inputs[In::CScale] = scale;
+  fused.inputs[In::CZero] = zero != nullptr ? zero : rewriter.scalar(0, type);
+  return fused.emit(rewriter);
 }
 
 }  // namespace
 
 void fuseQuantizedEpilogue(Rewriter& rewriter, const Node& node) {
-  if (Value* fused = fuse(rewriter, node)) rewriter.replace(node.output(), fused);
+  if (rewrite(rewriter, node, kScaled, [&](const Match& found) { return fuseScales(rewriter, found); }) ||
+      rewrite(rewriter, node, kBiased, [&](const Match& found) { return fuseBias(rewriter, found); }) ||
+      rewrite(rewriter, node, kQuantized,
+              [&](const Match& found) { return fuseQuantize(rewriter, node, found); }))
+    return;
+  const std::optional<kernels::Activation> activation = matchActivation(node);
+  const std::optional<Match> found = activation ? matchInput(rewriter, node.input(0), kResult) : std::nullopt;
+  if (!found) return;
+  Product fused(*found);
+  setActivation(fused.attributes, *activation);
+  rewriter.replace(node.output(), fused.emit(rewriter));
 }
 
 }  // namespace plateau

@@ -4,11 +4,14 @@
 #include <cmath>
 
 #include "ops/elementwise/activation_attributes.h"
+#include "passes/framework/pattern.h"
 #include "passes/lower/fused_node.h"
 #include "passes/passes.h"
 
 namespace plateau::fused {
 namespace {
+
+using namespace pattern;
 
 // An embedding table that is also the output projection is not packed if it is large: one copy in the
 // heap matters more than the last of the speed.
@@ -21,28 +24,32 @@ bool isTiedEmbedding(const Value* matrix, const Graph& graph) {
   });
 }
 
+constexpr Hole stored, transpose;
+constexpr auto kWidened = recipe(Op("Cast")(stored));
+constexpr auto kTransposed = recipe(transpose.is(Op("Transpose")(stored)));
+
 // The constant that a Cast widens to `value`, if a weight format keeps its type. Otherwise `value`.
-Value* beforeWidening(Value* value) {
-  const Node* cast = value->producer;
-  if (cast == nullptr || cast->op != "Cast" || value->type != DataType::Float32) return value;
-  Value* source = cast->input(0);
+Value* beforeWidening(const Rewriter& rewriter, Value* value) {
+  const std::optional<Match> found = matchInput(rewriter, value, kWidened);
+  if (!found || value->type != DataType::Float32) return value;
+  Value* source = (*found)[stored];
   return kernels::formatOfReals(source->type) != nullptr && source->constant != nullptr ? source : value;
 }
 
 // What `value` is the transpose of, if that is a constant matrix. Otherwise null.
-Value* beforeTranspose(const Value* value) {
-  const Node* transpose = value->producer;
-  if (transpose == nullptr || transpose->op != "Transpose") return nullptr;
-  const Shape order(transpose->attributes.integers("perm"));
-  Value* source = beforeWidening(transpose->input(0));
+Value* beforeTranspose(const Rewriter& rewriter, Value* value) {
+  const std::optional<Match> found = matchInput(rewriter, value, kTransposed);
+  if (!found) return nullptr;
+  const Shape order(found->node(transpose).attributes.integers("perm"));
+  Value* source = beforeWidening(rewriter, (*found)[stored]);
   const Shape* shape = source->constantShape();
   return shape != nullptr && shape->rank() == 2 && (order.empty() || order == Shape{1, 0}) ? source : nullptr;
 }
 
-void chooseMatrix(Draft& product, const Graph& graph) {
-  Value* matrix = beforeWidening(product.inputs[kWeights]);
+void chooseMatrix(const Rewriter& rewriter, Draft& product, const Graph& graph) {
+  Value* matrix = beforeWidening(rewriter, product.inputs[kWeights]);
   bool transposed = product.attributes.flag("transB");
-  if (Value* source = beforeTranspose(matrix); source != nullptr) {
+  if (Value* source = beforeTranspose(rewriter, matrix); source != nullptr) {
     matrix = source;
     transposed = !transposed;
   }
@@ -69,7 +76,7 @@ Draft lowerMatrixProduct(Rewriter& rewriter, const Node& node) {
     if (given.flag(name)) product.attributes.set({name, 1});
   }
   const bool isFloat32 = node.input(0)->type == DataType::Float32;
-  if (isFloat32) chooseMatrix(product, *node.graph);
+  if (isFloat32) chooseMatrix(rewriter, product, *node.graph);
   if (const float beta = given.real("beta", 1); node.input(2) != nullptr && beta != 0) {
     Value* addend = scaled(rewriter, node.input(2), beta);
     if (isFloat32) product.inputs[kBias] = product.perChannel(rewriter, addend);
@@ -90,7 +97,7 @@ kernels::Activation namedActivation(const Attributes& attributes) {
   return {kind, needed > 0 ? given[0] : 0, needed > 1 ? given[1] : 0};
 }
 
-Draft lowerConv(const Node& node) {
+Draft lowerConv(const Rewriter& rewriter, const Node& node) {
   const bool transposed = node.op == "ConvTranspose";
   const bool isFloat32 = node.input(0)->type == DataType::Float32;
   Draft conv(kConv, node.input(0), node.input(1), {{"transposed", transposed}, {"packs", isFloat32}});
@@ -105,7 +112,7 @@ Draft lowerConv(const Node& node) {
     setActivation(conv.attributes, namedActivation(node.attributes));
   }
   // Filters over one channel are small, and the depthwise kernel reads only float32.
-  Value* halves = beforeWidening(node.input(1));
+  Value* halves = beforeWidening(rewriter, node.input(1));
   const Shape* shape = halves->constantShape();
   if (shape != nullptr && shape->rank() >= 3 && (*shape)[1] > 1) conv.inputs[kWeights] = halves;
   return conv;
@@ -117,7 +124,7 @@ void lowerProducts(Rewriter& rewriter, const Node& node) {
   if (node.op == "MatMul" || node.op == "Gemm" || node.op == "com.microsoft.FusedMatMul") {
     rewriter.replace(node.output(), lowerMatrixProduct(rewriter, node).emit(rewriter));
   } else if (node.op == "Conv" || node.op == "ConvTranspose" || node.op == "com.microsoft.FusedConv") {
-    rewriter.replace(node.output(), lowerConv(node).emit(rewriter));
+    rewriter.replace(node.output(), lowerConv(rewriter, node).emit(rewriter));
   }
 }
 
