@@ -1,6 +1,5 @@
 // Spoken sentences for the speech models. Piper speaks them, on native onnxruntime.
 import { readFileSync } from 'node:fs';
-import { model, node } from '../support/builder.js';
 import { runReference } from '../support/reference.js';
 import { f32, i64 } from '../support/tensors.js';
 
@@ -56,29 +55,4 @@ export async function speechWav(modelFile, voiceFile) {
 export function wavSamples(wav) {
   const length = (wav.length - WAV_HEADER_BYTES) >> 1;
   return Float32Array.from({ length }, (_, index) => wav.readInt16LE(WAV_HEADER_BYTES + 2 * index) / 32768);
-}
-
-async function spectrogram(samples) {
-  const bytes = model({
-    nodes: [
-      node('HannWindow', 'length', 'window'),
-      node('STFT', ['signal', 'step', 'window'], 'spectrum'),
-      node('ReduceL2', ['spectrum', 'lastAxis'], 'magnitudes'),
-    ],
-    initializers: { length: i64(1024), step: i64(256), lastAxis: i64([-1]) },
-    inputs: { signal: ['float32', [1, samples.length, 1]] },
-    outputs: { magnitudes: 'float32' },
-  });
-  const { magnitudes } = await runReference(bytes, { signal: f32([...samples], [1, samples.length, 1]) });
-  return magnitudes.data;
-}
-
-/** The ratio of the two loudnesses, and the distance between the spectrograms as a share of the expected one. */
-export async function compareSounds(actual, expected) {
-  const norm = (values) => Math.sqrt(values.reduce((sum, value) => sum + value * value, 0));
-  const [heard, wanted] = [await spectrogram(actual), await spectrogram(expected)];
-  return {
-    loudness: norm(actual) / norm(expected),
-    distance: norm(heard.map((magnitude, at) => magnitude - wanted[at])) / norm(wanted),
-  };
 }

@@ -7,12 +7,13 @@ import {
   expectOutputsClose,
   f32,
   i64,
+  rangeOf,
   referenceSession,
 } from '../support/index.js';
 import { fromTensorProto, ModelProto, TensorProto, typeCode } from '../support/proto.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
-import { compareSounds, piperFeeds, SENTENCES } from './speech.js';
+import { piperFeeds, SENTENCES } from './speech.js';
 
 const readJson = async (name) => JSON.parse(readFileSync(await modelPath(name), 'utf8'));
 
@@ -108,50 +109,78 @@ test(
   DOWNLOAD_TIMEOUT,
 );
 
-// Kokoro magnifies rounding twice: it takes the sine of angles above 10,000, and then the phase of a
-// spectrum with many values that are zero but for rounding. onnxruntime's own native and wasm builds
-// end 0.05 of the range apart. So the whole is compared as a listener would, by loudness and by
-// spectrogram. Then, sample by sample, Plateau's tensor is checked at those two places, and the rest
-// of the graph goes on from onnxruntime's.
+/** A model's bytes, with `names` as further outputs. The readers of `cuts` read new inputs instead. */
+function exposing(bytes, names, cuts) {
+  const declare = (name) => ({ name, type: { tensorType: { elemType: typeCode('float32') } } });
+  const message = ModelProto.decode(bytes);
+  const { graph } = message;
+  graph.output.push(...names.map(declare));
+  for (const name of cuts) {
+    for (const node of graph.node)
+      node.input = node.input.map((input) => (input === name ? `given ${name}` : input));
+    graph.input.push(declare(`given ${name}`));
+  }
+  return ModelProto.encode(message).finish();
+}
+
+/** Compares the phases, of the dims [1, bins, frames], wherever the magnitude is large enough to have one. */
+function expectPhasesClose(actual, expected, magnitudes) {
+  const [, bins, frames] = expected.dims;
+  const least = 1e-3 * rangeOf(magnitudes.data);
+  const places = [...magnitudes.data.keys()].filter((at) => magnitudes.data[at] > least);
+  const isReal = (at) => at < frames || at >= (bins - 1) * frames;
+  // The first and last bins are real, so their phase is 0 or pi, which the model was trained on. Rounding
+  // makes a few of onnxruntime's -pi. In the other bins, a whole turn is no difference.
+  const wanted = places.map((at) => {
+    const phase = expected.data[at];
+    const turns = Math.round((actual.data[at] - phase) / (2 * Math.PI));
+    return isReal(at) ? Math.abs(phase) : phase + 2 * Math.PI * turns;
+  });
+  // Read literally, the exported formula for the phase gives -pi for all of these.
+  expect(places.filter((at) => isReal(at) && expected.data[at] > 3).length).toBeGreaterThan(frames / 2);
+  expectClose(f32(places.map((at) => actual.data[at])), f32(wanted), { ofRange: 1e-3 });
+}
+
+// Kokoro magnifies rounding twice, so no two runtimes give the same samples. It takes the sine of angles above
+// 10,000, and then the phase of a spectrum with many values that are zero but for rounding. So the graph is
+// cut at those two places, and each part starts from onnxruntime's values.
 test(
   'Kokoro speaks',
   async () => {
-    const ANGLES = '/decoder/decoder/generator/m_source/l_sin_gen/Transpose_3_output_0';
-    const SPECTRUM = '/decoder/decoder/generator/STFT_output_0';
-    const declare = (name) => ({ name, type: { tensorType: { elemType: typeCode('float32') } } });
+    const [ANGLES, MAGNITUDES, PHASES] = ['m_source/l_sin_gen/Transpose_3', 'Sqrt', 'Where_1'].map(
+      (name) => `/decoder/decoder/generator/${name}_output_0`,
+    );
     const { vocab } = (await readJson('kokoro-tokenizer.json')).model;
-    const ids = [...SENTENCES[1].phonemes].map((phoneme) => vocab[phoneme]);
+    const ids = [...'həlˈoʊ.'].map((phoneme) => vocab[phoneme]);
     // A voice has one style for each length of text.
     const styles = new Float32Array(new Uint8Array(readFileSync(await modelPath('kokoro-voice.bin'))).buffer);
     const style = f32((index) => styles[256 * ids.length + index], [1, 256]);
     const feeds = { input_ids: i64([0, ...ids, 0], [1, ids.length + 2]), style, speed: f32([1]) };
 
-    const message = ModelProto.decode(readFileSync(await modelPath('kokoro.onnx')));
-    message.graph.output.push(declare(ANGLES), declare(SPECTRUM));
-    const [expected] = await referenceOutputs(ModelProto.encode(message).finish(), [feeds]);
+    const bytes = readFileSync(await modelPath('kokoro.onnx'));
+    const inner = [ANGLES, MAGNITUDES, PHASES];
+    const [expected] = await referenceOutputs(exposing(bytes, inner, []), [feeds]);
 
-    await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, async (session) => {
+    await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, (session) => {
       const { waveform } = checkedRun(session, feeds);
       expect(waveform.dims).toEqual(expected.waveform.dims);
       expect(waveform.data.every((sample) => Math.abs(sample) <= 1)).toBe(true);
-      const { loudness, distance } = await compareSounds(waveform.data, expected.waveform.data);
-      expect(Math.abs(loudness - 1)).toBeLessThan(0.05);
-      expect(distance).toBeLessThan(0.15);
     });
 
-    for (const name of [ANGLES, SPECTRUM]) {
-      for (const node of message.graph.node)
-        node.input = node.input.map((input) => (input === name ? `given ${name}` : input));
-      message.graph.input.push(declare(`given ${name}`));
-      feeds[`given ${name}`] = expected[name];
-    }
+    const cutFeeds = {
+      ...feeds,
+      [`given ${ANGLES}`]: expected[ANGLES],
+      [`given ${PHASES}`]: expected[PHASES],
+    };
     await withEstimatedHeap(
-      ModelProto.encode(message).finish(),
-      { maxShapes: feeds, exact: false },
+      exposing(bytes, inner, [ANGLES, PHASES]),
+      { maxShapes: cutFeeds, exact: false },
       (session) => {
-        const outputs = checkedRun(session, feeds);
+        const outputs = checkedRun(session, cutFeeds);
         expectClose(outputs[ANGLES], expected[ANGLES], { ofRange: 1e-5 });
-        expectOutputsClose(outputs, expected, { ofRange: 1e-3 });
+        expectClose(outputs[MAGNITUDES], expected[MAGNITUDES], { ofRange: 1e-3 });
+        expectPhasesClose(outputs[PHASES], expected[PHASES], expected[MAGNITUDES]);
+        expectClose(outputs.waveform, expected.waveform, { ofRange: 1e-3 });
       },
     );
   },
