@@ -45,6 +45,7 @@ Session* compile(Loader& loader, protocol::CompileOptions taken) {
   return loader
       .compile({.allUpdatable = taken.allUpdatable,
                 .updatable = std::move(taken.updatable),
+                .lastPosition = std::move(taken.lastPosition),
                 .maxLoopTrips = taken.maxLoopTrips.value_or(limits::kDefaultLoopTrips),
                 .optimize = taken.optimize})
       .release();

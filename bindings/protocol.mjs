@@ -51,7 +51,13 @@ export const RECORDS = {
   TextPair: { first: 'text', second: 'text' },
   Signature: { inputs: 'DeclaredValue[]', outputs: 'DeclaredValue[]', metadata: 'TextPair[]' },
   NamedWeight: { name: 'text', tensor: 'tensor' },
-  CompileOptions: { optimize: 'flag', maxLoopTrips: 'number?', allUpdatable: 'flag', updatable: 'text[]' },
+  CompileOptions: {
+    optimize: 'flag',
+    maxLoopTrips: 'number?',
+    lastPosition: 'text[]',
+    allUpdatable: 'flag',
+    updatable: 'text[]',
+  },
 
   StatePair: { input: 'number', output: 'number' },
   StreamSpec: { state: 'StatePair[]', values: 'request', capacities: 'request' },

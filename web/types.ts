@@ -36,6 +36,11 @@ export interface LoadOptions {
   updatable?: boolean | readonly string[];
   /** The most trips that all of a run's Loops may make together; past it, LIMIT. Default 1,000,000. */
   maxLoopTrips?: number;
+  /**
+   * Outputs that keep only their last position, on the last-but-one axis. The product that makes such an
+   * output, a language model's logits above all, is then computed for that position alone.
+   */
+  lastPosition?: readonly string[];
   signal?: AbortSignal;
   onProgress?: (progress: { phase: 'download' | 'prepare'; done: number; total?: number }) => void;
 }

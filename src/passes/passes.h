@@ -22,6 +22,7 @@ Pass expandQLinear;
 // simplify/
 Pass bypassSequences;
 Pass dropIdleElementwise;
+Pass hoistRowSlices;
 Pass widenHalves;
 
 // recognize/

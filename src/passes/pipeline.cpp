@@ -28,6 +28,9 @@ struct ListedPass {
 
 // The passes, in the order in which they run.
 constexpr ListedPass kPasses[] = {
+    // It looks for products as a file writes them, so it comes before they are expanded.
+    {hoistRowSlices, Optional},
+
     // Operators that are defined as other operators.
     {expandAttentionProjection, Required},
     {expandCrossEntropy, Required},

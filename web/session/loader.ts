@@ -67,12 +67,14 @@ function checkOperators(engine: Engine, loader: number): void {
 
 /** Returns the session's address, which the caller must destroy. */
 export function* compile({ engine }: Context, files: ModelFiles, options: LoadOptions): Job<number> {
-  const { updatable = false, maxLoopTrips } = options;
+  const { updatable = false, lastPosition = [], maxLoopTrips } = options;
   if (typeof updatable !== 'boolean') checkNames(updatable, 'updatable, unless true or false,');
+  checkNames(lastPosition, 'lastPosition');
   checkCount(maxLoopTrips, 'maxLoopTrips');
   const taken = {
     optimize: (options as Record<symbol, unknown>)[OPTIMIZE] !== false,
     maxLoopTrips: maxLoopTrips && Math.min(maxLoopTrips, Number.MAX_SAFE_INTEGER),
+    lastPosition: [...new Set(lastPosition)],
     allUpdatable: updatable === true,
     updatable: typeof updatable === 'boolean' ? [] : [...updatable],
   };

@@ -11,6 +11,7 @@
 #include "passes/framework/constant_folding.h"
 #include "passes/pipeline.h"
 #include "runtime/estimate/dry_run.h"
+#include "runtime/load/last_position.h"
 #include "runtime/load/weights.h"
 
 namespace plateau {
@@ -131,6 +132,7 @@ std::unique_ptr<Session> Loader::compile(const CompileOptions& options) {
     for (const std::string& op : missing) list.format(list.empty() ? "{}" : ", {}", {op});
     unsupported("the model needs operators that are not supported: {}", list.text());
   }
+  for (const std::string& output : options.lastPosition) keepLastPosition(*model, output);
   std::unique_ptr<Session> session(new Session(heap_));
   {
     ConstantFolder folder(*model);

@@ -17,6 +17,8 @@ struct CompileOptions {
   // Every float weight that decides no shape or branch.
   bool allUpdatable = false;
   std::vector<std::string> updatable;
+  // Outputs that keep only their last position.
+  std::vector<std::string> lastPosition;
   int64_t maxLoopTrips = limits::kDefaultLoopTrips;
   // Tests turn the optional passes off to compare results.
   bool optimize = true;
