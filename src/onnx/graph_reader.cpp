@@ -254,7 +254,7 @@ Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
     const ValueInfo& info = graph->inputInfo.emplace_back(readValueInfo(window_, field.range(), isMain));
     Value* input = graph->inputs.emplace_back(scope.define(model_.addValue(info.name)));
     if (isMain) input->type = info.type;
-    input->rank = isMain && info.hasRank ? info.dims.rank() : -1;
+    input->rank = isMain && !info.dims.empty() ? info.dims.rank() : -1;
   }
   readNodes(message, graph_field::kNode, scope);
   for (Fields field(window_, message); field.next();) {

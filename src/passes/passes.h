@@ -14,8 +14,10 @@ Pass expandAttentionProjection;
 Pass expandCrossEntropy;
 Pass expandEinsum;
 Pass expandElementwiseAliases;
+Pass expandGemm;
 Pass expandIntegerResize;
 Pass expandLoops;
+Pass expandMeanVarianceNorm;
 Pass expandPhase;
 Pass expandQLinear;
 

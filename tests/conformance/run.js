@@ -42,7 +42,9 @@ for (const [reason, group] of Object.entries(byReason(news))) {
 }
 for (const { name, message } of having('wrong')) console.log(`WRONG ${name}: ${message.slice(0, 300)}`);
 
-const counts = ['pass', 'random', 'refused', 'wrong'].map((status) => `${having(status).length} ${status}`);
+const counts = ['pass', 'random', 'disputed', 'refused', 'wrong'].map(
+  (status) => `${having(status).length} ${status}`,
+);
 const core = results.filter((result) => result.core);
 const corePassed = core.filter(({ status }) => status === 'pass').length;
 console.log(

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expectOutputsClose, layoutDifference } from '../support/compare.js';
 import { checkedRun, expectShapesPredicted } from '../support/differential.js';
+import { runReference } from '../support/reference.js';
 import { dirtyRuntime } from '../support/runtimes.js';
 import { readCase } from './cases.js';
 
@@ -9,6 +10,12 @@ const HEAP_BYTES = 128 << 20;
 const FOURIER_CASES = /^test_(dft|stft)/;
 // These expect numpy's own random numbers, so only their types and dims can be compared.
 export const RANDOM_CASES = /^test_(bernoulli|training_dropout(_default)?(_mask)?$)/;
+
+// onnxruntime gives another answer than these cases, and Plateau must give onnxruntime's.
+export const DISPUTED_CASES = new Set([
+  // It counts as padding the positions that ceil_mode adds past the pads. PyTorch does not, either.
+  'test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True',
+]);
 
 export const refusalsFile = new URL('refusals.json', import.meta.url);
 
@@ -37,6 +44,10 @@ async function runCase(runtime, testCase) {
   const { name, bytes, dataSets } = testCase;
   const baseline = runtime.memory().usedBytes;
   let outcome = { status: RANDOM_CASES.test(name) ? 'random' : 'pass' };
+  if (DISPUTED_CASES.has(name)) {
+    outcome = { status: 'disputed' };
+    for (const dataSet of dataSets) dataSet.expected = await runReference(bytes, dataSet.feeds);
+  }
   let session;
   try {
     session = await runtime.load(bytes);
@@ -58,7 +69,7 @@ async function runCase(runtime, testCase) {
     : outcome;
 }
 
-/** Gives each case a status: 'pass', 'random' (ran, cannot be compared), 'refused' or 'wrong'. */
+/** Gives each case a status: 'pass', 'random' (ran, cannot be compared), 'disputed', 'refused' or 'wrong'. */
 export async function runCases(names, kernels, onStart = () => {}) {
   const results = [];
   let runtime = await dirtyRuntime(kernels, HEAP_BYTES);

@@ -16,6 +16,18 @@ const rng = random(12);
 const loopInputs = (carried) => ({ i: ['int64', []], go: ['bool', []], ...carried });
 const keepGoing = node('Identity', 'go', 'more');
 
+test('a Loop gives its counter and condition as vectors to a body that declares them so', () => {
+  const body = {
+    inputs: { i: ['int64', [1]], go: ['bool', [1]] },
+    nodes: [keepGoing, node('Gather', ['x', 'i'], 'row'), node('Not', 'go', 'stops')],
+    outputs: { more: 'bool', row: 'float32', stops: 'bool' },
+  };
+  return expectMatchesReference(
+    { nodes: [node('Loop', ['n', 'yes'], ['y', 'flags'], { body })], outputs: ['y', 'flags'] },
+    { x: rng.f32([3, 2]), n: i64([3]), yes: bool([1]) },
+  );
+});
+
 /** Grows `v` by one row a trip, and stacks the sum of each. */
 const growing = {
   nodes: [

@@ -208,3 +208,13 @@ describe('functions', () => {
       { expected: { y: f32([1, -2, 2]) } },
     ));
 });
+
+test('an input that is declared with no dims takes any shape', () =>
+  expectMatchesReference(
+    {
+      inputs: { x: ['float32', []] },
+      nodes: [node('Shape', 'x', 'dims'), node('Mul', ['x', 'x'], 'y')],
+      outputs: ['dims', 'y'],
+    },
+    [{ x: f32(2) }, { x: f32([1, 2, 3, 4, 5, 6], [2, 3]) }],
+  ));

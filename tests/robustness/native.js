@@ -6,7 +6,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { caseNames, readCase } from '../conformance/cases.js';
-import { listedRefusals, RANDOM_CASES } from '../conformance/runner.js';
+import { DISPUTED_CASES, listedRefusals, RANDOM_CASES } from '../conformance/runner.js';
 import { random } from '../support/random.js';
 import { caseFile } from './case-file.js';
 import { mutator } from './mutate.js';
@@ -68,7 +68,7 @@ if (task === 'conformance') {
     .map(readCase)
     .map(({ name, bytes, dataSets: [{ feeds, expected }] }) => [
       name,
-      caseFile(bytes, feeds, RANDOM_CASES.test(name) ? {} : expected),
+      caseFile(bytes, feeds, RANDOM_CASES.test(name) || DISPUTED_CASES.has(name) ? {} : expected),
     ]);
   report(
     replay(writeCases('cases', entries), 64),

@@ -84,7 +84,9 @@ ElementLoop realLoop(Function function) {
     case FMod:
       return mapTwo<T>([](T a, T b) { return static_cast<T>(std::fmod(double{a}, double{b})); });
     case Mod:
-      return mapTwo<T>([](T a, T b) { return floorRemainder<T>(std::fmod(double{a}, double{b}), b); });
+      // A zero takes the divisor's sign too.
+      return mapTwo<T>(
+          [](T a, T b) { return std::copysign(floorRemainder<T>(std::fmod(double{a}, double{b}), b), b); });
     default:
       return comparisonLoop<T>(function);
   }

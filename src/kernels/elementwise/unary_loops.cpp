@@ -63,8 +63,12 @@ double activated(const Activation& activation, double x) {
       return std::nearbyint(x);
     case Exp:
       return std::exp(x);
+    case Expm1:
+      return std::expm1(x);
     case Log:
       return std::log(x);
+    case Log1p:
+      return std::log1p(x);
     case Erf:
       return std::erf(x);
     case Sin:

@@ -10,6 +10,21 @@ namespace {
 
 using simd::F32x4;
 
+// The sum of exp(x - largest), with the terms that are exactly 1 kept apart. Added to them, small terms
+// would be rounded away, and a confident prediction's log-probability would come out as 0.
+struct PowerSum {
+  F32x4 ones{};
+  F32x4 others{};
+
+  void add(F32x4 shifted) {
+    const auto isLargest = shifted == 0;
+    ones += isLargest ? simd::splat(1) : F32x4{};
+    others += isLargest ? F32x4{} : simd::expNoOverflow(shifted);
+  }
+};
+
+float logOfSum(float ones, float others) { return std::log1p(ones - 1 + others); }
+
 void softmaxOfRow(const float* from, float* to, int count, bool logarithm) {
   const float largest = largestOf(from, count);
   if (!logarithm) {
@@ -17,13 +32,22 @@ void softmaxOfRow(const float* from, float* to, int count, bool logarithm) {
     for (int i = 0; i < count; ++i) to[i] *= factor;
     return;
   }
-  constexpr int kChunk = 256;
-  float discarded[kChunk];
-  float sum = 0;
-  for (int left = count; left > 0; left -= kChunk) {
-    sum += exponentiate(from + count - left, discarded, std::min(kChunk, left), largest);
+  // Summing in short runs keeps the rounding error of a long row small.
+  constexpr int kRun = 256;
+  float ones = 0;
+  float others = 0;
+  for (int done = 0; done < count;) {
+    PowerSum sum;
+    for (const int end = done + std::min(kRun, count - done); done < end; done += std::min(4, end - done)) {
+      F32x4 values = simd::splat(-INFINITY);
+      if (end - done >= 4) values = simd::load(from + done);
+      for (int lane = 0; end - done < 4 && lane < end - done; ++lane) values[lane] = from[done + lane];
+      sum.add(values - largest);
+    }
+    ones += simd::sumLanes(sum.ones);
+    others += simd::sumLanes(sum.others);
   }
-  const float logSum = std::log(sum);
+  const float logSum = logOfSum(ones, others);
   for (int i = 0; i < count; ++i) to[i] = from[i] - largest - logSum;
 }
 
@@ -38,17 +62,22 @@ void softmaxOfLines(const float* from, float* to, const AxisSplit& split, int la
   };
   F32x4 largest = simd::splat(-INFINITY);
   for (int i = 0; i < split.length; ++i) largest = simd::max(largest, read(from, i));
+  if (logarithm) {
+    PowerSum sum;
+    for (int i = 0; i < split.length; ++i) sum.add(read(from, i) - largest);
+    F32x4 logSum{};
+    for (int lane = 0; lane < lanes; ++lane) logSum[lane] = logOfSum(sum.ones[lane], sum.others[lane]);
+    for (int i = 0; i < split.length; ++i) write(i, read(from, i) - largest - logSum);
+    return;
+  }
   F32x4 sum{};
   for (int i = 0; i < split.length; ++i) {
-    const F32x4 shifted = read(from, i) - largest;
-    const F32x4 power = simd::expNoOverflow(shifted);
+    const F32x4 power = simd::expNoOverflow(read(from, i) - largest);
     sum += power;
-    write(i, logarithm ? shifted : power);
+    write(i, power);
   }
-  const F32x4 factor = logarithm ? simd::splat(1) : 1.0F / sum;
-  F32x4 logSum{};
-  for (int lane = 0; logarithm && lane < lanes; ++lane) logSum[lane] = std::log(sum[lane]);
-  for (int i = 0; i < split.length; ++i) write(i, read(to, i) * factor - logSum);
+  const F32x4 factor = 1.0F / sum;
+  for (int i = 0; i < split.length; ++i) write(i, read(to, i) * factor);
 }
 
 }  // namespace
@@ -93,9 +122,12 @@ void softmax(const double* from, double* to, const AxisSplit& split, bool logari
     const auto at = [&](int i) { return (outer * split.length + i) * split.inner + inner; };
     double largest = -INFINITY;
     for (int i = 0; i < split.length; ++i) largest = std::max(largest, from[at(i)]);
-    double sum = 0;
-    for (int i = 0; i < split.length; ++i) sum += std::exp(from[at(i)] - largest);
-    const double logSum = std::log(sum);
+    double ones = 0;
+    double others = 0;
+    for (int i = 0; i < split.length; ++i)
+      (from[at(i)] == largest ? ones : others) += std::exp(from[at(i)] - largest);
+    const double sum = ones + others;
+    const double logSum = std::log1p(ones - 1 + others);
     for (int i = 0; i < split.length; ++i) {
       const double shifted = from[at(i)] - largest;
       to[at(i)] = logarithm ? shifted - logSum : std::exp(shifted) / sum;

@@ -9,8 +9,8 @@ namespace plateau::kernels {
 // A dense tensor as [outer, length, inner], for kernels that work along the middle axis. A *line* is
 // the `length` elements of one outer and one inner index.
 struct AxisSplit {
-  int outer = 0;
-  int length = 0;
+  int outer = 1;
+  int length = 1;
   int inner = 1;
 };
 

@@ -3,15 +3,10 @@
 #include <cstdint>
 
 #include "core/data_type.h"
+#include "kernels/reduction/axis_split.h"
 
 // Work along the middle axis of a dense array of float32, float64, int64 or uint64.
 namespace plateau::kernels {
-
-struct AxisSplit {
-  int outer = 1;
-  int length = 1;
-  int inner = 1;
-};
 
 enum class Reduction : uint8_t { Sum, Mean, LogSum, SumSquare, L2, L1, Prod, Max, Min, LogSumExp, Lp };
 

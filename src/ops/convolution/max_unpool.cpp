@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <cstring>
-#include <functional>
 
 #include "ops/convolution/window.h"
 #include "ops/framework/registry.h"
@@ -8,7 +6,7 @@
 namespace plateau {
 namespace {
 
-// The indices count positions in the shape that the attributes imply. output_shape adds zeros around it.
+// The indices count positions in the output, whose shape is output_shape or else follows from the attributes.
 class MaxUnpool : public Operator {
  public:
   explicit MaxUnpool(Setup& setup) : window_(setup.attributes()) {
@@ -24,11 +22,9 @@ class MaxUnpool : public Operator {
     require(call.input(1).shape == shape, "the indices have the shape {}, not {}", call.input(1).shape,
             shape);
     const Window window = window_.transposedOver(spatialDims(shape), window_.kernelShape());
-    implied_ = window.outputShape(shape[0], shape[1]);
-    implied_.count();
-    const Shape asked = call.hasInput(2) ? call.integers(2) : implied_;
-    require(std::ranges::equal(asked, implied_, std::greater_equal()), "output_shape {} cannot hold {}",
-            asked, implied_);
+    const Shape asked = call.hasInput(2) ? call.integers(2) : window.outputShape(shape[0], shape[1]);
+    require(asked.rank() == shape.rank(), "output_shape {} does not suit the shape {}", asked, shape);
+    require(asked.count() > 0 || shape.count() == 0, "the output shape {} cannot hold {}", asked, shape);
     call.output(0, asked);
   }
 
@@ -36,23 +32,18 @@ class MaxUnpool : public Operator {
     const Tensor& input = call.input(0);
     const Tensor& output = call.output(0);
     const int size = elementSize(input.type);
-    const int64_t positions = implied_.count();
+    const int64_t positions = output.count();
     const int64_t* indices = call.in<int64_t>(1);
     std::memset(output.data, 0, output.bytes());
     for (int64_t i = 0, count = input.count(); i < count; ++i) {
-      int64_t rest = indices[i];
-      require(rest >= 0 && rest < positions, "index {} is outside the shape {}", rest, implied_);
-      int64_t offset = 0;
-      for (int axis = output.rank() - 1; axis >= 0; rest /= implied_[axis--]) {
-        offset += rest % implied_[axis] * output.strides[axis];
-      }
-      std::memcpy(output.data + offset * size, input.data + i * size, size);
+      const int64_t index = indices[i];
+      require(index >= 0 && index < positions, "index {} is outside the shape {}", index, output.shape);
+      std::memcpy(output.data + index * size, input.data + i * size, size);
     }
   }
 
  private:
   WindowAttributes window_;
-  Shape implied_;
 };
 
 constexpr OperatorEntry kOperators[] = {{"MaxUnpool", create<MaxUnpool>}};

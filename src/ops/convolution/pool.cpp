@@ -31,7 +31,7 @@ class Pool : public Operator {
 
   void prepare(Prepare& call) override {
     const Shape shape = call.input(0).shape;
-    Window window = window_.over(spatialDims(shape));
+    Window window = window_.poolOver(spatialDims(shape));
     const bool isPlanar = call.wants(1) || call.input(0).strides[1] != 1;
     const Shape order = isPlanar ? Shape::iota(shape.rank()) : channelsLastOrder(shape.rank());
     call.requireOrder(0, order);

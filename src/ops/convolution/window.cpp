@@ -99,6 +99,12 @@ Window WindowAttributes::start(const Shape& input, const Shape& kernel) const {
 }
 
 Window WindowAttributes::over(const Shape& input, const Shape& kernel) const {
+  return slide(input, kernel, false);
+}
+
+Window WindowAttributes::poolOver(const Shape& input) const { return slide(input, kernel_, true); }
+
+Window WindowAttributes::slide(const Shape& input, const Shape& kernel, bool mayOverhang) const {
   Window window = start(input, kernel);
   for (int axis = 0; axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
@@ -110,9 +116,10 @@ Window WindowAttributes::over(const Shape& input, const Shape& kernel) const {
       splitPadding(window, axis, total, autoPad_ == AutoPad::SameUpper);
     } else {
       const int64_t room = input[axis] + window.padsBegin[axis] + window.padsEnd[axis] - span;
-      const int64_t rounded = ceilMode_ ? room + stride - 1 : room;
-      require(rounded >= 0, "the kernel {} does not fit in the spatial shape {}", kernel, input);
-      output = rounded / stride + 1;
+      // Division rounds a negative room up, with or without ceil_mode.
+      output = (ceilMode_ && room > 0 ? ceilDiv(room, stride) : room / stride) + 1;
+      require(room >= 0 || (mayOverhang && output >= 0 && (input[axis] > 0 || output == 0)),
+              "the kernel {} does not fit in the spatial shape {}", kernel, input);
       // A window may not start in the padding at the end.
       if (ceilMode_ && (output - 1) * stride >= input[axis] + window.padsBegin[axis]) --output;
     }

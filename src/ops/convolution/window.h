@@ -37,7 +37,9 @@ class WindowAttributes {
 
   // `input` and `kernel` have the spatial axes only. Fails if they do not suit the attributes.
   Window over(const Shape& input, const Shape& kernel) const;
-  Window over(const Shape& input) const { return over(input, kernel_); }
+  // The same for a pool. As in onnxruntime, its window may be larger than the padded input: one that
+  // overhangs by less than a stride pools what there is, and by less than two gives an empty output.
+  Window poolOver(const Shape& input) const;
   // For ConvTranspose: input position i and tap k meet at output i * stride + k * dilation - padsBegin.
   // padsEnd is negative where output_shape asks for more than the input reaches.
   Window transposedOver(const Shape& input, const Shape& kernel) const;
@@ -46,6 +48,7 @@ class WindowAttributes {
   enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
 
   Window start(const Shape& input, const Shape& kernel) const;
+  Window slide(const Shape& input, const Shape& kernel, bool mayOverhang) const;
 
   Shape kernel_;
   Shape strides_;

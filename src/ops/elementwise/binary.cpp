@@ -23,7 +23,7 @@ struct BinaryFunction {
 constexpr BinaryFunction kFunctions[] = {
     {"Add", Add},
     {"And", And, kBool},
-    {"BitShift", ShiftLeft, kIntegerTypes},  // Narrow unsigned types come as wider signed ones.
+    {"BitShift", ShiftLeft, kIntegerTypes},
     {"BitwiseAnd", BitwiseAnd, kIntegerTypes},
     {"BitwiseOr", BitwiseOr, kIntegerTypes},
     {"BitwiseXor", BitwiseXor, kIntegerTypes},

@@ -1,4 +1,5 @@
 // Operators that write elements at positions which a tensor gives.
+#include <algorithm>
 #include <cmath>
 #include <type_traits>
 
@@ -11,7 +12,7 @@ namespace plateau {
 namespace {
 
 // In the order of the attribute.
-enum class Reduction : uint8_t { None, Add, Mul, Max, Min };
+enum class Reduction : uint8_t { None, Add, Mul, Max, Min, Mean };
 
 template <typename T>
 void combine(Reduction reduction, const std::byte* fromBytes, std::byte* toBytes, size_t count) {
@@ -31,6 +32,65 @@ void combine(Reduction reduction, const std::byte* fromBytes, std::byte* toBytes
   }
 }
 
+// Averages the updates of each element of a tensor with the element itself. The sums are wide enough
+// not to overflow where the mean would not.
+class Means {
+ public:
+  void prepare(Prepare& call) {
+    const Tensor& data = call.input(0);
+    counts_ = call.scratch<uint32_t>(data.count());
+    if (kFloatTypes.contains(data.type)) {
+      reals_ = call.scratch<double>(data.count());
+    } else {
+      integers_ = call.scratch<Sum>(data.count());
+    }
+  }
+
+  void begin(const Compute& call) const { std::fill_n(call.scratch(counts_), call.output(0).count(), 0); }
+
+  void add(const Compute& call, size_t update, size_t target) const {
+    const bool isFirst = call.scratch(counts_)[target]++ == 0;
+    const auto from = static_cast<int64_t>(update);
+    const auto to = static_cast<int64_t>(target);
+    const Tensor& out = call.output(0);
+    if (kFloatTypes.contains(out.type)) {
+      double& sum = call.scratch(reals_)[target];
+      sum = (isFirst ? out.realAt(to) : sum) + call.input(2).realAt(from);
+    } else {
+      Sum& sum = call.scratch(integers_)[target];
+      sum = (isFirst ? integerAt(out, to) : sum) + integerAt(call.input(2), from);
+    }
+  }
+
+  void finish(const Compute& call) const {
+    const Tensor& out = call.output(0);
+    const size_t size = elementSize(out.type);
+    for (size_t i = 0, end = out.count(); i < end; ++i) {
+      const uint32_t terms = call.scratch(counts_)[i] + 1;
+      if (terms == 1) continue;
+      if (kFloatTypes.contains(out.type)) {
+        storeReal(out, i, call.scratch(reals_)[i] / terms);
+      } else {
+        const Sum sum = call.scratch(integers_)[i];
+        const Sum floor = sum / terms - (sum % terms < 0 ? 1 : 0);
+        copySlice(reinterpret_cast<const std::byte*>(&floor), out.data + i * size, size);
+      }
+    }
+  }
+
+ private:
+  using Sum = __int128_t;
+
+  static Sum integerAt(const Tensor& tensor, int64_t offset) {
+    const int64_t value = tensor.integerAt(offset);
+    return tensor.type == DataType::UInt64 ? Sum{static_cast<uint64_t>(value)} : Sum{value};
+  }
+
+  Scratch<uint32_t> counts_;
+  Scratch<double> reals_;
+  Scratch<Sum> integers_;
+};
+
 enum class Addressing : uint8_t { Elements, Slices };
 
 class Scatter : public UpdateOperator {
@@ -39,13 +99,14 @@ class Scatter : public UpdateOperator {
       : UpdateOperator(setup),
         addressing_(addressing),
         reduction_(static_cast<Reduction>(
-            setup.attributes().choice("reduction", {"none", "add", "mul", "max", "min"}))),
+            setup.attributes().choice("reduction", {"none", "add", "mul", "max", "min", "mean"}))),
         axisAttribute_(setup.attributes().integer("axis", 0)) {
     using enum DataType;
     setup.arity(3, 3);
     setup.requireTypes({1}, kIndexTypes);
     setup.requireSameType({0, 2});
-    if (reduction_ == Reduction::None) return;
+    if (reduction_ == Reduction::Mean) setup.requireTypes({0}, kNumberTypes);
+    if (reduction_ == Reduction::None || reduction_ == Reduction::Mean) return;
     const DataType type = setup.computeIn({0, 2}, {Float32, Float64, Int32, Int64, UInt64});
     if (type == Float64) combine_ = combine<double>;
     if (type == Int32) combine_ = combine<int32_t>;
@@ -65,6 +126,7 @@ class Scatter : public UpdateOperator {
             call.input(2).shape, expected);
     require(data.count() > 0 || expected.count() == 0, "its indices are out of range for the shape {}", data);
     prepareCopy(call);
+    if (reduction_ == Reduction::Mean) means_.prepare(call);
   }
 
   void compute(Compute& call) override {
@@ -75,17 +137,22 @@ class Scatter : public UpdateOperator {
     const size_t size = elementSize(out.type);
     const size_t length = positions.runLength();
     const std::byte* from = call.input(2).data;
+    if (reduction_ == Reduction::Mean) means_.begin(call);
     size_t offsets[Positions::kBatch];
     for (int count = positions.next(offsets); count > 0; count = positions.next(offsets)) {
       for (int i = 0; i < count; ++i, from += length * size) {
         std::byte* to = out.data + offsets[i] * size;
         if (reduction_ == Reduction::None) {
           copySlice(from, to, length * size);
+        } else if (reduction_ == Reduction::Mean) {
+          const size_t first = (from - call.input(2).data) / size;
+          for (size_t at = 0; at < length; ++at) means_.add(call, first + at, offsets[i] + at);
         } else {
           combine_(reduction_, from, to, length);
         }
       }
     }
+    if (reduction_ == Reduction::Mean) means_.finish(call);
   }
 
  private:
@@ -94,6 +161,7 @@ class Scatter : public UpdateOperator {
   int64_t axisAttribute_;
   int axis_ = 0;
   decltype(&combine<float>) combine_ = combine<float>;
+  Means means_;
 };
 
 constexpr OperatorEntry kOperators[] = {

@@ -1,31 +1,16 @@
-#include <cmath>
-
-#include "kernels/normalization/normalization.h"
 #include "ops/framework/registry.h"
-#include "ops/normalization/line_norm.h"
 
 namespace plateau {
 namespace {
 
-class MeanVarianceNorm : public LineNorm {
+// passes/expand/mean_variance_norm.cpp replaces it with its formula.
+class MeanVarianceNorm : public LoweredOperator {
  public:
-  explicit MeanVarianceNorm(Setup& setup) : LineNorm(setup, 1), axes_(setup.attributes().integers("axes")) {
-    if (!setup.attributes().has("axes")) axes_ = {0, 2, 3};
+  explicit MeanVarianceNorm(Setup& setup) : LoweredOperator(setup) {
+    setup.arity(1, 1);
+    setup.requireTypes({0}, kFloatTypes);
+    setup.computeIn({0}, {DataType::Float32, DataType::Float64});
   }
-
-  void prepare(Prepare& call) override {
-    prepareLines(call, prepareRows(call, axes_.empty() ? Shape::iota(call.input(0).rank()) : axes_));
-  }
-
- private:
-  void choose(const Compute& /*call*/, const Lines& lines) const override {
-    for (int line = 0; line < lines.count; ++line) {
-      lines.factors[line] = 1 / (std::sqrt(lines.factors[line]) + 1e-9F);
-      lines.shifts[line] = 0;
-    }
-  }
-
-  Shape axes_;
 };
 
 constexpr OperatorEntry kOperators[] = {{"MeanVarianceNormalization", create<MeanVarianceNorm>}};

@@ -38,24 +38,24 @@ int64_t Sampling::tapsPerOutput(const AxisMapping& axis) const {
 // In float, as other runtimes do it: the rounding here decides ties between nearest neighbours.
 float Sampling::sourceOf(const AxisMapping& axis, float position) const {
   const auto size = static_cast<float>(axis.inputSize);
+  const auto outputSize = static_cast<float>(axis.outputSize);
   const float halfPixel = (position + 0.5F) / axis.scale - 0.5F;
   switch (transform_) {
     case Transform::HalfPixel:
       return halfPixel;
     case Transform::HalfPixelSymmetric:
-      return size / 2 * (1 - static_cast<float>(axis.outputSize) / axis.length) +
-             (position + 0.5F) / axis.scale - 0.5F;
+      return size / 2 * (1 - outputSize / axis.length) + (position + 0.5F) / axis.scale - 0.5F;
     case Transform::PytorchHalfPixel:
       return axis.outputSize > 1 ? halfPixel : 0;
     case Transform::AlignCorners:
-      return axis.outputSize > 1 ? position * (size - 1) / (axis.length - 1) : 0;
+      return axis.outputSize > 1 ? position * (size - 1) / (outputSize - 1) : 0;
     case Transform::Asymmetric:
       return position / axis.scale;
     case Transform::HalfPixelForNearest:
       return (position + 0.5F) / axis.scale;
     case Transform::CropAndResize:
       if (axis.outputSize == 1) return (axis.start + axis.end) / 2 * (size - 1);
-      return axis.start * (size - 1) + position * (axis.end - axis.start) * (size - 1) / (axis.length - 1);
+      return axis.start * (size - 1) + position * (axis.end - axis.start) * (size - 1) / (outputSize - 1);
   }
   return 0;
 }
@@ -63,7 +63,9 @@ float Sampling::sourceOf(const AxisMapping& axis, float position) const {
 float Sampling::rounded(const AxisMapping& axis, float source) const {
   const float below = std::floor(source);
   const float fraction = source - below;
-  const bool goesUp[] = {fraction > 0.5F, fraction >= 0.5F, false, fraction > 0,
+  // Rounding in sourceOf can move a position that lies halfway. onnxruntime allows for it by the same amount.
+  const bool isTie = std::fabs(fraction - 0.5F) <= 1e-6F;
+  const bool goesUp[] = {fraction > 0.5F && !isTie, fraction > 0.5F || isTie, false, fraction > 0,
                          fraction > 0 && axis.scale < 1};
   return goesUp[static_cast<int>(rounding_)] ? below + 1 : below;
 }

@@ -1,4 +1,4 @@
-// SequenceMap and the batched Scan of opset 8, as Loop and today's Scan.
+// SequenceMap, the batched Scan of opset 8, and a Loop whose counter is a vector, as plain Loops and Scans.
 #include "passes/passes.h"
 
 namespace plateau {
@@ -75,10 +75,27 @@ void expandBatchedScan(Rewriter& rewriter, const Node& node) {
   rewriter.replaceOutputs(node, rewriter.emitMany("Scan", inputs, std::ssize(node.outputs), attributes));
 }
 
+// A body gets its trip number and its condition as vectors of one element if it declares them so.
+void expandVectorCounter(Rewriter& rewriter, const Node& node) {
+  Graph& declared = node.attributes.graph("body");
+  const auto isVector = [&](int input) { return !declared.inputInfo[input].dims.empty(); };
+  if (!isVector(0) && !isVector(1)) return;
+  Graph* body = rewriter.subgraph(typesOf(declared.inputs), [&](Values inputs) {
+    for (const int input : {0, 1}) {
+      if (isVector(input))
+        inputs[input] = rewriter.emit("Unsqueeze", {inputs[input], rewriter.integers({0})});
+    }
+    return rewriter.inlineGraph(declared, inputs);
+  });
+  body->outputInfo = declared.outputInfo;
+  rewriter.replaceOutputs(node, rewriter.emitLike(node, node.inputs, {bodyAttribute(body)}));
+}
+
 }  // namespace
 
 void expandLoops(Rewriter& rewriter, const Node& node) {
   if (node.op == "SequenceMap") expandSequenceMap(rewriter, node);
+  if (node.op == "Loop") expandVectorCounter(rewriter, node);
   if (node.op == "Scan" && node.opset < 9) expandBatchedScan(rewriter, node);
 }
 

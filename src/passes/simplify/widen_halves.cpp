@@ -3,7 +3,7 @@
 // An operator computes float16 as float32, between casts that the loader adds and marks `implicit`. Where
 // one operator's result is cast down and then up again for the next, this drops both casts. An operator
 // that only moves elements is given the float32 values, so that it does not keep such a pair apart.
-// Weights, inputs and streams' states stay float16, and a cast that is in the file still rounds.
+// Weights, inputs and streams' states stay float16, and a narrowing cast in the file still rounds.
 #include <algorithm>
 
 #include "passes/framework/pattern.h"
@@ -60,6 +60,7 @@ void moveWide(Rewriter& rewriter, const Node& node) {
 void widenHalves(Rewriter& rewriter, const Node& node) {
   if (std::ranges::none_of(node.inputs, isHalf)) return;
   if (std::ranges::contains(kMovers, node.op)) return moveWide(rewriter, node);
+  if (node.op == "Cast" && isHalf(node.output())) return rewriter.replace(node.output(), node.input(0));
   if (node.op != "Cast" || node.output()->type != DataType::Float32) return;
   if (Value* source = unrounded(rewriter, node.input(0))) rewriter.replace(node.output(), source);
 }

@@ -24,7 +24,8 @@ Message describe(const ValueInfo& info) {
 }
 
 bool fits(const ValueInfo& info, const Shape& shape) {
-  if (!info.hasRank) return true;
+  // Some exporters write no dims for a shape that they do not know, so onnxruntime does not check those.
+  if (info.dims.empty()) return true;
   return shape.rank() == info.dims.rank() &&
          std::equal(shape.begin(), shape.end(), info.dims.begin(), [](int64_t dim, int64_t declared) {
            return declared == ValueInfo::kOpen || dim == declared;

@@ -51,6 +51,41 @@ test('MaxUnpool puts back what MaxPool took', async () => {
   await expectNodeMatches('MaxUnpool', pooled, attributes);
 });
 
+test.each([[[2, 3, 5, 7]], [[2, 3, 4, 6]], [[2, 3, 3, 5]]])(
+  "MaxUnpool's indices count positions in an output_shape of %j",
+  (dims) => {
+    const size = dims.reduce((a, b) => a * b);
+    const indices = rng.shuffle([...Array(size).keys()]).slice(0, 36);
+    const x = rng.f32([2, 3, 2, 3]);
+    const expected = f32((at) => x.data[indices.indexOf(at)] ?? 0, dims);
+    const attributes = { kernel_shape: [2, 2], strides: [2, 2] };
+    return expectNodeMatches('MaxUnpool', [x, i64(indices, x.dims), i64(dims)], attributes, {
+      expected: [expected],
+    });
+  },
+);
+
+test.each([
+  ['MaxPool', {}],
+  ['AveragePool', {}],
+  ['AveragePool', { count_include_pad: 1 }],
+  ['LpPool', {}],
+])('%s with %j takes a window that is larger than its input', async (op, extra) => {
+  const windows = [
+    { kernel_shape: [3, 2], strides: [3, 2] },
+    { kernel_shape: [3, 7], strides: [2, 3], ceil_mode: 1 },
+    { kernel_shape: [4, 6], strides: [2, 2], pads: [1, 0, 0, 0] },
+    { kernel_shape: [2, 2], strides: [2, 1], dilations: [2, 1], auto_pad: 'VALID' },
+    // No output is left.
+    { kernel_shape: [3, 2], strides: [1, 1] },
+  ];
+  for (const window of windows) {
+    const options = { reference: { python: 'onnxruntime' } };
+    await expectNodeMatches(op, [rng.f32([2, 5, 2, 5])], { ...window, ...extra }, options);
+    await expectMatchesChannelsLast(op, [rng.f32([2, 5, 2, 5])], { ...window, ...extra }, options);
+  }
+});
+
 test('pools take an empty batch', () =>
   expectNodeMatches('MaxPool', [rng.f32([0, 2, 4, 4])], { kernel_shape: [2, 2] }));
 
@@ -62,11 +97,6 @@ test('pools refuse what they cannot do', async () => {
   await expectNodeFails('LpPool', [x], { kernel_shape: [2], p: 0 }, BAD, /p cannot/);
   const one = [1, 1, 1];
   await expectNodeFails('MaxUnpool', [f32(1, one), i64(2, one)], { kernel_shape: [2] }, BAD, /index 2/);
-  await expectNodeFails(
-    'MaxUnpool',
-    [f32(1, one), i64(0, one), i64(one)],
-    { kernel_shape: [2] },
-    BAD,
-    /hold/,
-  );
+  const empty = i64([1, 1, 0]);
+  await expectNodeFails('MaxUnpool', [f32(1, one), i64(0, one), empty], { kernel_shape: [2] }, BAD, /hold/);
 });

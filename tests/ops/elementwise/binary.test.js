@@ -93,6 +93,45 @@ test.each(['float32', 'float64', 'float16'])('%s arithmetic and comparisons', as
   await expectNodeMatches('Mod', inputs, { fmod: 1 });
 });
 
+test('a remainder of zero has the sign of the divisor', async () => {
+  const inputs = [f32([0, -0, 6, -6, 1, 1]), f32([-3, 3, -3, 3, -Infinity, Infinity])];
+  const expected = [-0, 0, -0, 0, -Infinity, 1];
+  const [result] = await expectNodeMatches('Mod', inputs, {}, { opset: 28, expected: [f32(expected)] });
+  expect([...result.data]).toEqual(expected);
+});
+
+test.each(['int8', 'int16', 'int32', 'int64'])('BitShift of %s, by any amount', async (type) => {
+  const inputs = [rng.tensor(type, [9, 1]), tensor(type, [-1, 0, 1, 5, 7, 8, 15, 16, 31, 32, 63, 64, 100])];
+  for (const direction of ['LEFT', 'RIGHT'])
+    await expectNodeMatches('BitShift', inputs, { direction }, { opset: 28, reference: { python: 'onnx' } });
+});
+
+describe.each([
+  ['SwiGLU', { alpha: 1.7 }],
+  ['GeGLU', {}],
+  ['GeGLU', { approximate: 'tanh' }],
+])('%s with %j', (op, attributes) => {
+  test.each(['float32', 'float64'])('of %s', (type) => {
+    const operand = () => rng.tensor(type, [3, 700], { min: -4, max: 4 });
+    // The function that defines GeGLU holds its constants as float32.
+    return expectNodeMatches(op, [operand(), operand()], attributes, {
+      opset: 29,
+      reference: { python: 'onnx' },
+      rtol: 1e-4,
+      atol: 1e-5,
+    });
+  });
+  test('does not broadcast', () =>
+    expectNodeFails(
+      op,
+      [rng.f32([2, 3]), rng.f32([3])],
+      attributes,
+      ['INVALID_INPUT', 'INVALID_MODEL'],
+      /gate/,
+      { opset: 29 },
+    ));
+});
+
 test('logic', async () => {
   for (const op of ['And', 'Or', 'Xor', 'Equal']) {
     await expectNodeMatches(op, [rng.tensor('bool', [7, 1, 37]), rng.tensor('bool', [9, 37])]);

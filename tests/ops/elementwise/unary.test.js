@@ -159,3 +159,11 @@ test('wrong types and attributes are refused', async () => {
   await expectNodeFails('Not', [f32([1])], {}, 'INVALID_MODEL', /float32/);
   await expectNodeFails('Gelu', [f32([1])], { approximate: 'cubic' }, [...BAD, 'UNSUPPORTED'], /cubic/);
 });
+
+test.each([
+  ['Expm1', Math.expm1],
+  ['Log1p', Math.log1p],
+])('%s keeps small values, and takes special ones', (op, apply) => {
+  const x = f32([1e-8, -1e-20, 0.5, -0.9, 30, 100, -1, -2, 0, Infinity, -Infinity, NaN]);
+  return expectNodeMatches(op, [x], {}, { opset: 29, expected: [f32(x.data.map(apply))], atol: 0 });
+});

@@ -119,3 +119,34 @@ test('a scatter does not overwrite data that is also its updates', () =>
     },
     { x: f32([1, 2, 3, 4]), at: i64([3, 2, 1, 0]) },
   ));
+
+describe('a scatter that takes the mean', () => {
+  const rng = random(29);
+  const options = { opset: 29, reference: { python: 'onnx' } };
+  const mean = { reduction: 'mean' };
+
+  test.each(['float16', 'float32', 'float64', 'int8', 'uint8', 'int64'])('of %s', async (type) => {
+    const indices = (dims) => rng.tensor('int32', dims, { min: -4, max: 3 });
+    const data = rng.tensor(type, [5, 4, 3]);
+    await expectNodeMatches(
+      'ScatterElements',
+      [data, indices([5, 9, 2]), rng.tensor(type, [5, 9, 2])],
+      { ...mean, axis: 1 },
+      options,
+    );
+    await expectNodeMatches('ScatterND', [data, indices([30, 2]), rng.tensor(type, [30, 3])], mean, options);
+  });
+
+  test.each([
+    ['uint64', 2n ** 64n - 1n],
+    ['int64', -(2n ** 63n)],
+    ['float32', 3e38],
+  ])('of %s does not overflow', (type, value) =>
+    expectNodeMatches(
+      'ScatterElements',
+      [tensor(type, [value]), i64([0, 0]), tensor(type, [value, value])],
+      mean,
+      { opset: 29, expected: [tensor(type, [value])] },
+    ),
+  );
+});

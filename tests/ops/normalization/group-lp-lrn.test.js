@@ -92,3 +92,21 @@ test.each([
     message,
   ),
 );
+
+test.each([
+  { across_channels: 1 },
+  { normalize_variance: 0 },
+  { across_channels: 1, normalize_variance: 0 },
+  {},
+])('MeanVarianceNormalization at opset 7 with %j', (attributes) =>
+  expectNodeMatches('MeanVarianceNormalization', [random(7).f32([2, 3, 4, 5])], attributes, { opset: 7 }),
+);
+
+test.each(['float16', 'float32', 'float64'])('MeanVarianceNormalization of %s with an epsilon', (type) =>
+  expectNodeMatches(
+    'MeanVarianceNormalization',
+    [random(29).tensor(type, [3, 4, 5])],
+    { axes: [-1, 0], epsilon: 0.25 },
+    { opset: 29, reference: { python: 'onnx' } },
+  ),
+);

@@ -70,3 +70,18 @@ test('Softmax gives masked elements nothing, and is NaN where the specification 
   );
   await expectNodeMatches('Softmax', [columns(rows)], { axis: 0 }, { expected: [columns(results)], atol: 0 });
 });
+
+test.each([
+  [[1, 300], 1],
+  [[300, 3], 0],
+])('LogSoftmax of %j keeps a log-probability close to zero', (dims, axis) => {
+  const isLargest = (at) => Math.floor(at / (axis === 0 ? 3 : 1)) === 258;
+  const logSum = Math.log1p(299 * Math.exp(-25));
+  const expected = [f32((at) => (isLargest(at) ? 0 : -25) - logSum, dims)];
+  return expectNodeMatches(
+    'LogSoftmax',
+    [f32((at) => (isLargest(at) ? 27 : 2), dims)],
+    { axis },
+    { expected, atol: 0 },
+  );
+});

@@ -301,3 +301,38 @@ describe('Einsum', () => {
     expectNodeFails('Einsum', [f32(1, [2, 3]), f32(1, [4, 5])], { equation }, BAD, message),
   );
 });
+
+describe('Gemm at opset 29', () => {
+  const rng = random(29);
+  const options = { opset: 29, reference: { python: 'onnx' } };
+
+  test.each([
+    [[5], 0],
+    [[5], 1],
+    [[3, 5], 0],
+    [[2, 3, 5], 0],
+    [[2, 4, 5, 3], 1],
+  ])('takes an A of %j with transA %i', async (dims, transA) => {
+    for (const transB of [0, 1]) {
+      for (const weights of [[], [1, 2]]) {
+        const inputs = [rng.f32(dims), rng.f32(transB ? [7, 5] : [5, 7]), rng.f32([7])];
+        await expectNodeMatches(
+          'Gemm',
+          inputs,
+          { transA, transB, alpha: 0.5, beta: 2 },
+          { ...options, weights },
+        );
+      }
+    }
+  });
+
+  test('needs a matrix for B', () =>
+    expectNodeFails(
+      'Gemm',
+      [rng.f32([2, 3, 5]), rng.f32([2, 5, 7])],
+      {},
+      ['INVALID_INPUT', 'INVALID_MODEL'],
+      /./,
+      options,
+    ));
+});

@@ -152,3 +152,10 @@ test('wrong axes are refused', async () => {
   await expectNodeFails('Hardmax', [f32(1)], {}, BAD, /axis/);
   await expectNodeFails('GlobalMaxPool', [f32([1])], {}, BAD, /channels/);
 });
+
+test.each(['float16', 'float32', 'float64'])('LogCumSumExp of %s along each axis', async (type) => {
+  for (const axis of [0, 1, -1]) {
+    const x = rng.tensor(type, [5, 4, 9], { min: -200, max: 200, special: true });
+    await expectNodeMatches('LogCumSumExp', [x], { axis }, { opset: 29, reference: { python: 'onnx' } });
+  }
+});

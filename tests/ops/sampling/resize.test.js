@@ -28,7 +28,7 @@ describe.each(['nearest', 'linear', 'cubic'])('Resize, %s', (mode) => {
   });
 
   test('by scales', async () => {
-    for (const transform of TRANSFORMS.filter((name) => name !== 'align_corners')) {
+    for (const transform of TRANSFORMS) {
       const scales = f32([1, 1, rng.pick([0.5, 0.75, 2, 2.5]), rng.pick([0.6, 1.5, 3])]);
       await expectNodeMatches('Resize', [rng.f32([1, 2, 7, 8]), null, scales], {
         mode,
@@ -36,6 +36,24 @@ describe.each(['nearest', 'linear', 'cubic'])('Resize, %s', (mode) => {
       });
     }
   });
+
+  test('with aligned corners, spans the whole input though the scaled size is rounded down', async () => {
+    const attributes = { mode, coordinate_transformation_mode: 'align_corners' };
+    await expectNodeMatches('Resize', [rng.f32([1, 2, 3, 5]), null, f32([1, 1, 1.5, 1.5])], attributes);
+    await expectNodeMatches('Resize', [rng.f32([1, 2, 9, 7]), null, f32([1, 1, 0.6, 0.45])], attributes);
+    await expectNodeMatches('Resize', [rng.f32([1, 2, 7, 9]), null, null, i64([12, 4])], {
+      ...attributes,
+      axes: [2, 3],
+      keep_aspect_ratio_policy: 'not_larger',
+    });
+  });
+
+  test('crops by scales', () =>
+    expectNodeMatches(
+      'Resize',
+      [rng.f32([1, 2, 5, 7]), f32([0, 0, 0.1, 0.3, 1, 1, 0.9, 0.8]), f32([1, 1, 1.5, 0.7])],
+      { mode, coordinate_transformation_mode: 'tf_crop_and_resize' },
+    ));
 
   test('crops, and fills what lies outside', () =>
     expectNodeMatches(
@@ -59,6 +77,19 @@ test.each(['linear', 'cubic'])('Resize, %s, antialiases', async (mode) => {
     await expectMatchesChannelsLast('Resize', inputs, { mode, antialias: 1, exclude_outside: exclude });
   }
 });
+
+test.each(['round_prefer_floor', 'round_prefer_ceil'])(
+  'Resize settles positions that lie halfway by %s',
+  async (rounding) => {
+    for (const from of [6, 14, 20, 28, 44]) {
+      for (const to of [3, 7, 15, 19, 38, 77]) {
+        await expectNodeMatches('Resize', [f32((at) => at, [from]), null, null, i64([to])], {
+          nearest_mode: rounding,
+        });
+      }
+    }
+  },
+);
 
 test('Resize over one, three and all axes', async () => {
   await expectNodeMatches('Resize', [rng.f32([1, 9, 5]), null, f32([1, 1, 30])], { mode: 'linear' });

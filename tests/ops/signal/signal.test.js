@@ -117,3 +117,7 @@ test.each([
 ])('%s refuses bad input', (op, inputs, message) =>
   expectNodeFails(op, inputs, {}, 'INVALID_INPUT', message),
 );
+
+test.each([{}, { alpha: 0.6, beta: 0.3, periodic: 0 }])('HammingWindow at opset 29 with %j', (attributes) =>
+  expectNodeMatches('HammingWindow', [i64(19)], attributes, { opset: 29, reference: { python: 'onnx' } }),
+);
