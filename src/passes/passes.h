@@ -30,6 +30,7 @@ Pass widenHalves;
 // recognize/
 Pass recognizeActivations;
 Pass recognizeNorms;
+Pass recognizeSoftmax;
 
 // fuse/
 Pass fuseAttention;

@@ -52,6 +52,7 @@ constexpr ListedPass kPasses[] = {
     // Functions that an exporter has spelled out in pieces.
     {recognizeActivations, Rounds},
     {recognizeNorms, Rounds},
+    {recognizeSoftmax, Rounds},
 
     // These look for plain MatMuls and Convs, so they come before the lowering.
     {fuseAttention, Rounds},
