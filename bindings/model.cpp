@@ -2,13 +2,13 @@
 #include "bind.h"
 #include "ops/creation/random_source.h"
 #include "ops/framework/registry.h"
+#include "runtime/load/inspection.h"
 #include "runtime/load/loader.h"
 
 namespace plateau::bindings {
 namespace {
 
-template <typename LoaderOrSession>
-auto describeSignature(const LoaderOrSession& model) {
+auto describeSession(const Session& model) {
   struct Signature {
     const std::vector<ValueInfo>& inputs;
     const std::vector<ValueInfo>& outputs;
@@ -26,6 +26,8 @@ void describeOperators(wire::Give<wire::Text> give) {
 }
 
 void seedRandom(uint64_t entropy) { seedRandomSources(entropy); }
+
+Inspection inspectFile() { return inspect(host::files()); }
 
 Loader* createLoader() { return new Loader(wasmHeap(), host::files()); }
 
@@ -72,14 +74,14 @@ EMSCRIPTEN_BINDINGS(model) {
   bind<calls::SeedRandom, seedRandom>();
   bind<calls::CreateLoader, createLoader>();
   bind<calls::DestroyLoader, destroyLoader>();
-  bind<calls::DescribeFile, describeSignature<Loader>>();
+  bind<calls::InspectFile, inspectFile>();
   bind<calls::DescribeLocations, describeLocations>();
   bind<calls::DescribeMissing, describeMissing>();
   bind<calls::DescribeCheckpoint, describeCheckpoint>();
   bind<calls::ReadCheckpointWeight, readCheckpointWeight>();
   bind<calls::Compile, compile>();
   bind<calls::DestroySession, destroySession>();
-  bind<calls::DescribeSession, describeSignature<Session>>();
+  bind<calls::DescribeSession, describeSession>();
   bind<calls::SessionBytes, sessionBytes>();
   bind<calls::DescribeStrings, describeStrings>();
   bind<calls::DescribeWeights, describeWeights>();

@@ -50,6 +50,15 @@ export const RECORDS = {
   DeclaredValue: { name: 'text', type: 'text', hasRank: 'flag', dims: 'shape', dimNames: 'text[]' },
   TextPair: { first: 'text', second: 'text' },
   Signature: { inputs: 'DeclaredValue[]', outputs: 'DeclaredValue[]', metadata: 'TextPair[]' },
+  Problem: { code: 'ErrorCode', message: 'text', op: 'text', nodes: 'text[]' },
+  Inspection: {
+    inputs: 'DeclaredValue[]',
+    outputs: 'DeclaredValue[]',
+    metadata: 'TextPair[]',
+    externalLocations: 'text[]',
+    missingOperators: 'text[]',
+    problems: 'Problem[]',
+  },
   NamedWeight: { name: 'text', tensor: 'tensor' },
   CompileOptions: {
     optimize: 'flag',
@@ -94,9 +103,9 @@ export const CALLS = {
   // bindings/model.cpp
   describeOperators: { givesEach: 'text' },
   seedRandom: { args: { entropy: 'uint64_t' } },
+  inspectFile: { gives: 'Inspection' },
   createLoader: {},
   destroyLoader: { args: { loader: 'Loader*' } },
-  describeFile: { args: { loader: 'Loader' }, gives: 'Signature' },
   describeLocations: { args: { loader: 'Loader' }, gives: 'text[]' },
   describeMissing: { args: { loader: 'Loader' }, gives: 'text[]' },
   describeCheckpoint: { args: { loader: 'Loader' }, gives: 'NamedWeight[]' },

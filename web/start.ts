@@ -8,8 +8,8 @@ import { Context } from './lifetime/context.js';
 import { type Job, Queue } from './lifetime/queue.js';
 import { RuntimeHandle } from './runtime.js';
 import { Compiled } from './session/compiled.js';
-import { compile, withLoader } from './session/loader.js';
-import { readDeclared } from './session/signature.js';
+import { inspect } from './session/inspect.js';
+import { compile } from './session/loader.js';
 import type {
   LoadOptions,
   MemoryEstimate,
@@ -79,20 +79,13 @@ export async function estimateMemory(
   return inScratch(files, options, (context) => estimate(context, files, options));
 }
 
-/** Reads what a model declares, even one that Plateau cannot run. Its external data is not read. */
+/** Reads what any model declares, and why it would not load. Its external data is not read. */
 export async function inspectModel(
   model: ModelSource,
   options: Pick<LoadOptions, 'signal' | 'onProgress'> & Pick<RuntimeOptions, 'kernels' | 'wasm'> = {},
 ): Promise<ModelInfo> {
   const files = new ModelFiles(model, options);
-  return inScratch(files, options, function* ({ engine }) {
-    yield* files.readMain();
-    return withLoader(engine, files, (loader) => ({
-      ...readDeclared(engine.calls.describeFile(loader)),
-      missingOperators: engine.calls.describeMissing(loader),
-      externalData: engine.calls.describeLocations(loader),
-    }));
-  });
+  return inScratch(files, options, (context) => inspect(context, files, options));
 }
 
 function* estimate(context: Context, files: ModelFiles, options: LoadOptions): Job<MemoryEstimate> {

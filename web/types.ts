@@ -1,4 +1,5 @@
 // The public types. Their comments are written for the package's users.
+import type { ErrorCode } from './errors.js';
 import type { DataType, TensorData, TensorLike } from './tensor-types.js';
 import type { Tensor } from './tensor.js';
 
@@ -58,6 +59,15 @@ export interface MemoryEstimate {
   unbounded: string[];
 }
 
+/** One reason that a model would not load. */
+export interface ModelProblem {
+  /** The code of the error that a load would give for it. */
+  code: ErrorCode;
+  message: string;
+  /** The nodes that have this problem. Empty if it is the model's as a whole. */
+  nodes: string[];
+}
+
 /** What a model's file declares. */
 export interface ModelInfo {
   /** `type` may be one that a session refuses: 'int4', or 'unknown' for what is not a plain tensor. */
@@ -66,6 +76,8 @@ export interface ModelInfo {
   metadata: Record<string, string>;
   /** The operators that the model uses and Plateau lacks. */
   missingOperators: string[];
+  /** Every reason that it would not load, missing operators included. Empty for a model that loads. */
+  problems: ModelProblem[];
   /** The locations of the files that hold its external data. */
   externalData: string[];
 }

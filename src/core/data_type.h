@@ -39,6 +39,8 @@ enum class DataType : uint8_t {
   Sequence = 0x40,
 };
 
+inline constexpr DataType kLastOnnxType = DataType::Float6E3M2;
+
 constexpr DataType sequenceOf(DataType element) {
   return static_cast<DataType>(static_cast<int>(element) | static_cast<int>(DataType::Sequence));
 }

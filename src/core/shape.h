@@ -43,8 +43,8 @@ class Shape {
   // result[i] = (*this)[order[i]].
   Shape permuted(const Shape& order) const;
 
-  // The number of elements. Fails on a negative dimension and past limits::kElements, where a zero
-  // counts as one: so any product of a valid shape's dimensions fits an int.
+  // The number of elements. Fails on a negative dimension, and if the dimensions other than zeros multiply
+  // to more than limits::kElements. So any product of a valid shape's dimensions fits an int.
   int64_t count() const { return count(0, rank_); }
   int64_t count(int first, int last) const;
 
@@ -59,12 +59,12 @@ using Strides = Shape;
 Strides contiguousStrides(const Shape& shape);
 // Dense strides with the axes laid out in `order`, outermost first.
 Strides stridesInOrder(const Shape& shape, const Shape& order);
-// 0, 2, 3, ... 1.
+// The order of an NCHW shape's axes when it is stored as NHWC: 0, 2, 3, ... 1.
 Shape channelsLastOrder(int rank);
 
 // Turns an axis in [-rank, rank) into one in [0, rank), or fails.
 int normalizeAxis(int64_t axis, int rank);
-// Numpy's rule, or fails.
+// The shape that both broadcast to, by NumPy's rule. Fails if there is none.
 Shape broadcastShapes(const Shape& a, const Shape& b);
 
 constexpr int64_t ceilDiv(int64_t value, int64_t step) { return (value + step - 1) / step; }

@@ -27,7 +27,8 @@ struct Tensor {
     return reinterpret_cast<T*>(data);
   }
 
-  // Whether `other` addresses the same elements. Axes of size 1 and empty tensors match anything.
+  // Whether the strides `other` would reach the same elements as its own. The stride of an axis of size 1
+  // does not matter, nor does any stride of an empty tensor.
   bool hasStrides(const Strides& other) const;
   bool isContiguous() const;
   // The axes from outermost to innermost in memory; ONNX's order wherever strides do not decide.
@@ -35,8 +36,8 @@ struct Tensor {
   // Strides with which to read this tensor as the shape it broadcasts to, or fails.
   Strides broadcastStrides(const Shape& target) const;
 
-  // The element `offset` elements after `data`, of any number type, bool or string: for scalars,
-  // parameters and rare types. Reals outside int64 saturate, and NaN is 0.
+  // The element `offset` elements after `data`, whatever its type. These are slow: use them for scalars,
+  // parameters and rare types. As an integer, a real outside int64 saturates, and NaN is 0.
   int64_t integerAt(int64_t offset) const;
   double realAt(int64_t offset) const;
 };

@@ -43,6 +43,7 @@ Attribute& Attribute::operator=(Attribute other) noexcept {
   strings.swap(other.strings);
   tensor = other.tensor;
   graph = other.graph;
+  isUnread = other.isUnread;
   return *this;
 }
 
@@ -59,7 +60,9 @@ Attributes& Attributes::operator=(Attributes other) noexcept {
 
 const Attribute* Attributes::find(std::string_view name) const {
   for (const Attribute& attribute : list_) {
-    if (attribute.name == name) return &attribute;
+    if (attribute.name != name) continue;
+    attribute.isUnread = false;
+    return &attribute;
   }
   return nullptr;
 }

@@ -32,17 +32,18 @@ struct Attribute {
   Attribute& operator=(Attribute other) noexcept;
   ~Attribute();
 
-  bool operator==(const Attribute& other) const = default;
-
   std::string name;
   std::vector<int64_t> ints;
   std::vector<float> floats;
   std::vector<std::string> strings;
   Value* tensor = nullptr;  // A known constant.
   Graph* graph = nullptr;
+  // It comes from a file, and no getter has been asked for it yet. See requireAttributesRead.
+  mutable bool isUnread = false;
 };
 
-// A getter without a fallback fails if the attribute is missing; any fails if it is of another kind.
+// A getter without a fallback fails if the attribute is missing. Every getter fails if the attribute is
+// of another kind. Asking for one by name, with `find` and `has` too, counts as reading it.
 class Attributes {
  public:
   Attributes();
@@ -74,7 +75,6 @@ class Attributes {
   // Adds the attribute, or replaces the one of its name.
   void set(Attribute attribute);
 
-  bool operator==(const Attributes& other) const = default;
   auto begin() const { return list_.begin(); }
   auto end() const { return list_.end(); }
 

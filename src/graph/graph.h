@@ -23,9 +23,9 @@ struct WeightSource {
   bool isRaw = true;
 };
 
-// A value that is the same in every run. Its shape is always known. Its elements are either *known*
-// (small, and in `bytes`), or come when the weights are loaded: from `source`, or from the value's
-// producer, which is then a recorded derivation.
+// A value that is the same in every run. Its shape is always available. A small constant is *known*: its
+// elements are in `bytes` while the model is compiled. A large one gets its elements when the weights are
+// loaded, either from the file (`source`) or by running the node that produces it (a *derivation*).
 struct Constant {
   Tensor tensor;  // Contiguous. `data` is set only if known.
   std::vector<std::byte> bytes;

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "graph/node_order.h"
+#include "onnx/model_reader.h"
 #include "onnx/value_info.h"
 
 namespace plateau::onnx {
@@ -38,8 +39,10 @@ enum : uint8_t {
   kTypeProto = 14,
   kType = 20,
   kReference = 21,
+  kSparseTensor = 22,
 };
 }
+constexpr int kTensorName = 8;
 namespace function_field {
 enum : uint8_t {
   kName = 1,
@@ -83,6 +86,12 @@ int64_t readTypeProto(FileWindow& window, FileRange message, bool inSequence = f
     }
   }
   unsupported("a type attribute must be a tensor or a sequence of tensors");
+}
+
+std::pair<int, int> supportedOpsets(std::string_view op) {
+  if (!op.contains('.')) return {limits::kOldestOpset, limits::kNewestOpset};
+  if (op.starts_with("ai.onnx.ml.")) return {1, limits::kNewestMlOpset};
+  return {0, INT32_MAX};
 }
 
 void checkNodeCount(int64_t count) {
@@ -209,6 +218,11 @@ struct GraphReader::NodeProto {
   std::vector<FileRange> attributes;
 };
 
+bool isSupportedOpset(const Node& node) {
+  const auto [oldest, newest] = supportedOpsets(node.op);
+  return node.opset >= oldest && node.opset <= newest;
+}
+
 void readOpsetImport(FileWindow& window, FileRange message, Opsets& opsets) {
   enum : uint8_t { kDomain = 1, kVersion = 2 };
   for (Fields field(window, message); field.next();) {
@@ -239,11 +253,11 @@ Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
   scope.nestIn(outer);
   const bool isMain = scope.depth == 0;
   for (Fields field(window_, message); field.next();) {
-    if (field.number() == graph_field::kSparseInitializer)
-      unsupported("sparse initializers are not supported");
-    if (field.number() != graph_field::kInitializer) continue;
+    const bool isSparse = field.number() == graph_field::kSparseInitializer;
+    if (!isSparse && field.number() != graph_field::kInitializer) continue;
     // A name that is given twice means the later tensor, as in other runtimes.
-    Value* weight = model_.weights.emplace_back(tensors_.read(field.range()));
+    Value* weight =
+        model_.weights.emplace_back(isSparse ? readSparseTensor(field.range()) : readTensor(field.range()));
     scope.values[weight->name] = weight;
   }
   for (Fields field(window_, message); field.next();) {
@@ -251,7 +265,7 @@ Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
     // Old files list their weights as inputs too.
     const auto listed = scope.values.find(textField(window_, field.range(), 1));
     if (listed != scope.values.end() && listed->second->constant != nullptr) continue;
-    const ValueInfo& info = graph->inputInfo.emplace_back(readValueInfo(window_, field.range(), isMain));
+    const ValueInfo& info = graph->inputInfo.emplace_back(readDeclaration(field.range()));
     Value* input = graph->inputs.emplace_back(scope.define(model_.addValue(info.name)));
     if (isMain) input->type = info.type;
     input->rank = isMain && !info.dims.empty() ? info.dims.rank() : -1;
@@ -259,7 +273,7 @@ Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
   readNodes(message, graph_field::kNode, scope);
   for (Fields field(window_, message); field.next();) {
     if (field.number() != graph_field::kOutput) continue;
-    const ValueInfo& info = graph->outputInfo.emplace_back(readValueInfo(window_, field.range(), false));
+    const ValueInfo& info = graph->outputInfo.emplace_back(readDeclaration(field.range()));
     require(graph->outputs.emplace_back(scope.find(info.name)) != nullptr, "a graph output has no value");
   }
   sortNodes(*graph);
@@ -321,14 +335,16 @@ void GraphReader::addNode(const NodeProto& proto, const Scope& scope) {
   node->graph = scope.graph;
   const auto opset = scope.opsets->find(proto.domain);
   node->opset = opset != scope.opsets->end() ? opset->second : 1;
-  if (proto.domain.empty()) {
-    require(opset != scope.opsets->end(), "the model does not say which opset it uses");
-    if (node->opset < limits::kOldestOpset || node->opset > limits::kNewestOpset) {
-      unsupported(
-          "the model uses opset {}, but opsets {} to {} are supported: export or convert it to one of those",
-          node->opset, limits::kOldestOpset, limits::kNewestOpset);
-    }
-  }
+  attempt(problems_, [&] {
+    require(!proto.domain.empty() || opset != scope.opsets->end(),
+            "the model does not say which opset it uses");
+    if (isSupportedOpset(*node)) return;
+    const auto [oldest, newest] = supportedOpsets(node->op);
+    unsupported(
+        "the model uses opset {}{}{}, but opsets {} to {} are supported: export or convert it to one of "
+        "those",
+        node->opset, proto.domain.empty() ? "" : " of ", proto.domain, oldest, newest);
+  });
   // No operator has a tenth as many, and lookups are linear.
   constexpr size_t kMostAttributes = 256;
   if (proto.attributes.size() > kMostAttributes)
@@ -336,12 +352,17 @@ void GraphReader::addNode(const NodeProto& proto, const Scope& scope) {
   for (const FileRange message : proto.attributes) {
     std::optional<Attribute> attribute = readAttribute(message, scope);
     if (!attribute) continue;
-    if (attribute->tensor != nullptr && attribute->tensor->known() == nullptr) {
+    if (attribute->tensor != nullptr && attribute->tensor->constant->source) {
       Constant& constant = *attribute->tensor->constant;
-      if (constant.source->range.file != 0)
-        unsupported("node '{}' has an attribute in external data", node->name);
-      readWeight(window_.files(), *constant.source, constant.tensor.type, allocateElements(constant));
+      const bool isRead = attempt(problems_, [&] {
+        if (constant.source->range.file != 0)
+          unsupported("node '{}' has an attribute in external data", node->name);
+        readWeight(window_.files(), *constant.source, constant.tensor.type, allocateElements(constant));
+      });
+      if (!isRead) attribute->tensor = unreadableTensor({});
     }
+    // ONNX leaves names that start with two underscores to tools, for their own notes.
+    attribute->isUnread = !attribute->name.starts_with("__");
     node->attributes.set(std::move(*attribute));
   }
   for (Value* output : node->outputs) output->producer = node;
@@ -351,18 +372,51 @@ void GraphReader::addNode(const NodeProto& proto, const Scope& scope) {
 void GraphReader::addConstant(const NodeProto& proto, const Scope& scope) {
   std::optional<Attribute> attribute;
   for (const FileRange message : proto.attributes) {
-    if (!attribute) attribute = readAttribute(message, scope);
+    std::optional<Attribute> next = readAttribute(message, scope);
+    if (!next || next->name.starts_with("__")) continue;
+    attempt(problems_, [&] {
+      const bool isValue = next->name.starts_with("value") || next->name == "sparse_value";
+      if (!isValue) unsupported("the attribute '{}' of a Constant is not supported", next->name);
+      require(!attribute, "the Constant '{}' must have one value and one output", proto.name);
+      attribute = std::move(next);
+    });
   }
   require(attribute && proto.outputs.size() == 1, "the Constant '{}' must have one value and one output",
           proto.name);
-  if (attribute->name == "sparse_value")
-    unsupported("the Constant '{}' is sparse, which is not supported", proto.name);
   Value* held = attribute->tensor != nullptr ? attribute->tensor : listConstant(*attribute);
   Value* output = model_.weights.emplace_back(proto.outputs[0]);
   output->name.insert(0, scope.prefix);
   output->type = held->type;
   output->rank = held->rank;
   output->constant = std::move(held->constant);
+}
+
+Value* GraphReader::readTensor(FileRange message) {
+  Value* value = nullptr;
+  if (attempt(problems_, [&] { value = tensors_.read(message); })) return value;
+  return unreadableTensor(textField(window_, message, kTensorName));
+}
+
+Value* GraphReader::readSparseTensor(FileRange message) {
+  attempt(problems_, [] { unsupported("sparse tensors are not supported"); });
+  constexpr int kValues = 1;
+  std::string name;
+  for (Fields field(window_, message); field.next();) {
+    if (field.number() == kValues) name = textField(window_, field.range(), kTensorName);
+  }
+  return unreadableTensor(std::move(name));
+}
+
+Value* GraphReader::unreadableTensor(std::string name) {
+  Value* value = model_.addConstant(DataType::Undefined, {});
+  value->name = std::move(name);
+  return value;
+}
+
+ValueInfo GraphReader::readDeclaration(FileRange message) {
+  ValueInfo info;
+  if (attempt(problems_, [&] { readValueInfo(window_, message, info); })) return info;
+  return {.name = textField(window_, message, 1), .type = info.type};
 }
 
 Value* GraphReader::listConstant(const Attribute& attribute) {
@@ -457,13 +511,17 @@ std::optional<Attribute> GraphReader::readAttribute(FileRange message, const Sco
         attribute.strings.push_back(field.text());
         break;
       case attribute_field::kTensor:
-        attribute.tensor = tensors_.read(field.range());
+        attribute.tensor = readTensor(field.range());
+        break;
+      case attribute_field::kSparseTensor:
+        attribute.tensor = readSparseTensor(field.range());
         break;
       case attribute_field::kGraph:
         attribute.graph = readGraph(field.range(), owner);
         break;
       case attribute_field::kTypeProto:
-        attribute.ints.push_back(readTypeProto(window_, field.range()));
+        if (!attempt(problems_, [&] { attribute.ints.push_back(readTypeProto(window_, field.range())); }))
+          attribute.tensor = unreadableTensor({});
         break;
       case attribute_field::kType:
         type = field.integer();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/model.h"
+#include "graph/problems.h"
 #include "onnx/protobuf.h"
 #include "onnx/tensor_reader.h"
 
@@ -18,7 +19,9 @@ void readOpsetImport(FileWindow& window, FileRange message, Opsets& opsets);
 // reading the function's nodes again, and a Constant node becomes a weight.
 class GraphReader {
  public:
-  GraphReader(FileWindow& window, Model& model) : window_(window), model_(model), tensors_(window, model) {}
+  // See readModel for `problems`.
+  GraphReader(FileWindow& window, Model& model, ProblemList* problems)
+      : window_(window), model_(model), problems_(problems), tensors_(window, model) {}
 
   void addFunction(FileRange message);
   Graph* readMain(FileRange message, const Opsets& opsets);
@@ -34,10 +37,15 @@ class GraphReader {
   void addConstant(const NodeProto& proto, const Scope& scope);
   void expandCall(const NodeProto& call, FileRange function, const Scope& caller);
   std::optional<Attribute> readAttribute(FileRange message, const Scope& scope);
+  Value* readTensor(FileRange message);
+  Value* readSparseTensor(FileRange message);
+  ValueInfo readDeclaration(FileRange message);
+  Value* unreadableTensor(std::string name);
   Value* listConstant(const Attribute& attribute);
 
   FileWindow& window_;
   Model& model_;
+  ProblemList* problems_;
   TensorReader tensors_;
   // By operator and overload.
   std::unordered_map<std::string, FileRange> functions_;

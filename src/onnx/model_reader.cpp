@@ -5,14 +5,16 @@
 
 namespace plateau::onnx {
 
-std::unique_ptr<Model> readModel(const Files& files) {
-  enum : uint8_t { kGraph = 7, kOpsetImport = 8, kMetadata = 14, kFunction = 25 };
+std::unique_ptr<Model> readModel(const Files& files, ProblemList* problems) {
+  enum : uint8_t { kIrVersion = 1, kGraph = 7, kOpsetImport = 8, kMetadata = 14, kFunction = 25 };
   auto model = std::make_unique<Model>();
   FileWindow window(files);
-  GraphReader graphs(window, *model);
+  GraphReader graphs(window, *model, problems);
   Opsets opsets;
   std::optional<FileRange> graph;
   for (Fields field(window, window.whole()); field.next();) {
+    // Files from before IR version 3 name no opset, and mean the first.
+    if (field.number() == kIrVersion && field.integer() > 0 && field.integer() < 3) opsets.try_emplace("", 1);
     if (field.number() == kGraph) graph = field.range();
     if (field.number() == kOpsetImport) readOpsetImport(window, field.range(), opsets);
     if (field.number() == kFunction) graphs.addFunction(field.range());

@@ -17,13 +17,12 @@ void readDimension(FileWindow& window, FileRange message, ValueInfo& info) {
   }
 }
 
-void readTensorType(FileWindow& window, FileRange message, bool needsType, ValueInfo& info) {
+void readTensorType(FileWindow& window, FileRange message, ValueInfo& info) {
   enum : uint8_t { kElementType = 1, kShape = 2, kShapeDim = 1 };
   for (Fields field(window, message); field.next();) {
     if (field.number() == kElementType) {
       const int64_t code = field.integer();
-      const bool isPlain = code > 0 && code <= static_cast<int>(DataType::UInt64);
-      if (needsType || isPlain) info.type = typeFromOnnx(code);
+      if (code > 0 && code <= static_cast<int>(kLastOnnxType)) info.type = static_cast<DataType>(code);
     }
     if (field.number() != kShape) continue;
     info.hasRank = true;
@@ -35,17 +34,15 @@ void readTensorType(FileWindow& window, FileRange message, bool needsType, Value
 
 }  // namespace
 
-ValueInfo readValueInfo(FileWindow& window, FileRange message, bool needsType) {
+void readValueInfo(FileWindow& window, FileRange message, ValueInfo& info) {
   enum : uint8_t { kName = 1, kType = 2, kTypeTensor = 1 };
-  ValueInfo info;
   for (Fields field(window, message); field.next();) {
     if (field.number() == kName) info.name = field.text();
     if (field.number() != kType) continue;
     for (Fields type(window, field.range()); type.next();) {
-      if (type.number() == kTypeTensor) readTensorType(window, type.range(), needsType, info);
+      if (type.number() == kTypeTensor) readTensorType(window, type.range(), info);
     }
   }
-  return info;
 }
 
 }  // namespace plateau::onnx

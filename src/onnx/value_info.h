@@ -5,8 +5,8 @@
 
 namespace plateau::onnx {
 
-// The type is Undefined for anything but a tensor. An element type that the runtime lacks fails only if
-// `needsType`: other declarations are hints.
-ValueInfo readValueInfo(FileWindow& window, FileRange message, bool needsType);
+// The type is the one declared, even if the runtime lacks it. It stays Undefined for anything but a tensor,
+// and for an element type that is newer than Plateau.
+void readValueInfo(FileWindow& window, FileRange message, ValueInfo& info);
 
 }  // namespace plateau::onnx

@@ -134,6 +134,7 @@ describe('what Plateau cannot run', () => {
       inputs: [{ name: 'x', type: 'float32', dims: ['n'] }],
       outputs: [{ name: 'y', type: 'float32', dims: null }],
       metadata: {},
+      problems: expect.any(Array),
       missingOperators: ['Zap', 'acme.Frob'],
       externalData: [],
     });

@@ -1,5 +1,5 @@
 import { estimateMemory, inspectModel } from '../start.js';
-import type { InputShapes, MemoryEstimate } from '../types.js';
+import type { InputShapes, MemoryEstimate, ModelInfo } from '../types.js';
 import type { Command } from './arguments.js';
 import { readInputs } from './inputs.js';
 import { grouped, type Report, showBytes, showType, table } from './report.js';
@@ -31,6 +31,14 @@ function memoryLines({ heapBytes, weightBytes, runBytes, exact, unbounded }: Mem
   ];
 }
 
+function problemLines({ missingOperators, problems }: ModelInfo): string[] {
+  const reasons = problems.map(({ message, nodes }) => {
+    if (nodes.length === 0) return message;
+    return `${message} At '${nodes[0]}'${nodes.length > 1 ? ` and ${nodes.length - 1} more` : ''}.`;
+  });
+  return [...list('Unsupported operators', missingOperators), ...list('Why it does not load', reasons)];
+}
+
 export async function inspect(command: Command): Promise<Report> {
   const info = await inspectModel(command.model);
   const shapes = { ...readShapes(command, info), ...readInputs(command, info) };
@@ -43,7 +51,7 @@ export async function inspect(command: Command): Promise<Report> {
       .filter(({ dims }) => dims?.every(Number.isInteger))
       .map(({ name, dims }) => [name, Object.hasOwn(shapes, name) ? shapes[name] : dims]),
   ) as InputShapes;
-  const isSupported = info.missingOperators.length === 0;
+  const isSupported = info.problems.length === 0;
   const memory = isSupported ? await estimateMemory(command.model, { ...command.runtime, maxShapes }) : null;
 
   const metadata = Object.entries(info.metadata).map(([key, value]) => [
@@ -61,7 +69,7 @@ export async function inspect(command: Command): Promise<Report> {
     ...section('Metadata', metadata),
     ...list('External data', info.externalData),
     ...section('Dimensions (set one with --shape name=length)', dimensions),
-    ...(memory ? memoryLines(memory) : list('Unsupported operators', info.missingOperators)),
+    ...(memory ? memoryLines(memory) : problemLines(info)),
   ];
   return { json: () => ({ ...info, memory }), lines, exitCode: isSupported ? 0 : 1 };
 }

@@ -16,6 +16,8 @@ class Attention : public AttentionOperator {
         scale_(setup.attributes().real("scale", 0)),
         padsAnyMask_(setup.opset() >= 24) {
     setup.arity(3, 7, 1, 4);
+    // The softmax is always computed in float32.
+    setup.ignoreAttributes({"softmax_precision"});
     require(setup.hasInput(PastKey) == setup.hasInput(PastValue), "past_key and past_value go together");
     setup.requireTypes({Query, Value}, kFloatTypes);
     setup.requireTypes({Lengths}, {DataType::Int64});

@@ -20,6 +20,9 @@ class GroupQueryAttention : public AttentionOperator {
         isSmooth_(setup.attributes().integer("smooth_softmax", 0) == 1) {
     const Attributes& attributes = setup.attributes();
     setup.arity(1, 16, 1, 4);
+    // They describe quantised caches and norms, whose inputs are refused below.
+    setup.ignoreAttributes({"k_quant_type", "v_quant_type", "kv_cache_bit_width", "qk_norm_epsilon",
+                            "q_norm_epsilon", "k_norm_epsilon"});
     for (int input = Sinks + 1; input < setup.inputCount(); ++input) {
       if (setup.hasInput(input))
         unsupported("quantised caches and norms of the queries and keys are not supported");

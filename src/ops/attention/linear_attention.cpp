@@ -16,6 +16,8 @@ class LinearAttention : public Operator {
   explicit LinearAttention(Setup& setup)
       : queryHeads_(countAttribute(setup, "q_num_heads", 0, 1)), scale_(setup.attributes().real("scale", 0)) {
     setup.arity(3, 6, 1, 2);
+    // It suggests how to divide the work.
+    setup.ignoreAttributes({"chunk_size"});
     attention_.heads = countAttribute(setup, "kv_num_heads", 0, 1);
     require(queryHeads_ % attention_.heads == 0, "q_num_heads must be a multiple of kv_num_heads");
     attention_.group = queryHeads_ / attention_.heads;

@@ -195,7 +195,8 @@ class ProjectedAttention : public PaddedAttention {
     const Shape key = heads(call, 1).shape;
     const Shape value = heads(call, 2).shape;
     usesCache_ = call.hasInput(Past) || call.wants(1);
-    require(!usesCache_ || key == value, "with a past or a present, keys and values must be equally deep");
+    if (usesCache_ && key != value)
+      unsupported("with a past or a present, keys and values must be equally deep");
     Shape both = key;
     both.insert(0, 2);
     prepareHeads(call, heads(call, 0).shape, key, value, cache_.pastLength(call, both));
@@ -240,6 +241,10 @@ class UnprojectedAttention : public LoweredOperator {
  public:
   explicit UnprojectedAttention(Setup& setup) : LoweredOperator(setup) {
     setup.arity(2, 7, 1, 2);
+    setup.deferAttributes({"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer",
+                           "qkv_hidden_sizes", "scale", "unidirectional"});
+    // It applies only with do_rotary, which is refused.
+    setup.ignoreAttributes({"rotary_embedding_dim"});
     setup.requireTypes({0}, kFloatTypes);
     setup.requireSameType({0, 1, 2});
   }

@@ -15,6 +15,8 @@ class RotaryEmbedding : public Operator {
         heads_(countAttribute(setup, "num_heads", 0, 0)),
         rotatedDepth_(countAttribute(setup, "rotary_embedding_dim", 0, 0)) {
     setup.arity(isStandard ? 3 : 4, 4);
+    // onnxruntime takes both, but its CPU kernel computes the same with or without them.
+    if (!isStandard) setup.ignoreAttributes({"is_packed_batching", "scale"});
     setup.requireTypes({0}, kFloatTypes);
     setup.requireTypes({positionIds_}, {DataType::Int64});
     setup.computeIn({0, cosines_, cosines_ + 1}, {DataType::Float32});

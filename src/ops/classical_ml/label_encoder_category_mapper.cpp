@@ -103,6 +103,8 @@ class Mapper : public Operator {
  private:
   int64_t readDefault(Setup& setup) const {
     const Attributes& attributes = setup.attributes();
+    // Exporters write several defaults, and only the one of the output's type applies.
+    setup.ignoreAttributes({"default_float", "default_int64", "default_string"});
     const Column given = Column::read(setup, {"default_tensor"});
     if (!given.words.empty()) {
       require(given.type == values_.type, "its default is {} where {} is needed", given.type, values_.type);

@@ -14,6 +14,8 @@ class Linear : public Predictor {
         intercepts_(realList(setup.attributes(), "intercepts")) {
     const Attributes& attributes = setup.attributes();
     readTransform(attributes);
+    // It records how the model was trained. post_transform says how to use the scores.
+    if (classifies) setup.ignoreAttributes({"multi_class"});
     if (!classifies) scores_ = attributes.integer("targets", 1);
     isBinary_ = labels_.size() == 2 && intercepts_.size() == 1;
     weights_ = AttributeRows(attributes, "coefficients", isBinary_ ? 1 : scores_);

@@ -40,10 +40,11 @@ std::vector<double> realList(const Attributes& attributes, std::string_view name
 std::vector<int64_t> labelList(Setup& setup, std::string_view integers, std::string_view strings,
                                DataType& type) {
   const std::span<const int64_t> numbers = setup.attributes().integers(integers);
+  const std::span<const std::string> texts = setup.attributes().texts(strings);
   std::vector<int64_t> labels(numbers.begin(), numbers.end());
   type = labels.empty() ? DataType::String : DataType::Int64;
   if (labels.empty()) {
-    for (const std::string& text : setup.attributes().texts(strings)) labels.push_back(setup.intern(text));
+    for (const std::string& text : texts) labels.push_back(setup.intern(text));
   }
   require(!labels.empty(), "it needs the attribute '{}' or '{}'", integers, strings);
   return labels;

@@ -25,6 +25,8 @@ class Machine : public Predictor {
             setup.attributes().choice("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}))),
         rho_(realList(setup.attributes(), "rho")) {
     readTransform(setup.attributes());
+    // A machine without support vectors has no use for this list.
+    setup.ignoreAttributes({"support_vectors"});
     require(!rho_.empty(), "the attribute 'rho' is missing");
     const std::span<const float> parameters = setup.attributes().reals("kernel_params");
     require(parameters.empty() || parameters.size() == 3,
@@ -141,6 +143,8 @@ class SvmClassifier : public Machine {
   explicit SvmClassifier(Setup& setup) : Machine(setup, "classlabels_ints"), starts_{0} {
     const Attributes& attributes = setup.attributes();
     const int64_t classes = scores_;
+    // They are read below, where there are contests between pairs whose margins they could convert.
+    setup.ignoreAttributes({"prob_a", "prob_b"});
     for (const int64_t count : attributes.integers("vectors_per_class")) {
       require(count >= 0, "a class cannot have {} vectors", count);
       starts_.push_back(checkedAdd(starts_.back(), count));

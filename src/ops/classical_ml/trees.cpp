@@ -62,6 +62,8 @@ class Forest : public Predictor {
   enum class Aggregate : uint8_t { Average, Sum, Min, Max };
 
   Forest(Setup& setup, std::string_view integerLabels) : Predictor(setup, integerLabels) {
+    // How often each node is reached is a hint for laying the tree out.
+    setup.ignoreAttributes({"nodes_hitrates", "nodes_hitrates_as_tensor"});
     allowsMoreFeatures_ = true;
     // Even a leaf looks at one.
     features_ = 1;

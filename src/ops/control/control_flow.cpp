@@ -54,6 +54,9 @@ void ControlFlow::describeLoop(Setup& setup) {
   const Attributes& attributes = setup.attributes();
   const Graph& body = attributes.graph("body");
   const int skipped = isBatchedScan(setup.op(), setup.opset()) ? 1 : firstCarriedInput();
+  if (isBatchedScan(setup.op(), setup.opset())) setup.deferAttributes({"directions"});
+  // These describe scan outputs, of which there may be none.
+  if (kind == Kind::Scan) setup.ignoreAttributes({"scan_output_axes", "scan_output_directions"});
   const int values = std::max(setup.inputCount() - skipped, 0);
   const int64_t scanned = kind == Kind::Scan ? attributes.integer("num_scan_inputs") : 0;
   require(kind == Kind::Loop || (scanned >= 1 && scanned <= values), "it cannot scan {} of {} inputs",
@@ -84,7 +87,8 @@ void ControlFlow::describeLoop(Setup& setup) {
               setup.inputType(skipped + output), type);
       continue;
     }
-    require(!isSequence(type) && !kNibbleTypes.contains(type), "a scan output cannot be {}", type);
+    require(!isSequence(type), "a scan output cannot be a sequence");
+    if (kSubByteTypes.contains(type)) unsupported("a scan output of {} is not supported", type);
     Shape declared = body.outputInfo[firstCarriedResult() + output].dims;
     for (int64_t& dim : declared) dim = std::max<int64_t>(dim, 0);
     scanOutputs.push_back({directionOf(attributes, "scan_output_axes", "scan_output_directions",

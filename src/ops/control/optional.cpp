@@ -16,7 +16,11 @@ class OptionalOperator : public Operator {
 class Optional : public OptionalOperator {
  public:
   explicit Optional(Setup& setup) : OptionalOperator(setup, 0) {
-    if (setup.hasInput(0)) return;
+    // An input has its own type.
+    if (setup.hasInput(0)) {
+      setup.ignoreAttributes({"type"});
+      return;
+    }
     setup.neverFold();
     const int64_t code = setup.attributes().integer("type");
     const auto sequenceBit = static_cast<int64_t>(DataType::Sequence);

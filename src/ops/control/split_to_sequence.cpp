@@ -16,7 +16,7 @@ class SplitParts : public Operator {
   SplitParts(Setup& setup, SplitResult result)
       : result_(result),
         axisAttribute_(setup.attributes().integer("axis", 0)),
-        dropsAxis_(!setup.hasInput(1) && !setup.attributes().flag("keepdims", true)) {
+        dropsAxis_(!setup.attributes().flag("keepdims", true) && !setup.hasInput(1)) {
     setup.arity(1, result == SplitResult::Item ? 3 : 2);
     setup.requireTypes({1, 2}, kIndexTypes);
     setup.readsValues({1, 2});

@@ -12,7 +12,8 @@ class Col2Im : public Operator {
  public:
   explicit Col2Im(Setup& setup) : attributes_(setup.attributes()) {
     setup.arity(3, 3);
-    setup.requireTypes({0}, kNumberTypes);
+    if (!kNumberTypes.contains(setup.inputType(0)))
+      unsupported("{} inputs are not supported", setup.inputType(0));
     setup.requireTypes({1, 2}, {DataType::Int64});
     setup.computeIn({0}, fused::kKernelTypes);
     setup.readsValues({1, 2});

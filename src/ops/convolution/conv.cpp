@@ -23,6 +23,9 @@ class OnnxConv : public LoweredOperator {
     setup.requireTypes(InputSet::all(), kFloatTypes);
     setup.computeIn(InputSet::all(), {DataType::Float32, DataType::Float64});
     groupCount(setup.attributes());
+    setup.deferAttributes({"auto_pad", "dilations", "kernel_shape", "pads", "strides"});
+    if (setup.op() == "ConvTranspose") setup.deferAttributes({"output_padding", "output_shape"});
+    if (setup.op() == "com.microsoft.FusedConv") setup.deferAttributes({"activation", "activation_params"});
   }
 };
 

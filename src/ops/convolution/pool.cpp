@@ -13,8 +13,8 @@ class Pool : public Operator {
  public:
   Pool(Setup& setup, Kind kind)
       : window_(setup.attributes()),
-        countsPadding_(setup.attributes().flag("count_include_pad")),
-        isColumnMajor_(setup.attributes().flag("storage_order")) {
+        countsPadding_(kind == Kind::Average && setup.attributes().flag("count_include_pad")),
+        isColumnMajor_(kind == Kind::Max && setup.attributes().flag("storage_order")) {
     using enum DataType;
     setup.arity(1, 1, 1, kind == Kind::Max ? 2 : 1);
     require(!window_.kernelShape().empty(), "kernel_shape is missing");
@@ -23,7 +23,7 @@ class Pool : public Operator {
     setup.computeIn({0}, TypeSet{Float32, Float64} | bytes);
     setup.acceptsStrides({0});
     setup.outputType(1, Int64);
-    const int64_t power = setup.attributes().integer("p", 2);
+    const int64_t power = kind == Kind::Norm ? setup.attributes().integer("p", 2) : 2;
     require(power > 0 && power <= INT32_MAX, "p cannot be {}", power);
     pool_.kind = kind;
     pool_.power = static_cast<int>(power);

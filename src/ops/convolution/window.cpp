@@ -11,7 +11,9 @@ constexpr int64_t kMostExtent = INT32_MAX;
 
 Shape checkedList(std::span<const int64_t> values, std::string_view name, int64_t least) {
   for (const int64_t value : values) {
-    require(value >= least && value <= kMostExtent, "{} cannot hold {}", name, value);
+    require(value >= least, "{} cannot hold {}", name, value);
+    if (value > kMostExtent)
+      fail(ErrorCode::Limit, "{} cannot hold {}: the limit is {}", name, value, kMostExtent);
   }
   return Shape(values);
 }

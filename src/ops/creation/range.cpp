@@ -11,6 +11,8 @@ class Range : public Operator {
  public:
   explicit Range(Setup& setup) {
     setup.arity(3, 3);
+    // It names a least precision, and the steps are computed in float64.
+    setup.ignoreAttributes({"stash_type"});
     setup.requireTypes({0}, kFloatTypes | kSignedTypes);
     type_ = setup.requireSameType(InputSet::all());
     setup.readsValues(InputSet::all());

@@ -22,6 +22,8 @@ class Cast : public Operator {
  public:
   explicit Cast(Setup& setup) : to_(typeFromOnnx(setup.attributes().integer("to"))) {
     setup.arity(1, 1);
+    // They apply only to the float8 types, which are refused.
+    setup.ignoreAttributes({"round_mode", "saturate"});
     const DataType from = setup.inputType(0);
     requireCastable(from, to_);
     setup.outputType(0, to_);
@@ -84,6 +86,8 @@ class CastLike : public LoweredOperator {
  public:
   explicit CastLike(Setup& setup) : LoweredOperator(setup) {
     setup.arity(2, 2);
+    // They apply only to the float8 types, which are refused.
+    setup.ignoreAttributes({"round_mode", "saturate"});
     requireCastable(setup.inputType(0), setup.inputType(1));
     setup.acceptsSpecial({0, 1});
     setup.outputType(0, setup.inputType(1));

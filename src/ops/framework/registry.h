@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -20,7 +21,7 @@ Operator* create(Setup& setup) {
   return new Op(setup, kArguments...);
 }
 
-// Each family's file defines one of these at namespace scope, which makes its operators known.
+// Each file of operators defines one of these at namespace scope, which makes its operators known.
 class OperatorFamily {
  public:
   explicit OperatorFamily(std::span<const OperatorEntry> entries) noexcept;
@@ -36,6 +37,13 @@ class OperatorFamily {
 
 // Null if there is none.
 const OperatorEntry* findOperator(std::string_view name);
+
+// Runs the constructor of the node's operator. Fails with Unsupported if there is no such operator, or if
+// it cannot take the type of an input.
+std::unique_ptr<Operator> constructOperator(Setup& setup);
+// Follows constructOperator. Fails with Unsupported if the constructor did not read one of the file's
+// attributes, since whatever that attribute asks for would not be done.
+void requireAttributesRead(const Attributes& attributes);
 
 // Our own operators trust the passes that make them, so a file may not name one.
 constexpr bool isInternalOperator(std::string_view name) { return name.starts_with("plateau."); }

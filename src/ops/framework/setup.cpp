@@ -39,11 +39,22 @@ Setup::Setup(const Node& node, StringTable& strings)
 }
 
 void Setup::arity(int leastInputs, int mostInputs, int leastOutputs, int mostOutputs) const {
-  require(inputCount() <= mostInputs, "it takes at most {} inputs, not {}", mostInputs, inputCount());
+  if (inputCount() > mostInputs)
+    fail(mismatchCode(), "it takes at most {} inputs, not {}", mostInputs, inputCount());
   const int needed = mostInputs == kAny ? std::max(leastInputs, inputCount()) : leastInputs;
   for (int input = 0; input < needed; ++input) require(hasInput(input), "input {} is missing", input);
-  require(outputCount() >= leastOutputs && outputCount() <= mostOutputs, "it cannot have {} outputs",
-          outputCount());
+  if (outputCount() < leastOutputs || outputCount() > mostOutputs)
+    fail(mismatchCode(), "it cannot have {} outputs", outputCount());
+}
+
+// onnxruntime gives its own operators more inputs, outputs and types without a new version number, so a
+// node that goes beyond what we know of one may well be valid.
+ErrorCode Setup::mismatchCode() const {
+  return op().starts_with("com.microsoft.") ? ErrorCode::Unsupported : ErrorCode::InvalidInput;
+}
+
+void Setup::ignoreAttributes(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) attributes().find(name);
 }
 
 DataType Setup::inputType(int input) const {
@@ -53,7 +64,8 @@ DataType Setup::inputType(int input) const {
 void Setup::requireTypes(InputSet inputs, TypeSet allowed) const {
   for (int input = 0; input < inputCount(); ++input) {
     if (!inputs.contains(input) || !hasInput(input)) continue;
-    require(allowed.contains(inputType(input)), "input {} cannot be {}", input, inputType(input));
+    if (!allowed.contains(inputType(input)))
+      fail(mismatchCode(), "input {} cannot be {}", input, inputType(input));
   }
 }
 
@@ -62,7 +74,8 @@ DataType Setup::requireSameType(InputSet inputs) const {
   for (int input = 0; input < inputCount(); ++input) {
     if (!inputs.contains(input) || !hasInput(input)) continue;
     if (shared == DataType::Undefined) shared = inputType(input);
-    require(inputType(input) == shared, "input {} is {} where {} is needed", input, inputType(input), shared);
+    if (inputType(input) != shared)
+      fail(mismatchCode(), "input {} is {} where {} is needed", input, inputType(input), shared);
   }
   return shared;
 }

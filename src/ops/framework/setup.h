@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
+#include "core/error.h"
 #include "core/string_table.h"
 #include "graph/graph.h"
 
@@ -57,6 +58,11 @@ class Setup {
   std::string_view op() const { return node_.op; }
   int opset() const { return node_.opset; }
   const Attributes& attributes() const { return node_.attributes; }
+  // A model is refused if it has an attribute that the constructor has not read. These two count as
+  // reading. The first is for attributes that cannot change the result: say why beside the call.
+  void ignoreAttributes(std::initializer_list<std::string_view> names) const;
+  // The pass that replaces the node reads these, or hands them to an operator that does.
+  void deferAttributes(std::initializer_list<std::string_view> names) const { ignoreAttributes(names); }
   int inputCount() const { return static_cast<int>(node_.inputs.size()); }
   int outputCount() const { return static_cast<int>(node_.outputs.size()); }
   bool hasInput(int input) const { return node_.input(input) != nullptr; }
@@ -69,10 +75,10 @@ class Setup {
   void requireTypes(InputSet inputs, TypeSet allowed) const;
   // Returns the type.
   DataType requireSameType(InputSet inputs) const;
-  // The inputs must share a type. Returns the one of `kernelTypes` that compute will see: that type
-  // itself, or else the narrowest that holds its every value (float16 as float32, int8 as int32).
-  // The node is then wrapped in casts, so go on giving output types as if it were not. Fails with
-  // Unsupported if no kernel type will do.
+  // Chooses the type in which compute sees these inputs, which must share a type. It is their own type if
+  // that is in `kernelTypes`, and else the narrowest one there that holds all of its values (float32 for
+  // float16, int32 for int8). Casts are then added around the node, so still declare the output types that
+  // ONNX specifies. Fails with Unsupported if no kernel type will do.
   DataType computeIn(InputSet inputs, TypeSet kernelTypes);
   // Outputs have the type of input 0 unless this says otherwise. Ignored past outputCount().
   void outputType(int output, DataType type);
@@ -101,6 +107,8 @@ class Setup {
   const std::vector<DataType>& kernelInputTypes() const { return kernelInputTypes_; }
 
  private:
+  ErrorCode mismatchCode() const;
+
   const Node& node_;
   StringTable& strings_;
   Traits traits_;

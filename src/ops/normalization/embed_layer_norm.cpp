@@ -11,6 +11,8 @@ class EmbedLayerNorm : public Operator {
  public:
   explicit EmbedLayerNorm(Setup& setup) : epsilon_(setup.attributes().real("epsilon", 1e-12F)) {
     setup.arity(1, 9, 1, 3);
+    // It only guides onnxruntime's shape inference.
+    setup.ignoreAttributes({"mask_index_type"});
     for (const int input : {Words, Positions, Scale, Shift})
       require(setup.hasInput(input), "input {} is missing", input);
     require(setup.hasInput(SegmentIds) == setup.hasInput(Segments),

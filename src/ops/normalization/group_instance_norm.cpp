@@ -15,7 +15,10 @@ class GroupNorm : public LineNorm {
       : LineNorm(setup, 3),
         groups_(hasGroups ? countAttribute(setup, "num_groups", 0, 1) : 0),
         scalesGroups_(hasGroups && setup.opset() < 21),
-        epsilon_(setup.attributes().real("epsilon", 1e-5F)) {}
+        epsilon_(setup.attributes().real("epsilon", 1e-5F)) {
+    // It names the precision of the statistics, which is always float32 or better here.
+    if (hasGroups) setup.ignoreAttributes({"stash_type"});
+  }
 
   void prepare(Prepare& call) override {
     const Shape shape = call.input(0).shape;

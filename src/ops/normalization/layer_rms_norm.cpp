@@ -96,6 +96,11 @@ class LayerNorm : public Operator {
   LayerNorm(Setup& setup, const Signature* signature)
       : signature_(*signature), axis_(setup.attributes().integer("axis", -1)) {
     setup.arity(signature_.leastInputs, signature_.mostInputs, 1, signature_.outputs);
+    // stash_type is the precision of the statistics, which is always float32 or better here. It is also the
+    // type of the outputs that hold them.
+    const int64_t stashType = setup.attributes().integer("stash_type", 1);
+    if (stashType != static_cast<int>(DataType::Float32) && setup.outputCount() > 1)
+      unsupported("the mean and the deviation can only be given as float32");
     setup.requireTypes(InputSet::all(), kFloatTypes);
     constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64};
     if (signature == &kRmsNorm || signature == &kSimplified) {
@@ -106,6 +111,10 @@ class LayerNorm : public Operator {
       }
       setup.outputType(0, setup.inputType(1));
     } else {
+      // Before ONNX adopted it, onnxruntime's LayerNormalization allowed a scale of another type.
+      if (signature == &kLayerNorm && setup.opset() < 17 && setup.inputType(1) != setup.inputType(0))
+        unsupported("a scale of {} for an input of {} is not supported", setup.inputType(1),
+                    setup.inputType(0));
       setup.computeIn(InputSet::all(), kKernelTypes);
     }
     setup.outputType(signature_.mean, DataType::Float32);

@@ -16,6 +16,8 @@ class OfIntegers : public LoweredOperator {
     setup.arity(2, 4);
     setup.requireTypes(InputSet::all(), kByteTypes);
     setup.outputType(0, Int32);
+    if (setup.op() == "ConvInteger")
+      setup.deferAttributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
   }
 };
 

@@ -17,6 +17,9 @@ class MatrixProduct : public LoweredOperator {
  public:
   MatrixProduct(Setup& setup, int mostInputs) : LoweredOperator(setup) {
     setup.arity(2, mostInputs);
+    if (setup.op() == "Gemm") setup.deferAttributes({"alpha", "beta", "transA", "transB"});
+    if (setup.op() == "com.microsoft.FusedMatMul")
+      setup.deferAttributes({"alpha", "transA", "transB", "transBatchA", "transBatchB"});
     setup.requireTypes(InputSet::all(), kNumberTypes);
     setup.computeIn(InputSet::all(), kKernelTypes);
   }

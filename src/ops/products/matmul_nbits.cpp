@@ -9,6 +9,8 @@ class MatMulNBits : public NamedBlockMatMul {
  public:
   explicit MatMulNBits(Setup& setup) : NamedBlockMatMul(setup, 6) {
     if (setup.hasInput(4)) unsupported("g_idx is not supported");
+    if (setup.attributes().flag("weight_prepacked"))
+      unsupported("weights that are packed for a GPU are not supported");
     const int64_t bits = setup.attributes().integer("bits", 4);
     weights_.format = kernels::formatOfBlocks(bits);
     if (weights_.format == nullptr) unsupported("codes of {} bits are not supported", bits);

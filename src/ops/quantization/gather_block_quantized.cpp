@@ -28,8 +28,9 @@ class GatherQuantized : public Operator {
     const int64_t blockSize = attributes.integer("block_size", 128);
     require(blockSize > 0, "block_size cannot be {}", blockSize);
     granularity_ = Granularity(blockAxis_, blockSize);
-    if (codeType_ != UInt8) return;
+    // The other types say their own width.
     const int64_t bits = attributes.integer("bits", 4);
+    if (codeType_ != UInt8) return;
     if (bits != 4 && bits != 8) unsupported("codes of {} bits are not supported", bits);
     defaultZero_ = static_cast<float>(1 << (bits - 1));
     packsBytes_ = bits == 4;
@@ -41,8 +42,8 @@ class GatherQuantized : public Operator {
     axis_ = normalizeAxis(axisAttribute_, table_.rank());
     Shape zeros = call.hasInput(3) ? call.input(3).shape : Shape{};
     if (packsBytes_) {
-      require(normalizeAxis(blockAxis_, table_.rank()) == table_.rank() - 1,
-              "4-bit codes in bytes must be quantised along the last axis");
+      if (normalizeAxis(blockAxis_, table_.rank()) != table_.rank() - 1)
+        unsupported("4-bit codes in bytes must be quantised along the last axis");
       table_.back() *= 2;
       table_.count();
       if (!zeros.empty() && !Granularity::isPerTensor(call.input(2).shape)) zeros.back() *= 2;

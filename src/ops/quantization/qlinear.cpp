@@ -14,6 +14,8 @@ class OfCodes : public LoweredOperator {
  public:
   OfCodes(Setup& setup, int mostInputs) : LoweredOperator(setup) {
     setup.arity(8, mostInputs);
+    if (setup.op() == "QLinearConv")
+      setup.deferAttributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
     setup.requireTypes({0, 3, 7}, kByteTypes);
     setup.outputType(0, setup.inputType(7));
   }
@@ -23,6 +25,7 @@ class QGemm : public LoweredOperator {
  public:
   explicit QGemm(Setup& setup) : LoweredOperator(setup) {
     setup.arity(6, 9);
+    setup.deferAttributes({"alpha", "transA", "transB"});
     setup.requireTypes({0, 3, 8}, kByteTypes);
     setup.requireTypes({1, 4, 7}, {Float32});
     setup.requireTypes({6}, {Int32});
@@ -39,6 +42,13 @@ class AroundFloats : public LoweredOperator {
     require(kByteTypes.contains(setup.inputType(codes)), "input {} must be int8 or uint8", codes);
     if (setup.attributes().flag("channels_last")) unsupported("channels_last is not supported");
     setup.outputType(0, setup.inputType(codes));
+    const std::string_view op = setup.op();
+    if (op.ends_with("LeakyRelu")) setup.deferAttributes({"alpha"});
+    if (op.ends_with("Concat")) setup.deferAttributes({"axis"});
+    if (op.ends_with("Softmax")) setup.deferAttributes({"axis", "opset"});
+    if (op.ends_with("QLinearAveragePool"))
+      setup.deferAttributes(
+          {"auto_pad", "ceil_mode", "count_include_pad", "kernel_shape", "pads", "strides"});
   }
 };
 

@@ -24,6 +24,8 @@ class Requantize : public Operator {
     setup.arity(2, 3);
     DataType codeType = setup.inputType(0);
     if (makesCodes) {
+      // It applies only to the float8 types, which are refused.
+      setup.ignoreAttributes({"saturate"});
       setup.requireTypes({0, 1}, kRealTypes | TypeSet{Int32});
       codeType = chosenType(setup, setup.hasInput(2) ? setup.inputType(2) : UInt8, kCodeTypes);
       setup.outputType(0, codeType);

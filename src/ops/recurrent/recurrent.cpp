@@ -48,6 +48,10 @@ class Unpacked : public LoweredOperator {
   Unpacked(Setup& setup, Cell cell, bool isQuantized) : LoweredOperator(setup) {
     const bool isLstm = cell == Cell::Lstm;
     setup.arity(3, isQuantized ? In::PackedW : isLstm ? In::WScale : In::InitialCell, 0, isLstm ? 3 : 2);
+    setup.deferAttributes(
+        {"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout"});
+    if (isLstm) setup.deferAttributes({"input_forget"});
+    if (cell == Cell::Gru) setup.deferAttributes({"linear_before_reset"});
     setup.requireTypes({In::X}, kFloatTypes);
     setup.requireTypes({In::Lengths}, {DataType::Int32});
     InputSet reals{In::X,         In::Bias,   In::InitialHidden, In::InitialCell,

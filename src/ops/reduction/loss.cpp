@@ -67,7 +67,10 @@ class NegativeLogLikelihoodLoss : public Operator {
 
 class SoftmaxCrossEntropyLoss : public LoweredOperator {
  public:
-  explicit SoftmaxCrossEntropyLoss(Setup& setup) : LoweredOperator(setup) { checkLossInputs(setup, 2); }
+  explicit SoftmaxCrossEntropyLoss(Setup& setup) : LoweredOperator(setup) {
+    checkLossInputs(setup, 2);
+    setup.deferAttributes({"ignore_index", "reduction"});
+  }
 };
 
 constexpr OperatorEntry kOperators[] = {

@@ -16,6 +16,8 @@ class TopK : public Operator {
         kAttribute_(setup.opset() < 10 ? setup.attributes().integer("k") : 0) {
     const int inputs = setup.opset() < 10 ? 1 : 2;
     setup.arity(inputs, inputs, 1, 2);
+    // The result is always sorted, which is also right where any order would do.
+    setup.ignoreAttributes({"sorted"});
     setup.requireTypes({0}, kNumberTypes);
     setup.requireTypes({1}, kIndexTypes);
     setup.readsValues({1});

@@ -36,16 +36,17 @@ class Resize : public Operator {
     if (!sampling_.isNearest() && kIntegerTypes.contains(setup.inputType(0))) {
       setup.neverFold();  // passes/expand/integer_resize.cpp replaces it.
     } else if (!sampling_.isNearest()) {
-      setup.requireTypes({0}, kFloatTypes);
+      if (!kFloatTypes.contains(setup.inputType(0)))
+        unsupported("{} inputs cannot be blended", setup.inputType(0));
       setup.computeIn({0}, {DataType::Float32, DataType::Float64});
     }
-    if (sampling_.crops())
-      require(setup.inputType(0) != DataType::String, "strings have no extrapolation value");
+    if (sampling_.crops() && setup.inputType(0) == DataType::String)
+      unsupported("strings cannot be cropped, as they have no extrapolation value");
   }
 
   void prepare(Prepare& call) override {
     const Shape inputShape = call.input(0).shape;
-    require(inputShape.rank() > 0, "it cannot resize a scalar");
+    if (inputShape.rank() == 0) unsupported("it cannot resize a scalar");
     order_ = call.input(0).memoryOrder();
     const Tensor& input = call.requireOrder(0, order_);
     const Shape shape = mapAxes(call, inputShape);

@@ -100,7 +100,8 @@ class Stft : public Operator {
  public:
   explicit Stft(Setup& setup) : isOneSided_(setup.attributes().flag("onesided", true)) {
     setup.arity(2, 4);
-    require(setup.hasInput(kWindow) || setup.hasInput(kLength), "it needs a window or a frame_length");
+    if (!setup.hasInput(kWindow) && !setup.hasInput(kLength))
+      unsupported("it needs a window or a frame_length");
     setup.requireTypes({kSignal, kWindow}, kFloatTypes);
     setup.requireTypes({kStep, kLength}, kIndexTypes);
     setup.readsValues({kStep, kLength});

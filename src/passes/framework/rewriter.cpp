@@ -112,24 +112,16 @@ void Rewriter::sweepGraph(Graph& graph, const std::function<void(Rewriter&, cons
 
 // Returns the node's outputs, or those of a copy that is wrapped in casts.
 Rewriter::Values Rewriter::instantiate(Node& node) {
-  const OperatorEntry* entry = findOperator(node.op);
-  if (entry == nullptr) unsupported("it needs the operator {}", node.op);
   Setup setup(node, model_.strings);
-  node.instance.reset(entry->create(setup));
-  node.instance->traits = setup.traits();
+  node.instance = constructOperator(setup);
+  requireAttributesRead(node.attributes);
   Values inputs = node.inputs;
   for (size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index] == nullptr) continue;
-    const DataType type = inputs[index]->type;
-    if ((isSequence(type) || kNibbleTypes.contains(type)) && !setup.traits().acceptsSpecial.contains(index)) {
-      unsupported("input {} is of type {}, which is not supported there", index, type);
-    }
-    inputs[index] = implicitCast(inputs[index], setup.kernelInputTypes()[index]);
+    if (inputs[index] != nullptr)
+      inputs[index] = implicitCast(inputs[index], setup.kernelInputTypes()[index]);
   }
-  for (size_t index = 0; index < node.outputs.size(); ++index) {
+  for (size_t index = 0; index < node.outputs.size(); ++index)
     node.outputs[index]->type = setup.outputTypes()[index];
-    require(node.outputs[index]->type != DataType::Undefined, "output {} has no type", index);
-  }
   if (!node.outputs.empty()) node.outputs[0]->rank = firstOutputRank(node);
   if (inputs == node.inputs) return node.outputs;
   Values outputs = emitLike(node, inputs, node.attributes);

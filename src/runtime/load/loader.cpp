@@ -6,11 +6,11 @@
 
 #include "onnx/model_reader.h"
 #include "onnx/tensor_reader.h"
-#include "ops/framework/registry.h"
 #include "passes/analysis/shape_dependencies.h"
 #include "passes/framework/constant_folding.h"
 #include "passes/pipeline.h"
 #include "runtime/estimate/dry_run.h"
+#include "runtime/load/inspection.h"
 #include "runtime/load/last_position.h"
 #include "runtime/load/weights.h"
 
@@ -41,24 +41,6 @@ std::vector<Value*> nameFloatWeights(const Model& model) {
   return weights;
 }
 
-void requireTensors(const Graph& graph) {
-  for (const ValueInfo& input : graph.inputInfo) {
-    if (input.type == DataType::Undefined || kNibbleTypes.contains(input.type)) {
-      unsupported(
-          "input '{}' is not a plain tensor: sequences, maps, optionals and 4-bit types work only inside a "
-          "graph",
-          input.name);
-    }
-  }
-  for (size_t output = 0; output < graph.outputs.size(); ++output) {
-    const DataType type = graph.outputs[output]->type;
-    if (isSequence(type) || kNibbleTypes.contains(type)) {
-      unsupported("output '{}' is of type {}, which works only inside a graph", graph.outputInfo[output].name,
-                  type);
-    }
-  }
-}
-
 }  // namespace
 
 Loader::Loader(Heap& heap, const Files& files) : heap_(heap), files_(files) {
@@ -68,13 +50,7 @@ Loader::Loader(Heap& heap, const Files& files) : heap_(heap), files_(files) {
   floatWeights_ = nameFloatWeights(*model_);
 }
 
-std::vector<std::string> Loader::missingOperators() const {
-  std::set<std::string> missing;
-  forEachNode(*model_->main, [&](const Node& node) {
-    if (isInternalOperator(node.op) || findOperator(node.op) == nullptr) missing.insert(node.op);
-  });
-  return {missing.begin(), missing.end()};
-}
+std::vector<std::string> Loader::missingOperators() const { return plateau::missingOperators(*model_->main); }
 
 std::vector<NamedWeight> Loader::checkpointWeights() const {
   std::vector<NamedWeight> weights;
@@ -137,9 +113,9 @@ std::unique_ptr<Session> Loader::compile(const CompileOptions& options) {
   {
     ConstantFolder folder(*model);
     Rewriter rewriter(*model, folder);
-    requireTensors(*model->main);
+    checkSignature(*model->main);
     blamingTheModel([&] { rewriter.instantiateAll(); });
-    requireTensors(*model->main);
+    checkSignature(*model->main);
     const std::vector<Value*> updatable = chooseUpdatable(*model, options);
     blamingTheModel([&] {
       bringInSmallWeights(*model, rewriter);

@@ -34,10 +34,6 @@ class Loader {
   const std::vector<std::string>& externalLocations() const { return model_->externalLocations; }
   // Every operator that the model uses and the runtime lacks, sorted. Compile fails if there is one.
   std::vector<std::string> missingOperators() const;
-  // As the file declares them, also for a model that cannot be compiled.
-  const std::vector<ValueInfo>& inputs() const { return model_->main->inputInfo; }
-  const std::vector<ValueInfo>& outputs() const { return model_->main->outputInfo; }
-  const std::vector<std::pair<std::string, std::string>>& metadata() const { return model_->metadata; }
 
   // A session that can estimate, and that runs once its weights are loaded. Frees the graph, so nothing
   // else may be called afterwards, even if it fails.
