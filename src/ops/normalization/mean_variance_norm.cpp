@@ -8,6 +8,7 @@ class MeanVarianceNorm : public LoweredOperator {
  public:
   explicit MeanVarianceNorm(Setup& setup) : LoweredOperator(setup) {
     setup.arity(1, 1);
+    setup.deferAttributes({"across_channels", "axes", "epsilon", "normalize_variance"});
     setup.requireTypes({0}, kFloatTypes);
     setup.computeIn({0}, {DataType::Float32, DataType::Float64});
   }
