@@ -49,6 +49,7 @@ Session* compile(Loader& loader, protocol::CompileOptions taken) {
                 .updatable = std::move(taken.updatable),
                 .lastPosition = std::move(taken.lastPosition),
                 .maxLoopTrips = taken.maxLoopTrips.value_or(limits::kDefaultLoopTrips),
+                .quantizeActivations = taken.quantizeActivations,
                 .optimize = taken.optimize})
       .release();
 }

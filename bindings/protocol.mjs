@@ -64,6 +64,7 @@ export const RECORDS = {
     optimize: 'flag',
     maxLoopTrips: 'number?',
     lastPosition: 'text[]',
+    quantizeActivations: 'flag',
     allUpdatable: 'flag',
     updatable: 'text[]',
   },

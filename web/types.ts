@@ -42,6 +42,8 @@ export interface LoadOptions {
    * output, a language model's logits above all, is then computed for that position alone.
    */
   lastPosition?: readonly string[];
+  /** Lets every product with 4-bit weights round its input to 8 bits, as `accuracy_level` 4 does. Default false. */
+  quantizeActivations?: boolean;
   signal?: AbortSignal;
   onProgress?: (progress: { phase: 'download' | 'prepare'; done: number; total?: number }) => void;
 }

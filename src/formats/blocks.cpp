@@ -34,8 +34,8 @@ void unpack(const PackedMatrix& b, int firstColumn, int columns, float* panels) 
     for (int first = 0, rowsLeft = b.depth; rowsLeft > 0; first += BlockParameters::kMostBlocks) {
       const BlockParameters parameters(b, panel, first);
       for (int block = 0; block < parameters.blocks; ++block) {
-        const Lanes scales = Lanes::at(parameters.scales + block * kPanelWidth);
-        const Lanes zeros = Lanes::at(parameters.zeros + block * parameters.zeroStep);
+        const Lanes scales = Lanes::at(parameters.scalesOf(block));
+        const Lanes zeros = Lanes::at(parameters.zerosOf(block));
         for (const int rest = std::max(rowsLeft - b.blockSize, 0); rowsLeft > rest; codes += kPanelWidth) {
           auto left = simd::load<U32x4>(codes);
           auto right = simd::load<U32x4>(codes + 4);
@@ -64,13 +64,15 @@ constexpr WeightFormat blocksOf(std::string_view name, int bits,
           .floatKernels = kernels};
 }
 
-constexpr const FloatKernel* kTileAlone[] = {&kFloatTileKernel};
-constexpr const FloatKernel* kRowsOrTile[] = {&kInt16RowKernel, &kFloatRowKernel, &kFloatTileKernel};
+constexpr const FloatKernel* kFor2Bits[] = {&kFloatTileKernel};
+constexpr const FloatKernel* kFor4Bits[] = {&kInt8QuadKernel, &kInt8PairKernel, &kInt16RowKernel,
+                                            &kFloatRowKernel, &kFloatTileKernel};
+constexpr const FloatKernel* kFor8Bits[] = {&kInt16RowKernel, &kFloatRowKernel, &kFloatTileKernel};
 
 constexpr WeightFormat kFormats[] = {
-    blocksOf("2-bit blocks", 2, kTileAlone),
-    blocksOf("4-bit blocks", 4, kRowsOrTile),
-    blocksOf("8-bit blocks", 8, kRowsOrTile),
+    blocksOf("2-bit blocks", 2, kFor2Bits),
+    blocksOf("4-bit blocks", 4, kFor4Bits),
+    blocksOf("8-bit blocks", 8, kFor8Bits),
 };
 const WeightFormatRows kRows(kFormats);
 

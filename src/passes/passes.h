@@ -45,6 +45,7 @@ Pass fuseEpilogue;
 // lower/
 Pass expandQuantizedProducts;
 Pass lowerRecurrent;
+Pass quantizeActivations;
 namespace fused {
 Pass lowerProducts;
 Pass packProducts;

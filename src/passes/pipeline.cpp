@@ -18,6 +18,8 @@ enum class Role : uint8_t {
   // Optional, and its results may be rounded otherwise than the file's. It is not shown the nodes whose last
   // bit matters.
   Rounds,
+  // Only with the load option quantizeActivations.
+  Quantizes,
 };
 using enum Role;
 
@@ -61,6 +63,7 @@ constexpr ListedPass kPasses[] = {
     // Products, convolutions and recurrent layers become our own operators.
     {fused::lowerProducts, Required},
     {lowerRecurrent, Required},
+    {quantizeActivations, Quantizes},
 
     // What surrounds a product moves into it. That can scale its weights, so they are packed afterwards.
     {fused::fuseConvPadding, Optional},
@@ -103,10 +106,10 @@ void sweepInsensitive(Rewriter& rewriter, Pass* pass) {
 
 }  // namespace
 
-void runPasses(Rewriter& rewriter, bool optimize) {
+void runPasses(Rewriter& rewriter, bool optimize, bool quantizes) {
   if (optimize) shareShapeArithmetic(rewriter);
   for (const auto& [pass, role] : kPasses) {
-    if (!optimize && role != Required) continue;
+    if (role != Required && !(role == Quantizes ? quantizes : optimize)) continue;
     role == Rounds ? sweepInsensitive(rewriter, pass) : rewriter.sweep(pass);
   }
   // Folds what the last pass made constant.

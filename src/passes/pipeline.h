@@ -5,6 +5,7 @@
 namespace plateau {
 
 // Folds constants and runs every pass, or without `optimize` only those that a model needs to run.
-void runPasses(Rewriter& rewriter, bool optimize);
+// `quantizes` is the load option quantizeActivations.
+void runPasses(Rewriter& rewriter, bool optimize, bool quantizes);
 
 }  // namespace plateau

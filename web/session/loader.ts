@@ -1,5 +1,5 @@
 // The first phase of a load: from a model's files to a session that has no weights yet.
-import { checkCount, checkNames } from '../checks.js';
+import { checkCount, checkNames, describe, invalid } from '../checks.js';
 import type { Engine } from '../engine/engine.js';
 import { PlateauError } from '../errors.js';
 import type { ModelFiles } from '../files/model-files.js';
@@ -67,11 +67,14 @@ function checkOperators(engine: Engine, loader: number): void {
 
 /** Returns the session's address, which the caller must destroy. */
 export function* compile({ engine }: Context, files: ModelFiles, options: LoadOptions): Job<number> {
-  const { updatable = false, lastPosition = [], maxLoopTrips } = options;
+  const { updatable = false, lastPosition = [], maxLoopTrips, quantizeActivations = false } = options;
   if (typeof updatable !== 'boolean') checkNames(updatable, 'updatable, unless true or false,');
   checkNames(lastPosition, 'lastPosition');
   checkCount(maxLoopTrips, 'maxLoopTrips');
+  if (typeof quantizeActivations !== 'boolean')
+    throw invalid(`quantizeActivations must be true or false, but got ${describe(quantizeActivations)}.`);
   const taken = {
+    quantizeActivations,
     optimize: (options as Record<symbol, unknown>)[OPTIMIZE] !== false,
     maxLoopTrips: maxLoopTrips && Math.min(maxLoopTrips, Number.MAX_SAFE_INTEGER),
     lastPosition: [...new Set(lastPosition)],

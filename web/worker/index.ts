@@ -59,6 +59,7 @@ async function packOptions(packer: Packer, options: Options): Promise<Options> {
   const binary = isSource(wasm) ? await new Packer().source(wasm, { what: 'The `wasm` option' }) : wasm;
   return {
     ...{ heapBytes, headroomBytes, threads, kernels, updatable, maxLoopTrips },
+    quantizeActivations: options.quantizeActivations,
     wasm: binary,
     maxShapes: Array.isArray(maxShapes)
       ? (maxShapes.map(packShapes) as InputShapes[])

@@ -19,9 +19,9 @@ namespace {
 
 }  // namespace
 
-BlockParameters::BlockParameters(const PackedMatrix& b, size_t panel, int firstBlock)
+[[gnu::noinline]] BlockParameters::BlockParameters(const PackedMatrix& b, int panel, int firstBlock)
     : blocks(std::min(kMostBlocks, b.blocks - firstBlock)) {
-  const size_t start = (panel * b.blocks + firstBlock) * kPanelWidth;
+  const size_t start = (static_cast<size_t>(panel) * b.blocks + firstBlock) * kPanelWidth;
   scales = asFloats(b.scales, start, blocks, widenedScales_);
   zeros = widenedZeros_;
   if (b.zeros.data == nullptr) {

@@ -20,6 +20,10 @@ struct Lanes {
   simd::F32x4 right;
 
   static Lanes at(const float* values) { return {simd::load(values), simd::load(values + 4)}; }
+  void operator+=(const Lanes& more) {
+    left += more.left;
+    right += more.right;
+  }
 };
 
 // The first unit of each of the panel's columns; then the second of each, and so on.
@@ -37,9 +41,12 @@ class BlockParameters {
  public:
   static constexpr int kMostBlocks = 32;
 
-  BlockParameters(const PackedMatrix& b, size_t panel, int firstBlock);
+  BlockParameters(const PackedMatrix& b, int panel, int firstBlock);
   BlockParameters(const BlockParameters&) = delete;
   BlockParameters& operator=(const BlockParameters&) = delete;
+
+  const float* scalesOf(int block) const { return scales + block * kPanelWidth; }
+  const float* zerosOf(int block) const { return zeros + block * zeroStep; }
 
   int blocks;
   const float* scales;

@@ -12,7 +12,9 @@ bool isEligible(const FloatKernel& kernel, const PackedMatrix& b, Rounding allow
   return kernel.needs.rounding <= allowed && (kernel.suits == nullptr || kernel.suits(b));
 }
 
-bool isMet(const KernelNeeds& needs, int64_t rows) { return rows <= needs.mostRows; }
+bool isMet(const KernelNeeds& needs, int64_t rows) {
+  return rows <= needs.mostRows && contains(needs.byteDots, simd::engineByteDot());
+}
 
 int64_t floatTileScratchBytes(const PackedMatrix& b, int64_t /*rows*/) {
   return b.format->unpack == nullptr ? 0 : gemmScratchCount(b.depth, b.columns) * threadCount() * 4;
@@ -29,12 +31,12 @@ void multiplyOnFloatTile(const Gemm& product, const PackedMatrix& b, std::byte* 
 const FloatKernel kFloatTileKernel{.scratchBytes = floatTileScratchBytes, .multiply = multiplyOnFloatTile};
 
 int64_t packedGemmScratchBytes(const PackedMatrix& b, int64_t rows, Rounding allowed) {
-  // The kernels that come before the chosen one are those that fewer rows would get.
+  // The kernels that come before the chosen one are those that fewer rows, or another engine, would get.
   int64_t bytes = 0;
   for (const FloatKernel* kernel : b.format->floatKernels) {
     if (!isEligible(*kernel, b, allowed)) continue;
     bytes = std::max(bytes, kernel->scratchBytes(b, std::min<int64_t>(rows, kernel->needs.mostRows)));
-    if (isMet(kernel->needs, rows)) break;
+    if (rows <= kernel->needs.mostRows && kernel->needs.byteDots == simd::kAnyByteDot) break;
   }
   return bytes;
 }

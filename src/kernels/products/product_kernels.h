@@ -6,17 +6,20 @@
 
 #include "kernels/products/integer_gemm.h"
 #include "kernels/products/weight_format.h"
+#include "kernels/simd/engine_abilities.h"
 
 // The kernels that weight formats list, and the one place where a product is given one of them.
 namespace plateau::kernels {
 
 // How coarsely a product's float input is rounded, block by block, so that its sums can be integers.
-enum class Rounding : uint8_t { None, Int16 };
+enum class Rounding : uint8_t { None, Int16, Int8 };
 
 // When a kernel may be used.
 struct KernelNeeds {
   int mostRows = INT_MAX;
   Rounding rounding = Rounding::None;
+  // The engines that it is for.
+  simd::ByteDot byteDots = simd::kAnyByteDot;
 };
 
 // Multiplies floats by packed weights, sharing the work among the threads. `product.b` is ignored.
@@ -42,10 +45,14 @@ extern const FloatKernel kFloatTileKernel;
 // A few rows times blocks of 4 or 8 bits, each row on its own.
 extern const FloatKernel kFloatRowKernel;
 extern const FloatKernel kInt16RowKernel;
+// Rows that are rounded to 8 bits, times blocks of 4 bits: with the dot product of four bytes, or in pairs.
+extern const FloatKernel kInt8QuadKernel;
+extern const FloatKernel kInt8PairKernel;
 // Codes that are widened to 16 bits.
 extern const IntegerKernel kWideningKernel;
 
-// Enough for a product of up to `rows` rows, whichever kernel it gets. It reads none of the arrays.
+// Enough for a product of up to `rows` rows, whichever kernel it gets on whichever engine. It reads none of
+// the arrays.
 int64_t packedGemmScratchBytes(const PackedMatrix& b, int64_t rows, Rounding allowed = Rounding::None);
 
 // `product`, with `b` for its B, on the fastest kernel that rounds no more coarsely than is allowed.

@@ -1,4 +1,4 @@
-// Products and convolutions of floats with weights that stay quantised in blocks.
+// The operators that read packed weights which are quantised in blocks: products, convolutions and gathers.
 #include "ops/products/block_product.h"
 
 #include <bit>
@@ -8,6 +8,7 @@
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
+#include "ops/movement/indexing.h"
 
 namespace plateau {
 namespace {
@@ -132,8 +133,35 @@ class BlockConv : public BlockProduct {
   Scratch<std::byte> work_;
 };
 
+// Rows of an embedding table that is packed as a product's weights, whose columns they are.
+class BlockGather : public BlockProduct {
+ public:
+  explicit BlockGather(Setup& setup) : BlockProduct(setup) { setup.outputType(0, DataType::Float32); }
+
+  void prepare(Prepare& call) override {
+    checkWeights(call);
+    Shape shape = call.input(In::A).shape;
+    shape.push(depth_);
+    call.output(0, shape);
+    panel_ = call.scratch<float>(kernels::packedCount(depth_, 1));
+  }
+
+  void compute(Compute& call) override {
+    bindWeights(call);
+    const Integers indices(call.input(In::A));
+    float* to = call.out<float>(0);
+    for (int i = 0; i < indices.size(); ++i, to += depth_)
+      weights_.format->gather(weights_, static_cast<int>(indices.position(i, columns_)), to,
+                              call.scratch(panel_));
+  }
+
+ private:
+  Scratch<float> panel_;
+};
+
 constexpr OperatorEntry kOperators[] = {
     {"plateau.BlockConv", create<BlockConv>},
+    {"plateau.BlockGather", create<BlockGather>},
     {"plateau.BlockMatMul", create<BlockMatMul>},
 };
 const OperatorFamily kFamily(kOperators);

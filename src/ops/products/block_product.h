@@ -9,7 +9,7 @@
 namespace plateau {
 
 // The inputs of plateau.BlockMatMul and plateau.BlockConv; the last two may be left out. Codes, scales and
-// zero points are packed.
+// zero points are packed. plateau.BlockGather has indices in place of A, and no bias.
 struct BlockInput {
   enum : uint8_t { A, Codes, Scales, Zeros, Bias, Count };
 };

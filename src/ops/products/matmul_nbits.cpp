@@ -16,9 +16,10 @@ class MatMulNBits : public NamedBlockMatMul {
     if (weights_.format == nullptr) unsupported("codes of {} bits are not supported", bits);
     weights_.padsBlocks = true;
     weights_.defaultZero = 1 << (bits - 1);
-    // From level 2 on, the file accepts A as float16 or coarser.
-    if (setup.attributes().integer("accuracy_level", 0) >= 2 || setup.inputType(0) == DataType::Float16)
-      weights_.rounding = kernels::Rounding::Int16;
+    // The level names the coarsest form that the file accepts for A: 2 is float16, 3 bfloat16 and 4 int8.
+    const int64_t level = setup.attributes().integer("accuracy_level", 0);
+    if (level >= 2 || setup.inputType(0) == DataType::Float16) weights_.rounding = kernels::Rounding::Int16;
+    if (level == 4) weights_.rounding = kernels::Rounding::Int8;
   }
 };
 

@@ -17,11 +17,45 @@ Value* emitIntegerProduct(Rewriter& rewriter, std::string_view op, const Integer
 Value* emitPanels(Rewriter& rewriter, const kernels::WeightFormat& format, Value* values, WeightLayout layout,
                   int64_t parts, int unitBits) {
   if (values == nullptr || format.unitBits == 0) return values;
+  // Given the number of columns, packing ignores the shape. So a reshaped weight can share its original's
+  // panels.
+  while (const Node* reshape = layout == WeightLayout::ColumnByColumn && parts > 0
+                                   ? Rewriter::derivation(values, "Reshape")
+                                   : nullptr)
+    values = reshape->input(0);
   const bool isSigned = values->type == DataType::Int8 || values->type == DataType::Int4;
   const bool flips = !kFloatTypes.contains(values->type) && isSigned != format.hasSignedCodes;
   return rewriter.emit(
       "plateau.PackQuantized", {values},
       {{"layout", static_cast<int>(layout)}, {"parts", parts}, {"unit_bits", unitBits}, {"flip", flips}});
+}
+
+Value* emitOverBlocks(Rewriter& rewriter, std::string_view op, const BlockOperands& operands,
+                      Attributes attributes) {
+  using enum DataType;
+  const Quantized& b = operands.b;
+  const BlockWeights& weights = operands.weights;
+  const bool isConv = operands.layout == WeightLayout::Filters;
+  const auto pack = [&](Value* values, int unitBits) {
+    return emitPanels(rewriter, *weights.format, values, operands.layout, isConv ? 1 : weights.columns,
+                      unitBits);
+  };
+  const bool hasRealZeros = b.zero != nullptr && kFloatTypes.contains(b.zero->type);
+  for (const Attribute& attribute : Attributes{{"format", weights.format->name},
+                                               {"K", weights.depth},
+                                               {"N", weights.columns},
+                                               {"block_size", weights.blockSize},
+                                               {"pads_blocks", weights.padsBlocks},
+                                               {"default_zero", weights.defaultZero},
+                                               {"rounding", static_cast<int>(weights.rounding)},
+                                               {"scale_type", b.scale->type},
+                                               {"zero_type", hasRealZeros ? b.zero->type : UInt8}}) {
+    attributes.set(attribute);
+  }
+  return rewriter.emit(
+      op,
+      {operands.a, pack(b.codes, weights.format->unitBits), pack(b.scale, 8), pack(b.zero, 8), operands.bias},
+      attributes);
 }
 
 }  // namespace
@@ -59,33 +93,16 @@ Attributes windowAttributes(const Node& node) {
   return attributes;
 }
 
-Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes) {
-  using enum DataType;
-  const Quantized& b = operands.b;
-  const BlockWeights& weights = operands.weights;
-  const bool isConv = operands.layout == WeightLayout::Filters;
-  const auto pack = [&](Value* values, int unitBits) {
-    return emitPanels(rewriter, *weights.format, values, operands.layout, isConv ? 1 : weights.columns,
-                      unitBits);
-  };
-  const bool hasRealZeros = b.zero != nullptr && kFloatTypes.contains(b.zero->type);
-  for (const Attribute& attribute : Attributes{{"format", weights.format->name},
-                                               {"K", weights.depth},
-                                               {"N", weights.columns},
-                                               {"block_size", weights.blockSize},
-                                               {"pads_blocks", weights.padsBlocks},
-                                               {"default_zero", weights.defaultZero},
-                                               {"rounding", static_cast<int>(weights.rounding)},
-                                               {"scale_type", b.scale->type},
-                                               {"zero_type", hasRealZeros ? b.zero->type : UInt8}}) {
-    attributes.set(attribute);
-  }
-  Value* product = rewriter.emit(
-      isConv ? "plateau.BlockConv" : "plateau.BlockMatMul",
-      {rewriter.cast(operands.a, Float32), pack(b.codes, weights.format->unitBits), pack(b.scale, 8),
-       pack(b.zero, 8), operands.bias != nullptr ? rewriter.cast(operands.bias, Float32) : nullptr},
-      attributes);
-  return rewriter.cast(product, operands.a->type);
+Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, const Attributes& attributes) {
+  BlockOperands widened = operands;
+  widened.a = rewriter.cast(operands.a, DataType::Float32);
+  if (operands.bias != nullptr) widened.bias = rewriter.cast(operands.bias, DataType::Float32);
+  const char* op = operands.layout == WeightLayout::Filters ? "plateau.BlockConv" : "plateau.BlockMatMul";
+  return rewriter.cast(emitOverBlocks(rewriter, op, widened, attributes), operands.a->type);
+}
+
+Value* emitBlockGather(Rewriter& rewriter, const BlockOperands& operands) {
+  return emitOverBlocks(rewriter, "plateau.BlockGather", operands, {});
 }
 
 }  // namespace plateau

@@ -53,6 +53,9 @@ struct BlockOperands {
 
 // A convolution if the layout is Filters. The result has the type of A. `attributes` has the operator's own:
 // `gemm`, or `filters` and the window.
-Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, Attributes attributes);
+Value* emitBlockProduct(Rewriter& rewriter, const BlockOperands& operands, const Attributes& attributes);
+// The columns of the weights that `operands.a` indexes, as float32. A product with the same weights shares
+// their packed form.
+Value* emitBlockGather(Rewriter& rewriter, const BlockOperands& operands);
 
 }  // namespace plateau

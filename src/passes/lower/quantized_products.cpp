@@ -54,6 +54,35 @@ Value* expandToFloats(Rewriter& rewriter, IntegerOperands operands) {
   return bias != nullptr ? rewriter.emit("Add", {reals, rewriter.cast(bias, Float32)}) : reals;
 }
 
+// A constant matrix of codes in bytes is laid out as MatMulNBits' weights are, and language models use one
+// tensor for both. Gathering from its packed form keeps one copy in the heap. Null for any other table.
+Value* expandGather(Rewriter& rewriter, const Node& node) {
+  const Attributes& attributes = node.attributes;
+  const Quantized table{node.input(0), node.input(2), node.input(3)};
+  const Shape* shape = table.codes->constantShape();
+  if (table.codes->type != DataType::UInt8 || shape == nullptr || shape->rank() != 2 || shape->count() == 0)
+    return nullptr;
+  const int64_t bits = attributes.integer("bits", 4);
+  const BlockWeights weights{.format = kernels::formatOfBlocks(bits),
+                             .depth = shape->back() * 8 / bits,
+                             .columns = (*shape)[0],
+                             .blockSize = attributes.integer("block_size", 128),
+                             .defaultZero = 1 << (bits - 1)};
+  const int64_t blocks = ceilDiv(weights.depth, weights.blockSize);
+  const auto hasColumns = [&](const Value* parameter, int64_t count) {
+    return parameter->constantShape() != nullptr &&
+           *parameter->constantShape() == Shape{weights.columns, count};
+  };
+  const bool gathersRows = normalizeAxis(attributes.integer("gather_axis", 0), 2) == 0 &&
+                           normalizeAxis(attributes.integer("quantize_axis", 1), 2) == 1;
+  const bool suitsFormat = weights.blockSize % 16 == 0 && weights.depth <= limits::kElements &&
+                           TypeSet{DataType::Float32, DataType::Float16}.contains(table.scale->type);
+  const bool hasParameters = hasColumns(table.scale, blocks) &&
+                             (table.zero == nullptr || hasColumns(table.zero, ceilDiv(blocks * bits, 8)));
+  if (!gathersRows || !suitsFormat || !hasParameters) return nullptr;
+  return emitBlockGather(rewriter, {.a = node.input(1), .b = table, .weights = weights});
+}
+
 Value* expand(Rewriter& rewriter, const Node& node) {
   const auto in = [&](size_t index) { return node.input(index); };
   const std::string_view op = node.op;
@@ -62,6 +91,7 @@ Value* expand(Rewriter& rewriter, const Node& node) {
         rewriter, {.a = in(0), .b = Quantized::inputsOf(node, 1), .bias = in(5), .weights = named->weights()},
         {});
   }
+  if (op == "com.microsoft.GatherBlockQuantized") return expandGather(rewriter, node);
   if (op == "com.microsoft.QGemm") return expandQGemm(rewriter, node);
   if (op == "com.microsoft.MatMulIntegerToFloat")
     return expandToFloats(rewriter, {{in(0), in(2), in(4)}, {in(1), in(3), in(5)}, nullptr, in(6)});

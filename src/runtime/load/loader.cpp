@@ -119,7 +119,7 @@ std::unique_ptr<Session> Loader::compile(const CompileOptions& options) {
     const std::vector<Value*> updatable = chooseUpdatable(*model, options);
     blamingTheModel([&] {
       bringInSmallWeights(*model, rewriter);
-      runPasses(rewriter, options.optimize);
+      runPasses(rewriter, options.optimize, options.quantizeActivations);
       markShapeDependencies(*model, true);
       session->weights_ = std::make_unique<Weights>(heap_, files_);
       session->program_ = buildProgram(*model, *model->main, *session->weights_);

@@ -20,6 +20,7 @@ struct CompileOptions {
   // Outputs that keep only their last position.
   std::vector<std::string> lastPosition;
   int64_t maxLoopTrips = limits::kDefaultLoopTrips;
+  bool quantizeActivations = false;
   // Tests turn the optional passes off to compare results.
   bool optimize = true;
 };

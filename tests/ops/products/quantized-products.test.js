@@ -253,7 +253,10 @@ describe('MatMulNBits', () => {
     await expectNodeMatches(op, [...inputs, weight(rng.f32([13, 3], { min: 0, max: 15 }))], attributes);
   });
 
-  test.each([4, 8])('with %i bits, accuracy level 4 stays close to the exact result', async (bits) => {
+  test.each([
+    [4, 2],
+    [8, 4],
+  ])('with %i bits, accuracy level %i stays close to the exact result', async (bits, level) => {
     for (const blockSize of [16, 32, 256]) {
       const { inputs, packedZeros, attributes } = operands(bits, [2, 1100, 70], blockSize);
       inputs[0].data.fill(0, 0, blockSize);
@@ -261,21 +264,109 @@ describe('MatMulNBits', () => {
       await expectNodeMatches(
         op,
         [...inputs, packedZeros],
-        { ...attributes, accuracy_level: 4 },
+        { ...attributes, accuracy_level: level },
         { expected, ofRange: 1e-4 },
       );
     }
   });
 
-  test.each([0, 4])('passes NaN on at accuracy level %i', (level) => {
-    const { inputs, attributes } = operands(4, [1, 64, 3], 32);
-    inputs[0].data[37] = NaN;
-    return expectNodeMatches(
-      op,
-      inputs,
-      { ...attributes, accuracy_level: level },
-      { expected: [f32(NaN, [1, 1, 3])] },
-    );
+  describe('with 4 bits at accuracy level 4', () => {
+    // Rows on and off the tiles and the bands; depths that end within a block, and of more than 32 blocks.
+    const sizes = [
+      [1, 16, 1],
+      [1, 77, 70],
+      [4, 160, 9],
+      [5, 33, 8],
+      [137, 200, 43],
+      [7, 1100, 133],
+    ];
+
+    test.each([16, 32, 64, 256])('rounds blocks of %i as onnxruntime does', async (blockSize) => {
+      for (const size of sizes) {
+        const { inputs, packedZeros, attributes } = operands(4, size, blockSize);
+        if (size[1] > blockSize) inputs[0].data.fill(0, 0, blockSize);
+        const rounding = { ...attributes, accuracy_level: 4 };
+        await expectNodeMatches(op, inputs, rounding, { ofRange: 1e-5 });
+        await expectNodeMatches(op, [...inputs, packedZeros, null, weight(rng.f32([size[2]]))], rounding, {
+          ofRange: 1e-5,
+        });
+      }
+    });
+
+    test.each([1, 6])('is exact where rounding loses nothing, with %i rows', async (rows) => {
+      // The extremes of both operands give the largest sums.
+      const { inputs, attributes } = operands(4, [rows, 96, 13], 32, 'float16');
+      const a = tensor('float16', -127, [1, rows, 96]);
+      for (const [code, zero] of [
+        [15, null],
+        [0, null],
+        [15, 0],
+        [0, 15],
+        [3, 7.5],
+      ]) {
+        const b = weight(tensor('uint8', code * 17, inputs[1].dims));
+        const parameters = [1 / 16, zero].map((value) =>
+          value === null ? null : weight(tensor('float16', value, [13, 3])),
+        );
+        const expected = [tensor('float16', (-127 * 96 * (code - (zero ?? 8))) / 16, [1, rows, 13])];
+        await expectNodeMatches(
+          op,
+          [a, b, ...parameters],
+          { ...attributes, accuracy_level: 4 },
+          { expected, rtol: 0, atol: 0 },
+        );
+      }
+    });
+
+    test('gives a row the same bits alone as among others, on every kernel set', async () => {
+      const { inputs, packedZeros, attributes } = operands(4, [11, 200, 43], 32);
+      for (const weights of [inputs.slice(1), [...inputs.slice(1), packedZeros]]) {
+        const rounding = { ...attributes, accuracy_level: 4 };
+        const expected = await expectNodeMatches(op, [inputs[0], ...weights], rounding, { ofRange: 1e-5 });
+        const exactly = (result) => ({ expected: [result], rtol: 0, atol: 0 });
+        await expectNodeMatches(op, [inputs[0], ...weights], rounding, exactly(expected[0]));
+        const secondRow = ({ type, dims, data }) => ({
+          type,
+          dims: [1, dims[2]],
+          data: data.slice(dims[2], 2 * dims[2]),
+        });
+        await expectNodeMatches(
+          op,
+          [secondRow(inputs[0]), ...weights],
+          rounding,
+          exactly(secondRow(expected[0])),
+        );
+      }
+    });
+
+    test('is what quantizeActivations gives a file that does not ask', async () => {
+      const { inputs, attributes } = operands(4, [6, 96, 13], 32);
+      const expected = await expectNodeMatches(
+        op,
+        inputs,
+        { ...attributes, accuracy_level: 4 },
+        { ofRange: 1e-5 },
+      );
+      const exactly = { expected, rtol: 0, atol: 0 };
+      await expectNodeMatches(op, inputs, attributes, { ...exactly, load: { quantizeActivations: true } });
+      await expect(expectNodeMatches(op, inputs, attributes, exactly)).rejects.toThrow(/differs/);
+      await expectNodeFails(op, inputs, attributes, 'INVALID_INPUT', /quantizeActivations/, {
+        load: { quantizeActivations: 'int8' },
+      });
+    });
+  });
+
+  test.each([0, 2, 4])('passes NaN on at accuracy level %i', async (level) => {
+    for (const rows of [1, 5]) {
+      const { inputs, attributes } = operands(4, [rows, 64, 3], 32);
+      for (let row = 0; row < rows; row++) inputs[0].data[row * 64 + 37] = NaN;
+      await expectNodeMatches(
+        op,
+        inputs,
+        { ...attributes, accuracy_level: level },
+        { expected: [f32(NaN, [1, rows, 3])] },
+      );
+    }
   });
 
   test('refuses operands that do not suit its attributes', async () => {

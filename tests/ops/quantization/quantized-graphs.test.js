@@ -72,7 +72,7 @@ function dynamicallyQuantized(op, dims, each, biasDims, attributes) {
   };
 }
 
-function fourBitProduct(K, N) {
+function fourBitProduct(K, N, level = 0) {
   return {
     nodes: [
       node('com.microsoft.MatMulNBits', ['x', 'codes', 'scale'], 'product', {
@@ -80,11 +80,30 @@ function fourBitProduct(K, N) {
         N,
         bits: 4,
         block_size: 32,
+        accuracy_level: level,
       }),
       node('Add', ['product', 'bias'], 'biased'),
       node('Tanh', 'biased', 'y'),
     ],
     initializers: { codes: codes('uint8', [N, K / 32, 16]), scale: scales([N, K / 32]), bias: rng.f32([N]) },
+    outputs: ['y'],
+  };
+}
+
+/** An embedding table that is also the last product's weights, as onnxruntime-genai writes it. */
+function tiedEmbedding(K, N, { bits = 4, hasZero = false } = {}) {
+  const parameters = {
+    scale: scales([N, K / 32]),
+    ...(hasZero && { zero: zeros('uint8', [N, Math.ceil((K * bits) / 256)]) }),
+  };
+  const names = Object.keys(parameters);
+  return {
+    nodes: [
+      node('Reshape', ['codes', 'tableShape'], 'table'),
+      node('com.microsoft.GatherBlockQuantized', ['table', 'x', ...names], 'rows', { bits, block_size: 32 }),
+      node('com.microsoft.MatMulNBits', ['rows', 'codes', ...names], 'y', { K, N, bits, block_size: 32 }),
+    ],
+    initializers: { codes: codes('uint8', [N, K / 32, 4 * bits]), tableShape: i64([N, -1]), ...parameters },
     outputs: ['y'],
   };
 }
@@ -173,8 +192,16 @@ test('dynamic quantisation, with scales and biases of any shape', async () => {
   }
 });
 
-test('a 4-bit product with bias and activation', () =>
-  expectMatchesReference(fourBitProduct(64, 21), rowsOf(64), CLOSE));
+test.each([0, 4])('a 4-bit product with bias and activation, at accuracy level %i', (level) =>
+  expectMatchesReference(fourBitProduct(64, 21, level), rowsOf(64), CLOSE),
+);
+
+test.each([4, 8])('a tied embedding of %i bits', async (bits) => {
+  for (const hasZero of [false, true]) {
+    const graph = { ...tiedEmbedding(96, 301, { bits, hasZero }), outputs: ['rows', 'y'] };
+    await expectMatchesReference(graph, { x: i64([300, 0, -2, 77], [2, 2]) }, CLOSE);
+  }
+});
 
 describe('loads and runs in little more than its weights:', () => {
   const size = 2048;
@@ -187,6 +214,7 @@ describe('loads and runs in little more than its weights:', () => {
     ['MatMulInteger', row, () => dynamicallyQuantized('MatMulInteger', [size, size], [size], [size])],
     ['ConvInteger', image, () => dynamicallyQuantized('ConvInteger', filters, [], [1])],
     ['MatMulNBits', row, () => fourBitProduct(size, size)],
+    ['a tied embedding', i64([1]), () => tiedEmbedding(size, 2 * size)],
     ['MatMul of int8', row, () => dequantizedWeights('MatMul', 'int8', [size, size], [size])],
     [
       'MatMul of int4',
@@ -219,6 +247,7 @@ test('two threads give the same bits as one', async () => {
     [dynamicallyQuantized('ConvInteger', [40, 1, 3, 3], [], [1], { group: 40 }), [1, 40, 30, 30]],
     [fourBitProduct(512, 700), [1, 512]],
     [fourBitProduct(512, 700), [20, 512]],
+    [fourBitProduct(512, 700, 4), [22, 512]],
     [dequantizedWeights('Conv', 'int8', [64, 64, 3, 3], []), [1, 64, 20, 20]],
   ];
   try {

@@ -1,0 +1,513 @@
+// Any number of rows times weights in 4-bit blocks, with each block of a row rounded to 8-bit integers.
+//
+// The sums of a group, which is a block or 32 elements of one, are exact integers. They become floats and are
+// scaled and added up in one fixed order, with no fused multiply-add. So every kernel here gives the same
+// bits, on every engine and for any number of rows.
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+
+#include "kernels/products/block_parameters.h"
+#include "kernels/products/product_kernels.h"
+#include "kernels/simd/byte_dot.h"
+#include "kernels/threads/tasks.h"
+
+namespace plateau::kernels {
+namespace {
+
+using simd::F32x4;
+using simd::I16x8;
+using simd::I32x4;
+using simd::U32x4;
+
+// Ten sums, two vectors of B, one of A and a product fill x86's registers.
+constexpr int kTileRows = 5;
+// Rows are rounded a band at a time. A task is the band times a strip of columns.
+constexpr int kBandRows = 26 * kTileRows;
+constexpr int kStripColumns = 4 * kPanelWidth;
+// Rows that do not fill a tile use each weight once, so they wait for memory. Reading several distant panels
+// side by side keeps more of the processor's prefetches in flight.
+constexpr int kStreams = 4;
+constexpr int kLargestBlock = 256;
+constexpr int kUnitRows = 8;
+
+// Three ways to multiply a word of A by four columns' words of B. A unit of eight codes makes kWords words.
+//   codes     one of those words, for four columns;
+//   arrange   eight integers of A, in the low bits of their lanes, as the words that go with them;
+//   offset    a word that starts the sums, given what the first and last four rows of the units should add;
+//   add       one step of a group's sums, which `total` ends.
+
+// A word is four bytes: rows 0, 2, 4 and 6 of the unit, or 1, 3, 5 and 7.
+struct ByteWords {
+  static constexpr int kWords = 2;
+  static constexpr uint32_t kMask = 0x0F0F0F0F;
+
+  struct Masks {
+    U32x4 low = simd::constant<kMask>();
+  };
+
+  [[gnu::always_inline]] static U32x4 codes(U32x4 unit, int word, const Masks& masks) {
+    return (unit >> (4 * word)) & masks.low;
+  }
+
+  [[gnu::always_inline]] static U32x4 arrange(U32x4 low, U32x4 high) {
+    return reinterpret_cast<U32x4>(__builtin_shufflevector(reinterpret_cast<simd::U8x16>(low),
+                                                           reinterpret_cast<simd::U8x16>(high), 0, 8, 16, 24,
+                                                           4, 12, 20, 28, 0, 8, 16, 24, 4, 12, 20, 28));
+  }
+};
+
+// For processors that have a dot product of four bytes.
+struct SumsOfFour : ByteWords {
+  using Sums = I32x4;
+
+  static uint32_t offset(uint32_t low, uint32_t high) { return low + high; }
+  [[gnu::always_inline]] static Sums add(Sums sums, U32x4 a, U32x4 b) { return simd::dotBytes(a, b, sums); }
+  [[gnu::always_inline]] static I32x4 total(Sums sums) { return sums; }
+};
+
+// For those that multiply bytes in pairs. A lane's 16 products of at most 127 * 15 fit 16 bits.
+struct SumsOfTwo : ByteWords {
+  using Sums = I16x8;
+
+  static uint32_t offset(uint32_t low, uint32_t high) { return (low & 0xFFFF) | high << 16; }
+  [[gnu::always_inline]] static Sums add(Sums sums, U32x4 a, U32x4 b) {
+    return sums + simd::dotBytePairs(a, b);
+  }
+  [[gnu::always_inline]] static I32x4 total(Sums sums) { return simd::addPairs(sums); }
+};
+
+// Without relaxed SIMD a word is two 16-bit numbers: rows i and i + 4. To save shifts, three of the four
+// codes are masked where they lie, and A is scaled so that every product is 256 times too large.
+struct WidenedSums {
+  using Sums = I32x4;
+  static constexpr int kWords = 4;
+
+  struct Masks {
+    U32x4 at[3] = {simd::constant<0x000F000FU>(), simd::constant<0x00F000F0U>(),
+                   simd::constant<0x0F000F00U>()};
+  };
+
+  [[gnu::always_inline]] static U32x4 codes(U32x4 unit, int word, const Masks& masks) {
+    return word < 3 ? unit & masks.at[word] : (unit >> 4) & masks.at[2];
+  }
+
+  [[gnu::always_inline]] static U32x4 arrange(U32x4 low, U32x4 high) {
+    const I16x8 pairs = __builtin_shufflevector(reinterpret_cast<I16x8>(low), reinterpret_cast<I16x8>(high),
+                                                0, 8, 2, 10, 4, 12, 6, 14);
+    return reinterpret_cast<U32x4>(pairs * I16x8{256, 256, 16, 16, 1, 1, 1, 1});
+  }
+
+  static uint32_t offset(uint32_t low, uint32_t high) { return (low + high) << 8; }
+  [[gnu::always_inline]] static Sums add(Sums sums, U32x4 a, U32x4 b) {
+    return sums + simd::dotPairs(reinterpret_cast<I16x8>(a), reinterpret_cast<I16x8>(b));
+  }
+  [[gnu::always_inline]] static I32x4 total(Sums sums) { return sums >> 8; }
+};
+
+// How the depth is cut into groups, and how many words a group takes once it is rounded or unpacked.
+//
+// A tile of A has for each group: a scale for each row, a correction for each row, and then each step's word
+// for each row. The correction is what takes the zero point out of the sums. With the default zero point it
+// is an offset; otherwise it is the sum of the row's integers, as a float, to multiply by the zero
+// point.
+//
+// An unpacked panel has the same for its columns, with zero points in place of corrections.
+struct Groups {
+  Groups(const PackedMatrix& b, int wordsPerUnit)
+      : size(b.blockSize % 32 == 0 ? 32 : 16),
+        count(static_cast<int>(ceilDiv(b.depth, size))),
+        perBlock(b.blockSize / size),
+        steps(size / kUnitRows * wordsPerUnit) {}
+
+  // For one row of A or one column of B.
+  int64_t words() const { return int64_t{count} * (2 + steps); }
+
+  int size;
+  int count;
+  int perBlock;
+  int steps;
+};
+
+// The largest magnitude, or NaN if there is one: as integers, NaNs are above every number.
+float largestOf(const float* values, int count) {
+  const I32x4 magnitude = simd::constant<INT32_MAX>();
+  // Not zero, so that it can be divided by.
+  I32x4 largest = simd::constant<std::bit_cast<int32_t>(0x1p-100F)>();
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < count; i += 8) {
+    largest = __builtin_elementwise_max(
+        largest, __builtin_elementwise_max(simd::load<I32x4>(values + i) & magnitude,
+                                           simd::load<I32x4>(values + i + 4) & magnitude));
+  }
+  largest = __builtin_elementwise_max(largest, __builtin_shufflevector(largest, largest, 2, 3, 0, 1));
+  return std::bit_cast<float>(std::max<int32_t>(largest[0], largest[1]));
+}
+
+// Rounds one row into its tile of `height` rows. `to` is the row's first word there.
+template <typename Dot>
+void roundRow(const float* row, const PackedMatrix& b, const Groups& groups, int height, uint32_t* to) {
+  // Adding this to a small float rounds it to an integer, which is then in the low bits.
+  constexpr float kRounder = 0x1.8p23F;
+  const F32x4 rounder = simd::constant<kRounder>();
+  // What the rounder's own bits add to the sum of half a group.
+  const uint32_t rounders = groups.size / 2 * std::bit_cast<uint32_t>(kRounder);
+  const auto lessZero = static_cast<uint32_t>(-static_cast<int>(b.defaultZero));
+  float padded[kLargestBlock];
+  for (int left = b.depth; left > 0; left -= b.blockSize, row += b.blockSize) {
+    const float* values = row;
+    int count = b.blockSize;
+    if (left < count) {
+      count = static_cast<int>(roundUp(left, groups.size));
+      std::fill(std::copy_n(row, left, padded), padded + count, 0.0F);
+      values = padded;
+    }
+    const float largest = largestOf(values, count);
+    const float scale = largest / 127;
+    const F32x4 inverse = simd::splat(127 / largest);
+    for (const float* end = values + count; values != end;) {
+      uint32_t* header = to;
+      to += 2 * height;
+      U32x4 lows{};
+      U32x4 highs{};
+      PLATEAU_PLAIN_LOOP
+      for (const float* groupEnd = values + groups.size; values != groupEnd; values += kUnitRows) {
+        const auto low = reinterpret_cast<U32x4>(simd::load(values) * inverse + rounder);
+        const auto high = reinterpret_cast<U32x4>(simd::load(values + 4) * inverse + rounder);
+        lows += low;
+        highs += high;
+        const U32x4 words = Dot::arrange(low, high);
+#pragma unroll
+        for (int word = 0; word < Dot::kWords; ++word, to += height) *to = words[word];
+      }
+      const U32x4 halves =
+          __builtin_shufflevector(lows, highs, 0, 1, 4, 5) + __builtin_shufflevector(lows, highs, 2, 3, 6, 7);
+      const uint32_t low = halves[0] + halves[1] - rounders;
+      const uint32_t high = halves[2] + halves[3] - rounders;
+      header[0] = std::bit_cast<uint32_t>(scale);
+      header[height] = b.zeros.data != nullptr
+                           ? std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(low + high)))
+                           : Dot::offset(low * lessZero, high * lessZero);
+    }
+  }
+}
+
+// The sums of one group, for kRows rows and one panel.
+template <typename Dot, int kRows, bool kHasZeros>
+class GroupSums {
+ public:
+  [[gnu::always_inline]] explicit GroupSums(const uint32_t* header) : header_(header) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row)
+      left_[row] = right_[row] =
+          reinterpret_cast<typename Dot::Sums>(kHasZeros ? U32x4{} : simd::loadWord(header + kRows + row));
+  }
+
+  [[gnu::always_inline]] void add(const uint32_t* a, U32x4 left, U32x4 right) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      const U32x4 word = simd::loadWord(a + row);
+      left_[row] = Dot::add(left_[row], word, left);
+      simd::pin(left_[row]);
+      right_[row] = Dot::add(right_[row], word, right);
+      simd::pin(right_[row]);
+    }
+  }
+
+  // What the group adds to a row of C.
+  [[gnu::always_inline]] Lanes scaled(int row, const Lanes& scales, const float* zeros) const {
+    Lanes sums{simd::toFloats(Dot::total(left_[row])), simd::toFloats(Dot::total(right_[row]))};
+    if constexpr (kHasZeros) {
+      const auto rowSum = reinterpret_cast<F32x4>(simd::loadWord(header_ + kRows + row));
+      sums = {sums.left - simd::load(zeros) * rowSum, sums.right - simd::load(zeros + 4) * rowSum};
+    }
+    const auto rowScale = reinterpret_cast<F32x4>(simd::loadWord(header_ + row));
+    return {sums.left * (scales.left * rowScale), sums.right * (scales.right * rowScale)};
+  }
+
+ private:
+  const uint32_t* header_;
+  typename Dot::Sums left_[kRows];
+  typename Dot::Sums right_[kRows];
+};
+
+// Calls visit(block) for each group of the blocks from `firstBlock` that one BlockParameters holds. `block`
+// counts from there.
+template <typename Visit>
+[[gnu::always_inline]] inline void forEachGroup(const Groups& groups, int firstBlock, const Visit& visit) {
+  const int perBlock = groups.perBlock;
+  int count = std::min(groups.count - firstBlock * perBlock, BlockParameters::kMostBlocks * perBlock);
+  PLATEAU_PLAIN_LOOP
+  for (int block = 0, inBlock = perBlock; count > 0; --count) {
+    visit(block);
+    if (--inBlock > 0) continue;
+    inBlock = perBlock;
+    ++block;
+  }
+}
+
+template <typename Dot>
+[[gnu::noinline]] void unpackPanel(const PackedMatrix& b, const Groups& groups, int panel, uint32_t* to) {
+  const typename Dot::Masks masks;
+  const uint32_t* codes = codesOfPanel(b, panel);
+  const int groupWords = groups.size / kUnitRows * kPanelWidth;
+  for (int first = 0; first < b.blocks; first += BlockParameters::kMostBlocks) {
+    const BlockParameters parameters(b, panel, first);
+    forEachGroup(groups, first, [&](int block) {
+      const float* scales = parameters.scalesOf(block);
+      const float* zeros = parameters.zerosOf(block);
+      for (const float* from : {scales, scales + 4, zeros, zeros + 4}) {
+        simd::store(to, simd::load(from));
+        to += 4;
+      }
+      PLATEAU_PLAIN_LOOP
+      for (const uint32_t* end = codes + groupWords; codes != end; codes += kPanelWidth) {
+        const auto left = simd::load<U32x4>(codes);
+        const auto right = simd::load<U32x4>(codes + 4);
+#pragma unroll
+        for (int word = 0; word < Dot::kWords; ++word, to += kPanelWidth) {
+          simd::store(to, Dot::codes(left, word, masks));
+          simd::store(to + 4, Dot::codes(right, word, masks));
+        }
+      }
+    });
+  }
+}
+
+// Adds a tile of A times an unpacked panel to `totals`, which do not fit the registers.
+template <typename Dot, bool kHasZeros>
+[[gnu::noinline]] void multiplyTile(const uint32_t* a, const uint32_t* b, const Groups& groups,
+                                    Lanes* totals) {
+  const int codeWords = groups.steps * kPanelWidth;
+  PLATEAU_PLAIN_LOOP
+  for (int left = groups.count; left > 0; --left) {
+    GroupSums<Dot, kTileRows, kHasZeros> sums(a);
+    const auto* header = reinterpret_cast<const float*>(b);
+    a += 2 * kTileRows;
+    b += 2 * kPanelWidth;
+    const uint32_t* end = b + codeWords;
+    // Unrolled, this loop's loads are all moved to its top, and spill.
+    PLATEAU_PLAIN_LOOP
+    do {
+      sums.add(a, simd::load<U32x4>(b), simd::load<U32x4>(b + 4));
+      simd::pin(a += kTileRows);
+      simd::pin(b += kPanelWidth);
+    } while (b != end);
+    const Lanes scales = Lanes::at(header);
+#pragma unroll
+    for (int row = 0; row < kTileRows; ++row) totals[row] += sums.scaled(row, scales, header + kPanelWidth);
+  }
+}
+
+// Adds one row times kStreams panels, as they are packed, to `totals`. This is most of a decoder's time.
+template <typename Dot, bool kHasZeros>
+[[gnu::noinline]] void multiplyRow(const uint32_t* a, const PackedMatrix& b, const Groups& groups,
+                                   const int* panels, Lanes* totals) {
+  static_assert(kStreams == 4);
+  const uint32_t* codes[kStreams];
+  for (int i = 0; i < kStreams; ++i) codes[i] = codesOfPanel(b, panels[i]);
+  const int steps = groups.steps;
+  for (int first = 0; first < b.blocks; first += BlockParameters::kMostBlocks) {
+    const BlockParameters parameters[] = {
+        {b, panels[0], first}, {b, panels[1], first}, {b, panels[2], first}, {b, panels[3], first}};
+    const typename Dot::Masks masks;
+    forEachGroup(groups, first, [&](int block) {
+      using Sums = GroupSums<Dot, 1, kHasZeros>;
+      Sums sums[] = {Sums(a), Sums(a), Sums(a), Sums(a)};
+      a += 2;
+      const uint32_t* end = a + steps;
+      PLATEAU_PLAIN_LOOP
+      do {
+#pragma unroll
+        for (int i = 0; i < kStreams; ++i) {
+          const auto left = simd::load<U32x4>(codes[i]);
+          const auto right = simd::load<U32x4>(codes[i] + 4);
+#pragma unroll
+          for (int word = 0; word < Dot::kWords; ++word)
+            sums[i].add(a + word, Dot::codes(left, word, masks), Dot::codes(right, word, masks));
+          simd::pin(codes[i] += kPanelWidth);
+        }
+        simd::pin(a += Dot::kWords);
+      } while (a != end);
+#pragma unroll
+      for (int i = 0; i < kStreams; ++i)
+        totals[i] +=
+            sums[i].scaled(0, Lanes::at(parameters[i].scalesOf(block)), parameters[i].zerosOf(block));
+    });
+  }
+}
+
+// Not a call to memset, which engines make slow for so few bytes.
+template <size_t kCount>
+[[gnu::always_inline]] inline void clear(Lanes (&totals)[kCount]) {
+  F32x4 zero{};
+  simd::pin(zero);
+  for (Lanes& total : totals) total = {zero, zero};
+}
+
+// Writes the first `count` of a panel's sums.
+[[gnu::always_inline]] inline void storeSums(const Lanes& sums, int count, float* to) {
+  if (count >= kPanelWidth) {
+    simd::store(to, sums.left);
+    simd::store(to + 4, sums.right);
+    return;
+  }
+  simd::storeFirst(to, sums.left, count);
+  if (count > 4) simd::storeFirst(to + 4, sums.right, count - 4);
+}
+
+// Some rows of a product. Their rounded A is whole tiles, and then the rows left over as tiles of one row.
+template <typename Dot>
+class Band {
+ public:
+  Band(const Gemm& product, const PackedMatrix& b, size_t top, uint32_t* rounded)
+      : product_(product),
+        b_(b),
+        groups_(b, Dot::kWords),
+        top_(top),
+        rows_(std::min(kBandRows, product.rows - static_cast<int>(top))),
+        tiledRows_(rows_ - rows_ % kTileRows),
+        rounded_(rounded) {}
+
+  void roundRows() const {
+    // A tile's rows share cache lines, so one thread rounds them all.
+    parallelItems(
+        static_cast<int>(ceilDiv(rows_, kTileRows)), int64_t{kTileRows} * b_.depth, [&](int tile, int) {
+          const int first = tile * kTileRows;
+          const bool isWhole = first < tiledRows_;
+          PLATEAU_PLAIN_LOOP
+          for (int row = first; row < std::min(first + kTileRows, rows_); ++row) {
+            roundRow<Dot>(product_.a + (top_ + row) * product_.aStride, b_, groups_, isWhole ? kTileRows : 1,
+                          isWhole ? tileAt(first) + (row - first) : tileAt(row));
+          }
+        });
+  }
+
+  // Each thread has `panelWords` of `unpacked`.
+  void multiplyTiles(uint32_t* unpacked, size_t panelWords) const {
+    if (tiledRows_ == 0) return;
+    parallelFor(static_cast<int>(ceilDiv(b_.columns, kStripColumns)), [&](int strip, int thread) {
+      multiplyStrip(strip * kStripColumns, unpacked + thread * panelWords);
+    });
+  }
+
+  void multiplyLeftoverRows() const {
+    if (tiledRows_ == rows_) return;
+    const auto kernel = b_.zeros.data != nullptr ? multiplyRow<Dot, true> : multiplyRow<Dot, false>;
+    const auto panelCount = static_cast<int>(ceilDiv(b_.columns, kPanelWidth));
+    const auto streamPanels = static_cast<int>(ceilDiv(panelCount, kStreams));
+    parallelItems(streamPanels, int64_t{rows_ - tiledRows_} * b_.depth * kStreams * kPanelWidth / 4,
+                  [&](int first, int) {
+                    // A stream that has run out repeats the first one, and its sums are dropped.
+                    int panels[kStreams];
+                    int streams = 0;
+                    for (int i = 0, panel = first; i < kStreams; ++i, panel += streamPanels) {
+                      panels[i] = panel < panelCount ? panel : first;
+                      streams += panel < panelCount ? 1 : 0;
+                    }
+                    for (int row = tiledRows_; row < rows_; ++row) {
+                      Lanes totals[kStreams];
+                      clear(totals);
+                      kernel(tileAt(row), b_, groups_, panels, totals);
+                      PLATEAU_PLAIN_LOOP
+                      for (int i = 0; i < streams; ++i) store(totals[i], row, panels[i] * kPanelWidth);
+                    }
+                  });
+    finish(tiledRows_, rows_, 0, b_.columns);
+  }
+
+ private:
+  uint32_t* tileAt(int row) const { return rounded_ + row * groups_.words(); }
+  float* resultAt(int row, int column) const { return product_.c + (top_ + row) * product_.cStride + column; }
+  void store(const Lanes& sums, int row, int column) const {
+    storeSums(sums, b_.columns - column, resultAt(row, column));
+  }
+
+  void multiplyStrip(int first, uint32_t* unpacked) const {
+    const auto kernel = b_.zeros.data != nullptr ? multiplyTile<Dot, true> : multiplyTile<Dot, false>;
+    const int columns = std::min(kStripColumns, b_.columns - first);
+    PLATEAU_PLAIN_LOOP
+    for (int column = first; column < first + columns; column += kPanelWidth) {
+      unpackPanel<Dot>(b_, groups_, column / kPanelWidth, unpacked);
+      for (int row = 0; row < tiledRows_; row += kTileRows) {
+        Lanes totals[kTileRows];
+        clear(totals);
+        kernel(tileAt(row), unpacked, groups_, totals);
+        PLATEAU_PLAIN_LOOP
+        for (int i = 0; i < kTileRows; ++i) store(totals[i], row + i, column);
+      }
+    }
+    finish(0, tiledRows_, first, columns);
+  }
+
+  [[gnu::noinline]] void finish(int firstRow, int endRow, int first, int columns) const {
+    const Epilogue& epilogue = product_.epilogue;
+    PLATEAU_PLAIN_LOOP
+    for (int row = firstRow; row < endRow; ++row) {
+      float* c = resultAt(row, first);
+      if (epilogue.bias != nullptr) addTo(c, epilogue.bias + first, columns);
+      if (epilogue.activation.kind != Activation::Kind::None) activate(epilogue.activation, c, c, columns);
+    }
+  }
+
+  const Gemm& product_;
+  const PackedMatrix& b_;
+  Groups groups_;
+  size_t top_;
+  int rows_;
+  int tiledRows_;
+  uint32_t* rounded_;
+};
+
+// The scratch is the band of A, and then an unpacked panel for each thread. It is sized for the widest words,
+// so that a heap which is enough for one kernel set is enough for the other.
+struct ScratchWords {
+  ScratchWords(const PackedMatrix& b, int64_t rows) {
+    constexpr int kCacheLine = 16;
+    const int64_t words = Groups(b, WidenedSums::kWords).words();
+    band = roundUp(std::min<int64_t>(rows, kBandRows) * words, kCacheLine);
+    panel = rows < kTileRows ? 0 : roundUp(kPanelWidth * words, kCacheLine);
+  }
+
+  int64_t band;
+  int64_t panel;
+};
+
+int64_t scratchBytes(const PackedMatrix& b, int64_t rows) {
+  const ScratchWords words(b, rows);
+  return (words.band + words.panel * threadCount()) * 4;
+}
+
+template <typename Dot>
+void multiply(const Gemm& product, const PackedMatrix& b, std::byte* scratch) {
+  const ScratchWords words(b, product.rows);
+  auto* rounded = reinterpret_cast<uint32_t*>(scratch);
+  for (size_t top = 0; top < static_cast<size_t>(product.rows); top += kBandRows) {
+    const Band<Dot> band(product, b, top, rounded);
+    band.roundRows();
+    band.multiplyTiles(rounded + words.band, static_cast<size_t>(words.panel));
+    band.multiplyLeftoverRows();
+  }
+}
+
+// Every group must have all of its codes.
+bool suits(const PackedMatrix& b) {
+  if (b.blockSize % 16 != 0 || b.blockSize > kLargestBlock) return false;
+  const Groups groups(b, 0);
+  return int64_t{groups.count} * groups.size <= int64_t{b.units} * kUnitRows;
+}
+
+}  // namespace
+
+const FloatKernel kInt8QuadKernel{
+    .needs = {.rounding = Rounding::Int8, .byteDots = simd::ByteDot::Unsigned | simd::ByteDot::Signed},
+    .suits = suits,
+    .scratchBytes = scratchBytes,
+    .multiply = simd::kRelaxed ? multiply<SumsOfFour> : nullptr};
+
+const FloatKernel kInt8PairKernel{.needs = {.rounding = Rounding::Int8},
+                                  .suits = suits,
+                                  .scratchBytes = scratchBytes,
+                                  .multiply = simd::kRelaxed ? multiply<SumsOfTwo> : multiply<WidenedSums>};
+
+}  // namespace plateau::kernels

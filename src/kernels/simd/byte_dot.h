@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/simd/integer_simd.h"
+
+// Relaxed SIMD's dot products of bytes. The first operand is signed. Every engine gives the exact result
+// while the second is from 0 to 127; what it does beyond that is its ByteDot (engine_abilities.h).
+//
+// Without relaxed SIMD these take both operands as signed, and are too slow for a kernel to choose.
+namespace plateau::simd {
+
+// The even bytes and the odd bytes of a vector, each widened to 16 bits with its sign.
+[[gnu::always_inline]] inline I16x8 evenBytes(U32x4 bytes) {
+  using Lanes = uint16_t __attribute__((vector_size(16)));
+  return reinterpret_cast<I16x8>(reinterpret_cast<Lanes>(bytes) << 8) >> 8;
+}
+
+[[gnu::always_inline]] inline I16x8 oddBytes(U32x4 bytes) { return reinterpret_cast<I16x8>(bytes) >> 8; }
+
+// Adds to each lane of `sums` the four products of that lane's bytes.
+[[gnu::always_inline]] inline I32x4 dotBytes(U32x4 a, U32x4 b, I32x4 sums) {
+#ifdef __wasm_relaxed_simd__
+  return wasm_i32x4_relaxed_dot_i8x16_i7x16_add(reinterpret_cast<v128_t>(a), reinterpret_cast<v128_t>(b),
+                                                sums);
+#else
+  return sums + dotPairs(evenBytes(a), evenBytes(b)) + dotPairs(oddBytes(a), oddBytes(b));
+#endif
+}
+
+// Each 16-bit lane is the sum of the two products of its bytes.
+[[gnu::always_inline]] inline I16x8 dotBytePairs(U32x4 a, U32x4 b) {
+#ifdef __wasm_relaxed_simd__
+  return reinterpret_cast<I16x8>(
+      wasm_i16x8_relaxed_dot_i8x16_i7x16(reinterpret_cast<v128_t>(a), reinterpret_cast<v128_t>(b)));
+#else
+  return evenBytes(a) * evenBytes(b) + oddBytes(a) * oddBytes(b);
+#endif
+}
+
+// Lane i is a[2i] + a[2i + 1].
+[[gnu::always_inline]] inline I32x4 addPairs(I16x8 a) {
+#ifdef __wasm_simd128__
+  return wasm_i32x4_extadd_pairwise_i16x8(reinterpret_cast<v128_t>(a));
+#else
+  return dotPairs(a, I16x8{} + 1);
+#endif
+}
+
+// Four bytes, in every lane.
+[[gnu::always_inline]] inline U32x4 loadWord(const void* from) { return U32x4{} + load<uint32_t>(from); }
+
+}  // namespace plateau::simd
