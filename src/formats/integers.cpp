@@ -5,12 +5,13 @@
 namespace plateau::kernels {
 namespace {
 
-constexpr const IntegerKernel* kKernels[] = {&kWideningKernel};
+constexpr const IntegerKernel* kKernels[] = {&kUnsignedDotKernel, &kSignedDotKernel, &kSevenBitDotKernel,
+                                             &kWideningKernel};
 
 constexpr WeightFormat kFormats[] = {
     {.name = "8-bit integers",
      .elementBits = 8,
-     .unitBits = 16,
+     .unitBits = 32,
      .hasSignedCodes = true,
      .gather = nullptr,
      .integerKernels = kKernels},

@@ -3,25 +3,12 @@
 #include <cstdint>
 
 #include "core/data_type.h"
-#include "kernels/convolution/window.h"
 #include "kernels/elementwise/activation.h"
+#include "kernels/products/byte_rows.h"
 
 // C = (A - aZero) x (B - bZero) for 8-bit A and B, exact in 32 bits on every machine. product_kernels.h has
 // the function that computes it.
 namespace plateau::kernels {
-
-// A as a matrix, or as the windows of channels-last images.
-struct ByteRows {
-  const uint8_t* data = nullptr;
-  bool isSigned = false;
-  // From one row, or one pixel, to the next.
-  int stride = 0;
-  int zero = 0;
-  // In place of `zero`: one for each row, of A's type.
-  const uint8_t* rowZeros = nullptr;
-  // A row is then an output pixel's taps, each with depth / taps() channels.
-  const Window3d* window = nullptr;
-};
 
 // Each array has a value for each column, and kPanelWidth more that are read and ignored.
 struct IntegerColumns {

@@ -48,7 +48,10 @@ extern const FloatKernel kInt16RowKernel;
 // Rows that are rounded to 8 bits, times blocks of 4 bits: with the dot product of four bytes, or in pairs.
 extern const FloatKernel kInt8QuadKernel;
 extern const FloatKernel kInt8PairKernel;
-// Codes that are widened to 16 bits.
+// 8-bit codes, on each kind of dot product of bytes, or widened to 16 bits: see integer_band.h.
+extern const IntegerKernel kUnsignedDotKernel;
+extern const IntegerKernel kSignedDotKernel;
+extern const IntegerKernel kSevenBitDotKernel;
 extern const IntegerKernel kWideningKernel;
 
 // Enough for a product of up to `rows` rows, whichever kernel it gets on whichever engine. It reads none of

@@ -4,10 +4,11 @@
 
 #include "kernels/simd/integer_simd.h"
 
-// Relaxed SIMD's dot products of bytes. The first operand is signed. Every engine gives the exact result
-// while the second is from 0 to 127; what it does beyond that is its ByteDot (engine_abilities.h).
+// Relaxed SIMD's dot products of bytes, and what their kernels need around them.
 //
-// Without relaxed SIMD these take both operands as signed, and are too slow for a kernel to choose.
+// A dot product's first operand is signed. Every engine gives the exact result
+// while the second is from 0 to 127; what it does beyond that is its ByteDot (engine_abilities.h).
+// Without relaxed SIMD they take both operands as signed, and are too slow for a kernel to choose.
 namespace plateau::simd {
 
 // The even bytes and the odd bytes of a vector, each widened to 16 bits with its sign.
@@ -45,6 +46,34 @@ namespace plateau::simd {
 #else
   return dotPairs(a, I16x8{} + 1);
 #endif
+}
+
+// Each lane is the sum of its four bytes.
+[[gnu::always_inline]] inline U32x4 addQuads(U8x16 bytes) {
+#ifdef __wasm_simd128__
+  return reinterpret_cast<U32x4>(
+      wasm_i32x4_extadd_pairwise_i16x8(wasm_u16x8_extadd_pairwise_u8x16(reinterpret_cast<v128_t>(bytes))));
+#else
+  const auto words = reinterpret_cast<U32x4>(bytes);
+  return (words & 255) + (words >> 8 & 255) + (words >> 16 & 255) + (words >> 24);
+#endif
+}
+
+// Bit i is set where the two differ in byte i.
+[[gnu::always_inline]] inline uint32_t differingBytes(U8x16 a, U8x16 b) {
+#ifdef __wasm_simd128__
+  return wasm_i8x16_bitmask(reinterpret_cast<v128_t>(a != b));
+#else
+  uint32_t bits = 0;
+  for (int i = 0; i < 16; ++i) bits |= (a[i] != b[i] ? 1U : 0U) << i;
+  return bits;
+#endif
+}
+
+// Four 16-bit numbers, in both halves.
+[[gnu::always_inline]] inline I16x8 loadQuad(const void* from) {
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  return reinterpret_cast<I16x8>(Halves{} + load<uint64_t>(from));
 }
 
 // Four bytes, in every lane.

@@ -208,6 +208,49 @@ test.each([
   ),
 );
 
+describe.each(['uint8', 'int8'])('a product of %s codes is exact', (type) => {
+  const [least, most] = type === 'int8' ? [-128, 127] : [0, 255];
+  const near = (centre) => Math.min(Math.max(centre + rng.int(-40, 40), least), most);
+  const extreme = () => rng.pick([least, most]);
+
+  // Kernels multiply the codes near a row's mean as bytes, and the outliers, or rows with many, in other ways.
+  test.each([
+    ['near the middle', () => near(least + 128)],
+    ['with a few outliers on both sides', () => (rng.bool(0.03) ? extreme() : near(least + 128))],
+    ['that are mostly the least', () => (rng.bool(0.02) ? most : least)],
+    ['that are mostly the most', () => (rng.bool(0.02) ? least : most)],
+    ['whose mean moves from row to row', (row) => near(least + ((row * 37) % 256))],
+    ['with outliers only in late rows', (row) => (row % 64 > 50 ? extreme() : near(least + 100))],
+    ['that are all extreme', extreme],
+  ])('for rows %s', async (_, code) => {
+    for (const [rows, depth, columns] of [
+      [4, 61, 8],
+      [67, 3, 5],
+      [136, 150, 75],
+    ]) {
+      const fill = (count, value) => Array.from({ length: count }, (_, index) => value(index));
+      const a = fill(rows * depth, (index) => code(Math.floor(index / depth)));
+      const b = fill(depth * columns, () => rng.pick([-128, -128, 127, rng.int(-128, 127)]));
+      const aZeros = fill(rows, () => rng.int(least, most));
+      const bZeros = fill(columns, () => rng.int(-128, 127));
+      const sums = fill(rows * columns, (index) => {
+        const [row, n] = [Math.floor(index / columns), index % columns];
+        let sum = 0;
+        for (let k = 0; k < depth; k++)
+          sum += (a[row * depth + k] - aZeros[row]) * (b[k * columns + n] - bZeros[n]);
+        return sum;
+      });
+      const inputs = [
+        tensor(type, a, [rows, depth]),
+        weight(tensor('int8', b, [depth, columns])),
+        tensor(type, aZeros),
+        tensor('int8', bZeros),
+      ];
+      await expectNodeMatches('MatMulInteger', inputs, {}, { expected: [i32(sums, [rows, columns])] });
+    }
+  });
+});
+
 test.each(['uint8', 'int8'])('DynamicQuantizeMatMul with %s weights', (type) => {
   const b = [weights(type, [19, 11]), scales([11]), smallZeros(type, [11])];
   return expectNodeMatches('com.microsoft.DynamicQuantizeMatMul', [
