@@ -84,6 +84,11 @@ int64_t Tensor::integerAt(int64_t offset) const {
       const int nibble = (as<uint8_t>()[offset / 2] >> (offset % 2 * 4)) & 15;
       return type == DataType::Int4 ? (nibble ^ 8) - 8 : nibble;
     }
+    case DataType::Int2:
+    case DataType::UInt2: {
+      const int code = (as<uint8_t>()[offset / 4] >> (offset % 4 * 2)) & 3;
+      return type == DataType::Int2 ? (code ^ 2) - 2 : code;
+    }
     case DataType::Float16:
     case DataType::Float32:
     case DataType::Float64: {

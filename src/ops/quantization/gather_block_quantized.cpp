@@ -31,25 +31,25 @@ class GatherQuantized : public Operator {
     // The other types say their own width.
     const int64_t bits = attributes.integer("bits", 4);
     if (codeType_ != UInt8) return;
-    if (bits != 4 && bits != 8) unsupported("codes of {} bits are not supported", bits);
+    if (bits != 2 && bits != 4 && bits != 8) unsupported("codes of {} bits are not supported", bits);
     defaultZero_ = static_cast<float>(1 << (bits - 1));
-    packsBytes_ = bits == 4;
-    if (packsBytes_) codeType_ = UInt4;
+    codesPerByte_ = static_cast<int>(8 / bits);
+    if (bits < 8) codeType_ = bits == 4 ? UInt4 : UInt2;
   }
 
   void prepare(Prepare& call) override {
     table_ = call.input(0).shape;
     axis_ = normalizeAxis(axisAttribute_, table_.rank());
     Shape zeros = call.hasInput(3) ? call.input(3).shape : Shape{};
-    if (packsBytes_) {
+    if (codesPerByte_ > 1) {
       if (normalizeAxis(blockAxis_, table_.rank()) != table_.rank() - 1)
-        unsupported("4-bit codes in bytes must be quantised along the last axis");
-      table_.back() *= 2;
-      table_.count();
-      if (!zeros.empty() && !Granularity::isPerTensor(call.input(2).shape)) zeros.back() *= 2;
+        unsupported("codes that share bytes must be quantised along the last axis");
+      table_.back() *= codesPerByte_;
+      table_.count();  // Fails if that is too many.
+      if (!zeros.empty() && !Granularity::isPerTensor(call.input(2).shape)) zeros.back() *= codesPerByte_;
     }
-    quantization_ = granularity_.over(table_, call.input(2).shape, call.hasInput(3) ? &zeros : nullptr,
-                                      packsBytes_ ? 2 : 1);
+    quantization_ =
+        granularity_.over(table_, call.input(2).shape, call.hasInput(3) ? &zeros : nullptr, codesPerByte_);
     Shape shape = table_.slice(0, axis_);
     shape.append(call.input(1).shape);
     shape.append(table_.slice(axis_ + 1, table_.rank()));
@@ -79,8 +79,8 @@ class GatherQuantized : public Operator {
   int64_t blockAxis_ = 0;
   DataType codeType_;
   float defaultZero_ = 0;
-  // The table's type is uint8, but each byte holds two codes.
-  bool packsBytes_ = false;
+  // More than 1 where the table's type is uint8 but its codes are smaller.
+  int codesPerByte_ = 1;
 
   Shape table_;
   int axis_ = 0;

@@ -100,13 +100,27 @@ describe('GatherBlockQuantized', () => {
     });
   });
 
-  test.each([4, 8])('from bytes that hold codes of %i bits', async (bits) => {
-    const inputs = [weight(codes('uint8', [5, 6 * bits])), indices, scales([5, 3])];
-    await expectNodeMatches(op, inputs, { block_size: 16, bits });
-    await expectNodeMatches(op, [...inputs, zeros('uint8', [5, bits === 4 ? 2 : 3])], {
-      block_size: 16,
-      bits,
-    });
+  test.each([2, 4, 8])('from bytes that hold codes of %i bits', async (bits) => {
+    const reference = { python: 'onnxruntime' };
+    // A constant matrix is packed, and any other table is read as it is. The last block is half full.
+    for (const [rows, isWeight] of [
+      [[13], true],
+      [[13], false],
+      [[5, 2], true],
+    ]) {
+      const inputs = [{ ...codes('uint8', [...rows, 9 * bits]), isWeight }, indices, scales([...rows, 5])];
+      const attributes = { block_size: 16, bits, quantize_axis: -1 };
+      await expectNodeMatches(op, inputs, attributes, { reference });
+      await expectNodeMatches(
+        op,
+        [...inputs, zeros('uint8', [...rows, Math.ceil((5 * bits) / 8)])],
+        attributes,
+        { reference },
+      );
+    }
+    const halves = [weight(codes('uint8', [5, 4 * bits])), indices, scales([5, 2], 0.01, 'float16')];
+    await expectNodeMatches(op, halves, { block_size: 16, bits }, { reference });
+    await expectNodeFails(op, halves.with(1, i64([5])), { block_size: 16, bits }, BAD, /index 5/);
   });
 
   test('refuses an index outside the table', () =>
