@@ -196,7 +196,7 @@ test.each([0, 4])('a 4-bit product with bias and activation, at accuracy level %
   expectMatchesReference(fourBitProduct(64, 21, level), rowsOf(64), CLOSE),
 );
 
-test.each([4, 8])('a tied embedding of %i bits', async (bits) => {
+test.each([2, 4, 8])('a tied embedding of %i bits', async (bits) => {
   for (const hasZero of [false, true]) {
     const graph = { ...tiedEmbedding(96, 301, { bits, hasZero }), outputs: ['rows', 'y'] };
     await expectMatchesReference(graph, { x: i64([300, 0, -2, 77], [2, 2]) }, CLOSE);
@@ -214,6 +214,21 @@ describe('loads and runs in little more than its weights:', () => {
     ['MatMulInteger', row, () => dynamicallyQuantized('MatMulInteger', [size, size], [size], [size])],
     ['ConvInteger', image, () => dynamicallyQuantized('ConvInteger', filters, [], [1])],
     ['MatMulNBits', row, () => fourBitProduct(size, size)],
+    [
+      'MatMulBnb4',
+      row,
+      () => ({
+        nodes: [
+          node('com.microsoft.MatMulBnb4', ['x', 'codes', 'scale'], 'y', {
+            K: size,
+            N: size,
+            block_size: 64,
+            quant_type: 1,
+          }),
+        ],
+        initializers: { codes: codes('uint8', [(size * size) / 2]), scale: scales([(size * size) / 64]) },
+      }),
+    ],
     ['a tied embedding', i64([1]), () => tiedEmbedding(size, 2 * size)],
     ['MatMul of int8', row, () => dequantizedWeights('MatMul', 'int8', [size, size], [size])],
     [
