@@ -64,6 +64,11 @@ void HeldRequest::copyFeed(int input, std::byte* destination) const {
   hostCopyFeed(number_, input, toNumber(destination));
 }
 
+void HeldRequest::copyFeedPart(int input, int64_t first, int64_t count, std::byte* destination) const {
+  hostCopyFeedPart(number_, input, static_cast<double>(first), static_cast<double>(count),
+                   toNumber(destination));
+}
+
 bool HeldRequest::wants(int output) const { return hostWants(number_, output); }
 
 }  // namespace plateau::host

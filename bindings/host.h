@@ -33,6 +33,7 @@ class HeldRequest final : public Request {
   explicit HeldRequest(int number) noexcept : number_(number) {}
   Feed feed(int input) const override;
   void copyFeed(int input, std::byte* destination) const override;
+  void copyFeedPart(int input, int64_t first, int64_t count, std::byte* destination) const override;
   bool wants(int output) const override;
 
  private:

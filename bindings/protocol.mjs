@@ -23,6 +23,7 @@ export const ENUMS = {
     Limit: 'LIMIT',
   },
   FeedKind: { Absent: 'absent', ShapeOnly: 'shapeOnly', Outside: 'outside', InHeap: 'inHeap' },
+  CacheType: { Float32: 'float32', Float16: 'float16', Int8: 'int8' },
 };
 
 /**
@@ -70,7 +71,7 @@ export const RECORDS = {
   },
 
   StatePair: { input: 'number', output: 'number' },
-  StreamSpec: { state: 'StatePair[]', values: 'request', capacities: 'request' },
+  StreamSpec: { state: 'StatePair[]', values: 'request', capacities: 'request', cache: 'CacheType' },
   Workload: { cases: 'request[]', stream: 'StreamSpec?' },
   MemoryEstimate: {
     heapBytes: 'number',
@@ -139,7 +140,12 @@ export const CALLS = {
   destroyStream: { args: { stream: 'Stream*' } },
   streamBytes: { args: { stream: 'Stream' } },
   resetStream: { args: { stream: 'Stream' }, takes: 'request' },
+  streamLength: { args: { stream: 'Stream' } },
+  rewindStream: { args: { stream: 'Stream', length: 'uint64_t' } },
+  beginSnapshot: { args: { stream: 'Stream' } },
+  endSnapshot: { args: { stream: 'Stream' } },
   describeState: { args: { stream: 'Stream', index: 'int' }, gives: 'tensor' },
+  decodeState: { args: { stream: 'Stream', index: 'int', first: 'int' }, gives: 'tensor' },
 };
 
 /**
@@ -157,6 +163,7 @@ export const IMPORTS = {
   readFile: 'void(int file, double offset, double to, double length)',
   describeFeed: 'void(int request, int input, double to)',
   copyFeed: 'void(int request, int input, double to)',
+  copyFeedPart: 'void(int request, int input, double first, double count, double to)',
   wants: 'bool(int request, int output)',
 };
 

@@ -31,6 +31,7 @@ class Profiler final : public StepObserver {
 // The result points into `taken`.
 StreamSpec toStreamSpec(const protocol::StreamSpec& taken) {
   StreamSpec spec{.values = &taken.values, .capacities = &taken.capacities};
+  spec.cache = wire::CacheType::from<DataType>(taken.cache);
   spec.state.reserve(taken.state.size());
   for (const auto [input, output] : taken.state)
     spec.state.push_back({static_cast<int>(input), static_cast<int>(output)});
@@ -107,7 +108,21 @@ uint64_t streamBytes(const Stream& stream) { return stream.heldBytes(); }
 
 void resetStream(Stream& stream, const Request& values) { stream.reset(values); }
 
-const Tensor& describeState(const Stream& stream, int index) { return stream.held()[index].tensor; }
+uint64_t streamLength(const Stream& stream) { return stream.length(); }
+
+void rewindStream(Stream& stream, uint64_t length) { stream.rewind(static_cast<int64_t>(length)); }
+
+void beginSnapshot(Stream& stream) { stream.beginSnapshot(); }
+
+void endSnapshot(Stream& stream) { stream.endSnapshot(); }
+
+// An encoded state has no address to read it at. decodeState gives its elements.
+Tensor describeState(const Stream& stream, int index) {
+  const Tensor& state = stream.held()[index].tensor;
+  return isEncoded(state.type) ? Tensor::contiguous(decodedType(state.type), state.shape) : state;
+}
+
+Tensor decodeState(const Stream& stream, int index, int first) { return stream.decodePart(index, first); }
 
 }  // namespace
 
@@ -130,7 +145,12 @@ EMSCRIPTEN_BINDINGS(runs) {
   bind<calls::DestroyStream, destroyStream>();
   bind<calls::StreamBytes, streamBytes>();
   bind<calls::ResetStream, resetStream>();
+  bind<calls::StreamLength, streamLength>();
+  bind<calls::RewindStream, rewindStream>();
+  bind<calls::BeginSnapshot, beginSnapshot>();
+  bind<calls::EndSnapshot, endSnapshot>();
   bind<calls::DescribeState, describeState>();
+  bind<calls::DecodeState, decodeState>();
 }
 
 }  // namespace plateau::bindings

@@ -207,6 +207,11 @@ export interface StreamOptions {
   feeds?: Feeds;
   /** Capacity of state that grows, such as a key-value cache. Past it, `step` throws LIMIT. */
   maxShapes?: InputShapes;
+  /**
+   * Keeps key-value caches in less memory than the model's own type takes, at some loss of precision.
+   * Default 'float32', which leaves them as the model has them.
+   */
+  cache?: 'float32' | 'float16' | 'int8';
 }
 export interface Stream extends Resource {
   /** Returns the outputs that are not state. A step that fails leaves the state as it was. */
@@ -216,6 +221,10 @@ export interface Stream extends Resource {
   /** A copy of the state, fit for `initial`. */
   snapshot(): Record<string, Tensor>;
   reset(state?: InputShapes): void;
+  /** How many tokens the state that grows holds now. 0 if no state grows. */
+  readonly length: number;
+  /** Drops the tokens from `length` on. Throws UNSUPPORTED if there is also state of a fixed size. */
+  rewind(length: number): void;
 }
 
 export interface HeapTensor<T extends DataType = DataType> extends TensorLike, Resource {

@@ -78,6 +78,9 @@ const wireOf = (type) =>
 /** @param {string} name @param {Record<string, string>} members */
 const cppEnum = (name, members) => `
 struct ${name} {
+  // The member's position, which \`from\` turns into the member.
+  using Taken = double;
+  static Taken take() { return host::takeNumber(); }
   template <typename Enum>
   static void put(Enum value) {
     switch (value) {${each(members, (member, _, index) => `\n      case Enum::${member}: return host::putNumber(${index});`)}
@@ -207,6 +210,7 @@ function tsProtocol() {
 export type ${name} = ${texts.join(' | ')};
 export const ${name}Numbers = { ${texts.map((text, index) => `${text}: ${index}`).join(', ')} } as const;
 export const read${name}: wire.Read<${name}> = (from) => ([${texts.join(', ')}] as const)[wire.readNumber(from)];
+export const write${name}: wire.Write<${name}> = (to, value) => wire.writeNumber(to, ${name}Numbers[value]);
 `;
   });
   const layouts = each(

@@ -25,14 +25,16 @@ constexpr std::array<OnnxType, 29> kOnnxTypes{{
 
 }  // namespace
 
-int elementBits(DataType type) { return isSequence(type) ? 8 : kOnnxTypes[static_cast<int>(type)].bits; }
+int elementBits(DataType type) {
+  return isSequence(type) ? 8 : kOnnxTypes[static_cast<int>(storedType(type))].bits;
+}
 
 int elementSize(DataType type) { return (elementBits(type) + 7) / 8; }
 
 uint64_t byteSize(DataType type, int64_t elements) { return ((elements * elementBits(type)) + 7) / 8; }
 
 std::string_view typeName(DataType type) {
-  return isSequence(type) ? "sequence" : kOnnxTypes[static_cast<int>(type)].name;
+  return isSequence(type) ? "sequence" : kOnnxTypes[static_cast<int>(decodedType(type))].name;
 }
 
 DataType typeFromOnnx(int64_t code) {

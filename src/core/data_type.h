@@ -35,6 +35,11 @@ enum class DataType : uint8_t {
   Int2 = 26,
   Float6E2M3 = 27,
   Float6E3M2 = 28,
+  // *Encoded* types, which no model declares: a key-value cache of the first type that a stream keeps as the
+  // second, and views of it. kernels/movement/encoded_rows.h has their layout.
+  Float32AsFloat16 = 0x3D,
+  Float32AsInt8 = 0x3E,
+  Float16AsInt8 = 0x3F,
   // Added to an element type. A sequence is one rank-1 tensor of bytes that holds all of its items.
   Sequence = 0x40,
 };
@@ -47,6 +52,17 @@ constexpr DataType sequenceOf(DataType element) {
 constexpr bool isSequence(DataType type) { return type >= DataType::Sequence; }
 constexpr DataType elementOf(DataType sequence) {
   return static_cast<DataType>(static_cast<int>(sequence) & ~static_cast<int>(DataType::Sequence));
+}
+
+constexpr bool isEncoded(DataType type) { return type >= DataType::Float32AsFloat16 && !isSequence(type); }
+// The type that the model sees, and the type of the elements in memory. They differ only for encoded types.
+constexpr DataType decodedType(DataType type) {
+  if (!isEncoded(type)) return type;
+  return type == DataType::Float16AsInt8 ? DataType::Float16 : DataType::Float32;
+}
+constexpr DataType storedType(DataType type) {
+  if (!isEncoded(type)) return type;
+  return type == DataType::Float32AsFloat16 ? DataType::Float16 : DataType::Int8;
 }
 
 class TypeSet {

@@ -40,6 +40,8 @@ struct Operand {
   int slot = kNone;
   // Nothing reads it after this step, and this step reads it only here.
   bool isConsumed = false;
+  // For an input of the model that this step may overwrite if it is a stream's state: which undo log it has.
+  int16_t undoLog = kNone;
 };
 
 struct Result {
@@ -88,6 +90,7 @@ struct Program {
   std::vector<bool> inputDecidesShapes;
   size_t mostInputs = 0;
   size_t mostOutputs = 0;
+  int undoLogs = 0;
   int depth = 0;
   int64_t maxLoopTrips = 0;
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/error.h"
 #include "core/tensor.h"
 
 namespace plateau {
@@ -33,6 +34,11 @@ class Request {
   virtual Feed feed(int input) const = 0;
   // Writes all the elements of an Outside feed.
   virtual void copyFeed(int input, std::byte* destination) const = 0;
+  // Writes `count` of them, from `first` on. Only a stream that encodes its state needs it.
+  virtual void copyFeedPart(int /*input*/, int64_t /*first*/, int64_t /*count*/,
+                            std::byte* /*destination*/) const {
+    unsupported("this request cannot give part of a feed");
+  }
   virtual bool wants(int /*output*/) const { return true; }
 };
 

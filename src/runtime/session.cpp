@@ -100,6 +100,7 @@ std::vector<Allocation> Session::holdOutputs(std::span<const int> indices) {
 
 void Session::commitRun() {
   if (stream_ == nullptr) return;
+  live_->forgetEdits();
   for (Stream::Held& held : stream_->held_) {
     if (held.output < 0) continue;
     const Tensor& next = output(held.output);
@@ -109,6 +110,7 @@ void Session::commitRun() {
 }
 
 void Session::endRun() {
+  if (stream_ != nullptr) live_->undoEdits();
   if (std::exchange(request_, nullptr) != nullptr) live_->end();
   stream_ = nullptr;
 }

@@ -137,6 +137,13 @@ export class Host implements Imports {
     for (let at = to; at < to + count; at++) if (this.bytes[at] > 1) this.bytes[at] = 1;
   }
 
+  copyFeedPart(request: number, input: number, first: number, count: number, to: number): void {
+    const { type, data } = this.#request(request)?.feeds[input] as Required<Feed>;
+    if (data.length < first + count) return;
+    const part = data.subarray(first, first + count) as Uint8Array;
+    (this.#views[type.code] as Uint8Array).set(part, to / type.size);
+  }
+
   wants(request: number, output: number): boolean {
     return this.#request(request)?.wanted?.[output] ?? true;
   }

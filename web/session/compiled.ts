@@ -1,6 +1,6 @@
 // A session in the wasm, with what JavaScript knows of it.
 import { MIN_HEAP_BYTES } from '../binary/index.js';
-import { checkObject, invalid } from '../checks.js';
+import { checkObject, describe, invalid, showNames } from '../checks.js';
 import type { StreamSpec, Workload } from '../engine/generated/protocol.js';
 import type { Request } from '../engine/wire.js';
 import type { Context } from '../lifetime/context.js';
@@ -8,6 +8,8 @@ import type { InputShapes, LoadOptions, MemoryEstimate, StreamOptions } from '..
 import { readFeeds } from './feeds.js';
 import { Ports, readDeclared } from './signature.js';
 import { Strings } from './strings.js';
+
+const CACHE_TYPES = ['float32', 'float16', 'int8'];
 
 export class Compiled {
   readonly context: Context;
@@ -52,6 +54,9 @@ export class Compiled {
   streamSpec(options: StreamOptions, strings = this.newStrings()): StreamSpec {
     checkObject(options, "A stream's options");
     checkObject(options.state, 'state');
+    const { cache = 'float32' } = options;
+    if (!CACHE_TYPES.includes(cache))
+      throw invalid(`cache must be one of ${showNames(CACHE_TYPES)}, but got ${describe(cache)}.`);
     const state = Object.entries(options.state).map(([input, output]) => ({
       input: this.inputs.indexOf(input),
       output: this.outputs.indexOf(output),
@@ -62,7 +67,7 @@ export class Compiled {
         throw invalid(`${this.inputs.labels[index]} is state, so it belongs in initial, not in feeds.`);
       values.feeds[index] = feed;
     });
-    return { state, values, capacities: this.request(options.maxShapes ?? {}, 'maxShapes') };
+    return { state, values, capacities: this.request(options.maxShapes ?? {}, 'maxShapes'), cache };
   }
 
   workload({ maxShapes = [], stream }: Pick<LoadOptions, 'maxShapes' | 'stream'>): Workload {

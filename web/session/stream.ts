@@ -1,4 +1,5 @@
 import { describe, invalid } from '../checks.js';
+import { allocating, countOf } from '../elements.js';
 import type { StreamSpec } from '../engine/generated/protocol.js';
 import type { Placed } from '../engine/wire.js';
 import type { Claim } from '../lifetime/claim.js';
@@ -68,18 +69,48 @@ export class StreamHandle extends Handle implements Stream {
     this.#strings = kept;
   }
 
+  #copyState(index: number): Tensor {
+    const { calls, host } = this.context.engine;
+    const { type } = this.#target.model.inputs.infos[this.#state[index].input];
+    const held = this.#held(index);
+    // A cache in another form than the model's has no address, and is decoded in parts.
+    if (held.address === 0 && type !== 'string') {
+      const data = allocating(() => new held.type.Array(countOf(held.dims)));
+      for (let at = 0; at < data.length;) {
+        const part = calls.decodeState(this.#target.stream, index, at);
+        at += host.copyTo(part, data.subarray(at, at + countOf(part.dims))).length;
+      }
+      return new Tensor(type, data, held.dims);
+    }
+    const data = host.copyOut(held);
+    return new Tensor(type, type === 'string' ? this.#strings.decode(data as Uint32Array) : data, held.dims);
+  }
+
   snapshot(): Record<string, Tensor> {
     this.claim.check();
-    const entries = this.#state.map(({ input }, index): [string, Tensor] => {
-      const { name, type } = this.#target.model.inputs.infos[input];
-      const held = this.#held(index);
-      const data = this.context.engine.host.copyOut(held);
-      return [
-        name,
-        new Tensor(type, type === 'string' ? this.#strings.decode(data as Uint32Array) : data, held.dims),
-      ];
-    });
-    return Object.fromEntries(entries);
+    const { calls } = this.context.engine;
+    const { infos } = this.#target.model.inputs;
+    calls.beginSnapshot(this.#target.stream);
+    try {
+      return Object.fromEntries(
+        this.#state.map(({ input }, index) => [infos[input].name, this.#copyState(index)]),
+      );
+    } finally {
+      calls.endSnapshot(this.#target.stream);
+    }
+  }
+
+  get length(): number {
+    this.claim.check();
+    return this.context.engine.calls.streamLength(this.#target.stream);
+  }
+
+  rewind(length: number): void {
+    this.claim.check();
+    if (!Number.isSafeInteger(length) || length < 0)
+      throw invalid(`rewind() takes a whole number from 0 up, but got ${describe(length)}.`);
+    this.context.engine.calls.rewindStream(this.#target.stream, length);
+    this.#target.epoch++;
   }
 
   reset(state: InputShapes = {}): void {

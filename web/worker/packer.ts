@@ -58,6 +58,7 @@ export class Packer {
       initial: this.shapes(options.initial, 'initial'),
       feeds: options.feeds && this.tensors(options.feeds, 'feeds'),
       maxShapes: this.shapes(options.maxShapes, 'maxShapes'),
+      cache: options.cache,
     };
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,18 +11,19 @@ namespace plateau::kernels {
 // A matrix for each index of Attention::batch. The strides are those of the batch axes, then of the rows
 // and of the columns. Any of them may be zero.
 struct Matrices {
+  DataType type = DataType::Float32;
   std::byte* data = nullptr;
   Strides strides;
 
   Matrices() = default;
-  Matrices(const Tensor& tensor) : data(tensor.data), strides(tensor.strides) {}
+  Matrices(const Tensor& tensor) : type(tensor.type), data(tensor.data), strides(tensor.strides) {}
 };
 
-// Changes the scores, with a row for each query and a column for each key.
+// Changes the scores. It has a row for each query and a column for each key.
 struct ScoreMask {
   enum class Kind : uint8_t {
-    Add,          // Floats.
-    FillIfFalse,  // Bytes, which say where the score becomes `fill`.
+    Add,          // Floats, which are added to the scores.
+    FillIfFalse,  // Bools, which say where the score becomes `fill`.
     FillIfTrue,
   };
 
@@ -30,19 +32,30 @@ struct ScoreMask {
   Matrices values;
 };
 
-// The keys that one sample's queries may see.
+// Where one sample's queries stand among its keys.
 struct KeySpan {
+  // The keys from here on are padding. Neither they nor their masks are read.
   int keys = 0;
-  // The position of the first query among the keys.
+  // The position of the first query, counted from the first key. It may be negative.
   int firstQuery = 0;
+  // The masks' column for the first key: not 0 where a cache has dropped its oldest keys.
+  int firstColumn = 0;
 };
 
-// How far the scores that Attention::scores receives have come.
+// The point in the computation at which Attention::scores is filled in.
 enum class ScoreStage : uint8_t { Scaled, Capped, Masked, Probabilities };
+
+// The queries whose output is zero although their softmax is NaN.
+enum class ZeroedQueries : uint8_t {
+  None,
+  WithoutKeys,  // Those from which every key is hidden.
+  All,          // Also those with a score that is NaN or infinite.
+};
 
 // output = softmax(masks(cap(query x key^T * scale))) x value, without ever holding all of the scores.
 struct Attention {
   static constexpr int kMostMasks = 3;
+  static constexpr int kUnlimited = INT_MAX;
 
   // The first axis counts samples and the last one heads.
   Shape batch;
@@ -52,6 +65,7 @@ struct Attention {
   int keys = 0;
   int depth = 0;
   int valueDepth = 0;
+  // The key and the value may have any form of kernels/movement/encoded_rows.h. So may a lone query.
   Matrices query;   // queries x depth
   Matrices key;     // keys x depth
   Matrices value;   // keys x valueDepth
@@ -62,23 +76,22 @@ struct Attention {
   float softcap = 0;
   int maskCount = 0;
   ScoreMask masks[kMostMasks];
-  // One for each sample. If null, `span` serves them all. Keys outside are never read, nor are their masks.
+  // One for each sample. If null, `span` serves them all.
   const KeySpan* spans = nullptr;
   KeySpan span;
-  // A query sees no key after its own position, and if `window` is positive only that many.
-  bool isCausal = false;
-  int window = 0;
+  // How many keys a query sees on each side of its own position. Causal attention sees none after it.
+  int keysBefore = kUnlimited;
+  int keysAfter = kUnlimited;
   // For each head, the score of one more key, whose value is zero. May be null.
   const float* sinks = nullptr;
-  // A softmax is NaN if every key is masked or a score is NaN. This makes such a row's output zero.
-  bool zeroesUndefinedRows = false;
+  ZeroedQueries zeroed = ZeroedQueries::WithoutKeys;
 
   // If not null, it gets every score: batch x queries x keys, contiguous.
   float* scores = nullptr;
   ScoreStage scoreStage = ScoreStage::Scaled;
 };
 
-// In floats, for all threads. It depends only on the sizes.
+// In floats, for all threads. It depends only on queries, keys and the two depths, and grows with each.
 int64_t attentionScratchCount(const Attention& attention);
 void attend(const Attention& attention, float* scratch);
 

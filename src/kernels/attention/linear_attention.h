@@ -1,51 +1,40 @@
 #pragma once
 
-#include <cstdint>
-
-// The two halves of a layer that has a state of fixed size in place of a key-value cache.
 namespace plateau::kernels {
 
-// All is contiguous. The inputs and the output are [samples, length, heads * depth].
+// Attention with a state of fixed size in place of a key-value cache: a matrix for each head, to which every
+// token adds the outer product of its key and value. Queries are multiplied by that matrix.
+//
+// All is contiguous. The inputs and the output are [samples, length, their heads * their depth].
 struct LinearAttention {
   int samples = 0;
   int length = 0;
-  int heads = 0;  // Of the keys, values and state. Each serves `group` heads of the query and the output.
-  int group = 1;
+  // Of the values and the state.
+  int heads = 0;
+  // A divisor of `heads`: neighbouring heads then share a key.
+  int keyHeads = 0;
+  // A divisor or a multiple of `heads`. The output has the larger number of the two.
+  int queryHeads = 0;
   int depth = 0;
   int valueDepth = 0;
   float scale = 1;
   const float* query = nullptr;
   const float* key = nullptr;
   const float* value = nullptr;
-  // The logarithm of what a step keeps of the state: one for each head, or for each element of a key. Or
-  // null.
+  // The logarithm of the share of the state that a token keeps: one for each head, or for each element of a
+  // key. May be null.
   const float* decay = nullptr;
   bool decaysPerElement = false;
-  // The rate of the delta rule: one for each token, or for each head of it. Or null.
+  // The rate of the delta rule: one for each token, or for each head of it. May be null.
   const float* rate = nullptr;
   bool ratesPerHead = false;
   float* state = nullptr;  // [samples, heads, depth, valueDepth], updated in place.
   float* output = nullptr;
+  // If not null, it gets the state after each token: [samples, length, heads, depth, valueDepth].
+  float* states = nullptr;
 };
 
 // `scratch` holds `valueDepth` floats for each thread.
 void attendLinearly(const LinearAttention& attention, float* scratch);
-
-// A depthwise convolution along rows, each of which continues the `taps` - 1 elements of its past.
-struct CausalConv {
-  int rows = 0;
-  int channels = 0;
-  int length = 0;
-  int taps = 0;
-  bool appliesSilu = false;
-  const float* input = nullptr;
-  const float* weights = nullptr;
-  const float* bias = nullptr;  // May be null.
-  const float* past = nullptr;  // Null stands for zeros.
-  float* output = nullptr;
-  float* present = nullptr;
-};
-
-void convolveCausally(const CausalConv& conv);
 
 }  // namespace plateau::kernels

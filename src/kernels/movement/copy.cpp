@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/movement/encoded_rows.h"
 #include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
 
@@ -169,6 +170,7 @@ void fill(std::byte* to, size_t count, const std::byte* element, int size) {
 
 void copy(const Tensor& from, const Tensor& to) {
   if (to.count() == 0) return;
+  if (isEncoded(from.type) || isEncoded(to.type)) return copyConverting(from, to);
   if (kNibbleTypes.contains(to.type)) {
     std::memcpy(to.data, from.data, to.bytes());
     return;

@@ -6,7 +6,7 @@ namespace plateau::kernels {
 
 // Copies every element between two tensors of one shape and element size, with any strides. They must
 // not overlap. Zero strides in `from` broadcast. It shares large copies among the threads, so a task
-// must not call it.
+// must not call it. If either tensor is encoded, it converts the elements.
 void copy(const Tensor& from, const Tensor& to);
 
 // memcpy, but cheap for a few bytes too.

@@ -2,7 +2,10 @@
 #include <algorithm>
 
 #include "kernels/movement/copy.h"
-#include "ops/attention/attention_common.h"
+#include "kernels/movement/encoded_rows.h"
+#include "ops/attention/attention_operator.h"
+#include "ops/attention/heads.h"
+#include "ops/attention/key_value_cache.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/movement/indexing.h"
@@ -10,61 +13,115 @@
 namespace plateau {
 namespace {
 
+enum Input : uint8_t {
+  Query,
+  Key,
+  Value,
+  PastKey,
+  PastValue,
+  LastPositions,
+  TotalLength,
+  Cosines,
+  Sines,
+  Positions,
+  ScoreBias,
+  Sinks,
+  KeyScales,
+  ValueScales,
+  QueryNorm,
+  KeyNorm,
+  QueryLengths
+};
+
+// One sample's tokens, counted from the start of its sequence.
+struct Progress {
+  int64_t before;
+  int64_t after;
+};
+
+// Returns the setup, so that these refusals can come before any check of the cache's type.
+Setup& refuseMissingForms(Setup& setup) {
+  const Attributes& attributes = setup.attributes();
+  setup.arity(1, QueryLengths + 1, 1, 4);
+  if (attributes.text("k_quant_type", "NONE") != "NONE" ||
+      attributes.text("v_quant_type", "NONE") != "NONE" || setup.hasInput(KeyScales) ||
+      setup.hasInput(ValueScales)) {
+    unsupported("a cache that the model quantises is not supported: use a stream's `cache` option");
+  }
+  if (setup.hasInput(QueryNorm) || setup.hasInput(KeyNorm))
+    unsupported("norms of the queries and keys are not supported");
+  // These only describe the forms just refused.
+  setup.ignoreAttributes({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
+  return setup;
+}
+
 class GroupQueryAttention : public AttentionOperator {
  public:
   explicit GroupQueryAttention(Setup& setup)
-      : queryHeads_(countAttribute(setup, "num_heads", 0, 1)),
+      : AttentionOperator(scaleUnlessZero(refuseMissingForms(setup))),
+        queryHeads_(countAttribute(setup, "num_heads", 0, 1)),
         keyHeads_(countAttribute(setup, "kv_num_heads", 0, 1)),
-        scale_(setup.attributes().real("scale", 0)),
+        window_(countAttribute(setup, "local_window_size", -1, -1)),
+        slides_(setup.attributes().flag("sliding_window_cache")),
         rotates_(setup.attributes().flag("do_rotary")),
-        isSmooth_(setup.attributes().integer("smooth_softmax", 0) == 1) {
+        isSmooth_(setup.attributes().integer("smooth_softmax", 0) == 1),
+        keys_(setup, Query, PastKey, 1),
+        values_(setup, Query, PastValue, 2) {
     const Attributes& attributes = setup.attributes();
-    setup.arity(1, 16, 1, 4);
-    // They describe quantised caches and norms, whose inputs are refused below.
-    setup.ignoreAttributes({"k_quant_type", "v_quant_type", "kv_cache_bit_width", "qk_norm_epsilon",
-                            "q_norm_epsilon", "k_norm_epsilon"});
-    for (int input = Sinks + 1; input < setup.inputCount(); ++input) {
-      if (setup.hasInput(input))
-        unsupported("quantised caches and norms of the queries and keys are not supported");
-    }
-    if (attributes.flag("sliding_window_cache")) unsupported("sliding_window_cache is not supported");
+    const bool isCausal = attributes.flag("causal", true);
     require(setup.hasInput(Key) == setup.hasInput(Value), "key and value go together");
     require(setup.hasInput(PastKey) == setup.hasInput(PastValue), "past_key and past_value go together");
+    require(isCausal || (window_ <= 0 && !setup.hasInput(QueryLengths)),
+            "local_window_size and query_seqlens need causal attention");
+    require(!slides_ || (window_ > 0 && setup.hasInput(PastKey)),
+            "sliding_window_cache needs local_window_size and a past");
     setup.requireTypes({Query}, kFloatTypes);
-    setup.requireTypes({LastPositions, TotalLength}, {DataType::Int32});
+    setup.requireTypes({LastPositions, TotalLength, QueryLengths}, {DataType::Int32});
     setup.requireTypes({Positions}, {DataType::Int64});
-    setup.computeIn({Query, Key, Value, PastKey, PastValue, Cosines, Sines, ScoreBias, Sinks},
-                    {DataType::Float32});
-    setup.acceptsStrides({PastKey, PastValue, ScoreBias});
+    setup.computeIn({Query, Key, Value, Cosines, Sines, ScoreBias, Sinks}, {DataType::Float32});
+    setup.acceptsStrides({ScoreBias});
+    setup.overwritesState({PastKey, PastValue});
     setup.readsValues({TotalLength});
-    setup.prefersValues({LastPositions});
 
     rotation_.isInterleaved = attributes.flag("rotary_interleaved");
-    attention_.isCausal = attributes.flag("causal", true);
     attention_.softcap = attributes.real("softcap", 0);
-    attention_.window = std::max(0, countAttribute(setup, "local_window_size", -1, -1));
-    require(attention_.isCausal || attention_.window == 0, "local_window_size needs causal attention");
+    if (isCausal) attention_.keysAfter = 0;
+    // The window counts the query's own token.
+    if (window_ > 0) attention_.keysBefore = window_ - 1;
     attention_.scoreStage = attributes.integer("qk_output", 0) == 2 ? kernels::ScoreStage::Probabilities
                                                                     : kernels::ScoreStage::Masked;
-    keys_.alwaysCopy();
-    values_.alwaysCopy();
   }
 
   void prepare(Prepare& call) override {
     const Shape query = heads(call, Query).shape;
     const Shape key = heads(call, Key).shape;
     const int64_t samples = query[0];
-    const int64_t added = query[2];
-    require(key[2] == added && heads(call, Value).shape == key,
+    const int64_t queries = query[2];
+    borrows_ = key[2] == 0 && queries > 0 && call.hasInput(PastKey) && !call.hasInput(QueryLengths);
+    require((key[2] == queries || borrows_) && heads(call, Value).shape == key,
             "query, key and value do not suit each other");
     past_ = keys_.pastLength(call, key);
     require(values_.pastLength(call, key) == past_, "past_key and past_value differ in length");
-    const int64_t total = call.integer(TotalLength);
-    require(total >= added && total <= past_ + added,
-            "total_sequence_length is {}, for {} past and {} new tokens", total, past_, added);
-    require(call.input(LastPositions).count() == samples,
-            "seqlens_k must have one value for each of {} samples", samples);
-    describe(call, query, key, key, total, scale_);
+    require(!slides_ || past_ >= window_, "a cache of {} tokens cannot hold a window of {}", past_, window_);
+    total_ = call.integer(TotalLength);
+    // With query_seqlens it is only a bound, and a sliding cache holds only the last of the tokens.
+    const bool isBound = call.hasInput(QueryLengths);
+    require(total_ >= (slides_ && isBound ? 1 : queries) && (slides_ || isBound || total_ <= past_ + key[2]),
+            "total_sequence_length is {}, for {} past and {} new tokens", total_, past_, key[2]);
+    for (const Input lengths : {LastPositions, QueryLengths}) {
+      require((lengths == QueryLengths && !isBound) || call.input(lengths).count() == samples,
+              "seqlens_k and query_seqlens must have one value for each of {} samples", samples);
+    }
+
+    // The first of several queries may need keys that a sliding cache drops to make room for the last.
+    stages_ = slides_ && queries > 1 && !borrows_;
+    Shape staged = key;
+    staged[2] = window_ - 1 + queries;
+    describe(call, query, key, key, slides_ ? std::max(past_, staged[2]) : total_);
+    if (stages_) {
+      stagedShape_ = staged;
+      for (Scratch<float>& room : staged_) room = call.scratch<float>(staged.count());
+    }
 
     requireShape(call, Sinks, {queryHeads_}, "head_sink");
     if (call.hasInput(ScoreBias)) call.input(ScoreBias).broadcastStrides(biasShape(call));
@@ -72,15 +129,12 @@ class GroupQueryAttention : public AttentionOperator {
     spans_ = call.scratch<kernels::KeySpan>(samples);
     if (isSmooth_) zeroSinks_ = call.scratch<float>(queryHeads_);
 
-    // An estimate may not know the lengths. It then takes a batch to be padded, and a lone sample not.
-    onlyAppends_ = total == past_ + added && (samples == 1 || call.hasValues(LastPositions));
-    for (int sample = 0; call.hasValues(LastPositions) && sample < samples; ++sample) {
-      onlyAppends_ &= spanOf(call, sample).firstQuery == past_;
+    for (KeyValueCache* cache : {&keys_, &values_}) {
+      borrows_ ? cache->prepareToBorrow(call)
+               : cache->prepareToPlace(call, key, slides_ ? past_ : std::max(total_, past_));
     }
     outputMerged(call);
-    keys_.prepare(call, key, std::max(total, past_), onlyAppends_);
-    values_.prepare(call, key, std::max(total, past_), onlyAppends_);
-    if (call.wants(3)) call.output(3, scoreShape());
+    if (call.wants(3) && !slides_) call.output(3, scoreShape());
   }
 
   void compute(Compute& call) override {
@@ -104,25 +158,11 @@ class GroupQueryAttention : public AttentionOperator {
       attention_.sinks = call.scratch(zeroSinks_);
     }
     attention_.scores = call.out<float>(3);
-    attend(call, query, store(keys_.open(call), key), store(values_.open(call), heads(call, Value)));
+    attend(call, query, store(call, keys_, key, staged_[0]),
+           store(call, values_, heads(call, Value), staged_[1]));
   }
 
  private:
-  enum Input : uint8_t {
-    Query,
-    Key,
-    Value,
-    PastKey,
-    PastValue,
-    LastPositions,
-    TotalLength,
-    Cosines,
-    Sines,
-    Positions,
-    ScoreBias,
-    Sinks
-  };
-
   Tensor heads(const Call& call, Input input) const {
     if (call.hasInput(Key)) return splitHeads(call.input(input), input == Query ? queryHeads_ : keyHeads_);
     // The query holds the key and the value too.
@@ -133,22 +173,48 @@ class GroupQueryAttention : public AttentionOperator {
                           : narrowed(packed, 1, queryHeads_ + (input - Key) * keyHeads_, keyHeads_);
   }
 
-  // The bias may be as long as the cache.
+  // The bias has a column for every token of the sequence, and may have more.
   Shape biasShape(const Call& call) const {
     Shape shape = scoreShape();
-    shape[3] = std::max(shape[3], requireRank(call, ScoreBias, 4, "attention_bias")[3]);
+    shape[3] = std::max(total_, requireRank(call, ScoreBias, 4, "attention_bias")[3]);
     return shape;
   }
 
   // A first prompt is padded on the right, and replaces whatever the cache holds.
-  bool isFirstPrompt() const { return attention_.keys == attention_.queries; }
+  bool isFirstPrompt(const Call& call) const {
+    return total_ == attention_.queries && !call.hasInput(QueryLengths);
+  }
+
+  Progress progressOf(const Call& call, int sample) const {
+    const int64_t after = call.input(LastPositions).integerAt(sample) + 1;
+    const int64_t added = call.hasInput(QueryLengths) ? call.input(QueryLengths).integerAt(sample)
+                          : isFirstPrompt(call)       ? after
+                                                      : attention_.queries;
+    const int64_t before = after - added;
+    require(after > 0 && after <= total_ && before >= 0 && (slides_ || before <= past_),
+            "seqlens_k is {}, for {} new tokens, {} past ones and a total of {}", after - 1, added, past_,
+            total_);
+    require(added >= 0 && added <= attention_.queries, "query_seqlens is {}, for {} queries", added,
+            attention_.queries);
+    return {before, after};
+  }
+
+  // How many of a sequence's last tokens the cache holds. A sliding cache that overflows drops all that are
+  // outside the window at once.
+  int64_t heldOf(int64_t tokens) const {
+    if (!slides_ || tokens <= past_) return tokens;
+    return tokens - roundUp(tokens - past_, past_ - window_ + 1);
+  }
+
+  // How many earlier tokens a staged window starts with.
+  int64_t stagedOf(const Progress& progress) const { return std::min<int64_t>(progress.before, window_ - 1); }
 
   kernels::KeySpan spanOf(const Call& call, int sample) const {
-    const int64_t length = call.input(LastPositions).integerAt(sample) + 1;
-    const int64_t first = isFirstPrompt() ? 0 : length - attention_.queries;
-    require(length > 0 && length <= attention_.keys && first >= 0, "seqlens_k is {}, for {} new tokens of {}",
-            length - 1, attention_.queries, attention_.keys);
-    return {static_cast<int>(length), static_cast<int>(first)};
+    const Progress progress = progressOf(call, sample);
+    const int64_t start =
+        stages_ ? progress.before - stagedOf(progress) : progress.after - heldOf(progress.after);
+    return {static_cast<int>(progress.after - start), static_cast<int>(progress.before - start),
+            static_cast<int>(start)};
   }
 
   void prepareRotation(Prepare& call, const Shape& query) {
@@ -157,7 +223,7 @@ class GroupQueryAttention : public AttentionOperator {
             "cos_cache and sin_cache do not suit heads of {}", query[3]);
     rotation_.pairs = static_cast<int>(angles[1]);
     if (call.hasInput(Positions)) {
-      const int64_t needed = isFirstPrompt() ? 1 : query[0] * query[2];
+      const int64_t needed = isFirstPrompt(call) ? 1 : query[0] * query[2];
       require(call.input(Positions).count() >= needed, "position_ids must have {} values", needed);
     }
     positions_ = call.scratch<int>(query[0] * query[2]);
@@ -168,13 +234,19 @@ class GroupQueryAttention : public AttentionOperator {
   void findPositions(const Compute& call) const {
     const int64_t* given = call.in<int64_t>(Positions);
     const int64_t known = call.input(Cosines).shape[0];
-    const int length = attention_.queries;
-    for (int token = 0; token < attention_.batch[0] * length; ++token) {
-      const int offset = given == nullptr || isFirstPrompt() ? token % length : 0;
-      const int64_t start =
-          given == nullptr ? attention_.spans[token / length].firstQuery : given[isFirstPrompt() ? 0 : token];
-      require(start >= 0 && start < known - offset, "a position is outside cos_cache, which has {}", known);
-      call.scratch(positions_)[token] = static_cast<int>(start + offset);
+    const int queries = attention_.queries;
+    // A first prompt's positions count up from the first one given.
+    const bool counts = given == nullptr || isFirstPrompt(call);
+    for (int sample = 0, token = 0; sample < attention_.batch[0]; ++sample) {
+      const Progress progress = progressOf(call, sample);
+      for (int query = 0; query < queries; ++query, ++token) {
+        const int64_t start = given == nullptr ? progress.before : given[counts ? 0 : token];
+        const int offset = counts ? query : 0;
+        const bool isKnown = start >= 0 && start < known - offset;
+        const bool isPadding = query >= progress.after - progress.before;
+        require(isKnown || (isPadding && known > 0), "a position is outside cos_cache, which has {}", known);
+        call.scratch(positions_)[token] = isKnown ? static_cast<int>(start + offset) : 0;
+      }
     }
   }
 
@@ -184,33 +256,54 @@ class GroupQueryAttention : public AttentionOperator {
     return to;
   }
 
-  // Puts each sample's new entries after its past ones, and zeros after those.
-  Tensor store(const Tensor& cache, const Tensor& added) const {
-    const int64_t count = added.shape[2];
-    for (int sample = 0; sample < cache.shape[0]; ++sample) {
-      const Tensor entries = narrowed(cache, 0, sample, 1);
-      const int64_t first = attention_.spans[sample].firstQuery;
-      kernels::copy(narrowed(added, 0, sample, 1), narrowed(entries, 2, first, count));
-      if (onlyAppends_) continue;
-      const Tensor rest = narrowed(entries, 2, first + count, cache.shape[2] - first - count);
-      float zero = 0;
-      kernels::copy(
-          {DataType::Float32, rest.shape, Strides::filled(4, 0), reinterpret_cast<std::byte*>(&zero)}, rest);
+  // Puts each sample's new rows after its earlier ones. Returns what the queries are to read.
+  Tensor store(const Compute& call, const KeyValueCache& cache, const Tensor& added,
+               Scratch<float> room) const {
+    const Tensor all = cache.open(call);
+    if (borrows_) return all;
+    const Tensor result =
+        stages_ ? Tensor::contiguous(DataType::Float32, stagedShape_, call.scratch(room)) : all;
+    for (int sample = 0; sample < all.shape[0]; ++sample) {
+      const auto rowsOf = [sample](const Tensor& tensor, int64_t first, int64_t count) {
+        return narrowed(narrowed(tensor, 0, sample, 1), 2, first, count);
+      };
+      const Progress progress = progressOf(call, sample);
+      const int64_t count = progress.after - progress.before;
+      const int64_t heldBefore = heldOf(progress.before);
+      if (stages_) {
+        const int64_t earlier = stagedOf(progress);
+        kernels::copyConverting(rowsOf(all, heldBefore - earlier, earlier), rowsOf(result, 0, earlier));
+        kernels::copy(rowsOf(added, 0, count), rowsOf(result, earlier, count));
+      }
+      const int64_t kept = std::max<int64_t>(heldOf(progress.after) - count, 0);
+      const int64_t stored = heldOf(progress.after) - kept;
+      // onnxruntime stores a first prompt's padding too, unless the cache slides.
+      const Tensor rows = isFirstPrompt(call) && !slides_ ? rowsOf(added, 0, added.shape[2])
+                                                          : rowsOf(added, count - stored, stored);
+      cache.place(call, all, sample, rows, kept > 0 ? heldBefore - kept : 0, kept);
     }
-    return cache;
+    return result;
   }
 
   int queryHeads_;
   int keyHeads_;
-  float scale_;
+  int window_;
+  // The cache has a fixed length, and holds only the last tokens.
+  bool slides_;
   bool rotates_;
   bool isSmooth_;
   kernels::Rotation rotation_;
-  KeyValueCache keys_{PastKey, 1};
-  KeyValueCache values_{PastValue, 2};
+  KeyValueCache keys_;
+  KeyValueCache values_;
 
   int64_t past_ = 0;
-  bool onlyAppends_ = false;
+  int64_t total_ = 0;
+  // There are no new keys: the past is another layer's cache, which already holds this step's.
+  bool borrows_ = false;
+  // The queries read a copy of the window and the new rows, in `staged_`, instead of the cache.
+  bool stages_ = false;
+  Shape stagedShape_;
+  Scratch<float> staged_[2];
   Scratch<kernels::KeySpan> spans_;
   Scratch<int> positions_;
   Scratch<float> rotatedQuery_;

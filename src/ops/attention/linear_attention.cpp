@@ -4,23 +4,30 @@
 #include <cmath>
 
 #include "kernels/threads/thread_pool.h"
-#include "ops/attention/attention_common.h"
+#include "ops/attention/heads.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 
 namespace plateau {
 namespace {
 
+// ONNX's operator and onnxruntime's. They differ in how they say that there are more value heads than key
+// heads: ONNX's has v_num_heads, and in onnxruntime's the key is narrower than kv_num_heads makes it.
 class LinearAttention : public Operator {
  public:
-  explicit LinearAttention(Setup& setup)
-      : queryHeads_(countAttribute(setup, "q_num_heads", 0, 1)), scale_(setup.attributes().real("scale", 0)) {
-    setup.arity(3, 6, 1, 2);
-    // It suggests how to divide the work.
+  LinearAttention(Setup& setup, bool isStandard)
+      : isStandard_(isStandard), scale_(setup.attributes().real("scale", 0)) {
+    setup.arity(3, 6, 1, isStandard ? 3 : 2);
+    const int queryHeads = attention_.queryHeads = countAttribute(setup, "q_num_heads", 0, 1);
+    const int keyHeads = attention_.keyHeads = countAttribute(setup, "kv_num_heads", 0, 1);
+    const int valueHeads = isStandard ? countAttribute(setup, "v_num_heads", 0, 0) : 0;
+    attention_.heads = valueHeads > 0 ? valueHeads : keyHeads;
+    require(queryHeads % keyHeads == 0 || (!isStandard && keyHeads % queryHeads == 0),
+            "q_num_heads must be a multiple of kv_num_heads");
+    require(valueHeads == 0 || (queryHeads == keyHeads && valueHeads % keyHeads == 0),
+            "v_num_heads must be a multiple of kv_num_heads, and q_num_heads equal to that");
+    // A hint for kernels that take many tokens at once.
     setup.ignoreAttributes({"chunk_size"});
-    attention_.heads = countAttribute(setup, "kv_num_heads", 0, 1);
-    require(queryHeads_ % attention_.heads == 0, "q_num_heads must be a multiple of kv_num_heads");
-    attention_.group = queryHeads_ / attention_.heads;
     enum Rule : uint8_t { GatedDelta, Gated, Delta, Linear };
     const int rule = setup.attributes().choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
     require(setup.hasInput(Decay) == (rule == GatedDelta || rule == Gated),
@@ -30,11 +37,12 @@ class LinearAttention : public Operator {
     setup.requireTypes(InputSet::all(), kFloatTypes);
     setup.computeIn({Query, Key, Value, Decay, Rate}, {DataType::Float32});
     setup.computeIn({Past}, {DataType::Float32});
-    if (setup.hasInput(Past)) setup.outputType(1, setup.inputType(Past));
+    for (const int output : {Present, States})
+      setup.outputType(output, setup.inputType(setup.hasInput(Past) ? Past : Query));
   }
 
   void prepare(Prepare& call) override {
-    const Shape query = splitHeads(call.input(Query), queryHeads_).shape;
+    const Shape query = splitHeads(call.input(Query), attention_.queryHeads).shape;
     const int64_t samples = query[0];
     const int64_t length = query[2];
     const int64_t depth = query[3];
@@ -43,7 +51,12 @@ class LinearAttention : public Operator {
     const auto isPerToken = [&](int input, int64_t width) {
       return call.hasInput(input) && call.input(input).shape == Shape{samples, length, width};
     };
-    requireShape(call, Key, {samples, length, heads * depth}, "key");
+    if (!isStandard_ && depth > 0)
+      attention_.keyHeads =
+          static_cast<int>(std::clamp<int64_t>(requireRank(call, Key, 3, "key")[2] / depth, 1, heads));
+    requireShape(call, Key, {samples, length, attention_.keyHeads * depth}, "key");
+    require(heads % attention_.keyHeads == 0, "a key of {} heads does not suit {}", attention_.keyHeads,
+            heads);
     requireShape(call, Value, {samples, length, heads * valueDepth}, "value");
     attention_.decaysPerElement = isPerToken(Decay, heads * depth);
     if (!attention_.decaysPerElement) requireShape(call, Decay, {samples, length, heads}, "decay");
@@ -52,11 +65,12 @@ class LinearAttention : public Operator {
     const Shape state{samples, heads, depth, valueDepth};
     requireShape(call, Past, state, "past_state");
 
-    call.output(0, {samples, length, queryHeads_ * valueDepth});
+    call.output(0, {samples, length, std::max<int64_t>(attention_.queryHeads, heads) * valueDepth});
+    if (call.wants(States)) call.output(States, {samples, length, heads, depth, valueDepth});
     stateCount_ = state.count();
-    if (call.wants(1)) {
-      call.output(1, state);
-      call.allowInPlace(1, {Past});
+    if (call.wants(Present)) {
+      call.output(Present, state);
+      call.allowInPlace(Present, {Past});
     } else {
       state_ = call.scratch<float>(stateCount_);
     }
@@ -69,7 +83,7 @@ class LinearAttention : public Operator {
   }
 
   void compute(Compute& call) override {
-    attention_.state = call.wants(1) ? call.out<float>(1) : call.scratch(state_);
+    attention_.state = call.wants(Present) ? call.out<float>(Present) : call.scratch(state_);
     if (!call.hasInput(Past)) {
       std::fill_n(attention_.state, stateCount_, 0.0F);
     } else if (call.in<float>(Past) != attention_.state) {
@@ -81,13 +95,15 @@ class LinearAttention : public Operator {
     attention_.decay = call.in<float>(Decay);
     attention_.rate = call.in<float>(Rate);
     attention_.output = call.out<float>(0);
+    attention_.states = call.out<float>(States);
     kernels::attendLinearly(attention_, call.scratch(scratch_));
   }
 
  private:
   enum Input : uint8_t { Query, Key, Value, Past, Decay, Rate };
+  enum Output : uint8_t { Present = 1, States };
 
-  int queryHeads_;
+  bool isStandard_;
   float scale_;
   kernels::LinearAttention attention_;
   int64_t stateCount_ = 0;
@@ -95,46 +111,9 @@ class LinearAttention : public Operator {
   Scratch<float> scratch_;
 };
 
-class CausalConvWithState : public Operator {
- public:
-  explicit CausalConvWithState(Setup& setup) {
-    setup.arity(2, 4, 2, 2);
-    setup.requireTypes({0}, kFloatTypes);
-    setup.computeIn(InputSet::all(), {DataType::Float32});
-    conv_.appliesSilu = setup.attributes().choice("activation", {"none", "silu", "swish"}) != 0;
-  }
-
-  void prepare(Prepare& call) override {
-    const Shape& shape = requireRank(call, 0, 3, "input");
-    const int64_t taps = requireRank(call, 1, 3, "weight")[2];
-    requireShape(call, 1, {shape[1], 1, std::max<int64_t>(taps, 1)}, "weight");
-    requireShape(call, 2, {shape[1]}, "bias");
-    requireShape(call, 3, {shape[0], shape[1], taps - 1}, "past_state");
-    call.output(0, shape);
-    call.output(1, {shape[0], shape[1], taps - 1});
-    conv_.rows = static_cast<int>(shape.count(0, 2));
-    conv_.channels = static_cast<int>(shape[1]);
-    conv_.length = static_cast<int>(shape[2]);
-    conv_.taps = static_cast<int>(taps);
-  }
-
-  void compute(Compute& call) override {
-    conv_.input = call.in<float>(0);
-    conv_.weights = call.in<float>(1);
-    conv_.bias = call.in<float>(2);
-    conv_.past = call.in<float>(3);
-    conv_.output = call.out<float>(0);
-    conv_.present = call.out<float>(1);
-    kernels::convolveCausally(conv_);
-  }
-
- private:
-  kernels::CausalConv conv_;
-};
-
 constexpr OperatorEntry kOperators[] = {
-    {"LinearAttention", create<LinearAttention>},
-    {"CausalConvWithState", create<CausalConvWithState>},
+    {"LinearAttention", create<LinearAttention, true>},
+    {"com.microsoft.LinearAttention", create<LinearAttention, false>},
 };
 const OperatorFamily kFamily(kOperators);
 

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "kernels/normalization/normalization.h"
-#include "ops/attention/attention_common.h"
+#include "ops/attention/attention_operator.h"
+#include "ops/attention/heads.h"
+#include "ops/attention/key_value_cache.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/movement/indexing.h"
@@ -10,11 +12,12 @@
 namespace plateau {
 namespace {
 
+// The base of both. Their padding mask holds integers, in one of several layouts, and becomes floats to add.
 class PaddedAttention : public AttentionOperator {
  protected:
   PaddedAttention(Setup& setup, int paddingInput, int scoreBiasInput)
-      : heads_(countAttribute(setup, "num_heads", 0, 1)),
-        scale_(setup.attributes().real("scale", 0)),
+      : AttentionOperator(scaleUnlessZero(setup)),
+        heads_(countAttribute(setup, "num_heads", 0, 1)),
         isUnidirectional_(setup.attributes().flag("unidirectional")),
         filter_(setup.attributes().real("mask_filter_value", -10000)),
         paddingInput_(paddingInput),
@@ -26,8 +29,8 @@ class PaddedAttention : public AttentionOperator {
 
   // Describes the work, checks the masks and plans output 0.
   void prepareHeads(Prepare& call, const Shape& query, const Shape& key, const Shape& value, int64_t past) {
-    describe(call, query, key, value, past + key[2], scale_);
-    attention_.isCausal = isUnidirectional_ && attention_.queries > 1;
+    describe(call, query, key, value, past + key[2]);
+    attention_.keysAfter = isUnidirectional_ && attention_.queries > 1 ? 0 : kernels::Attention::kUnlimited;
     outputMerged(call);
     if (call.hasInput(scoreBiasInput_)) call.input(scoreBiasInput_).broadcastStrides(scoreShape());
     if (!call.hasInput(paddingInput_)) return;
@@ -60,7 +63,7 @@ class PaddedAttention : public AttentionOperator {
       if (shape.rank() > 1) {
         isSeen = given[i] > 0;
       } else {
-        // Each sample's end, and then perhaps each one's start.
+        // A list of where each sample's keys end. It may go on with where they start.
         const int sample = i / attention_.keys;
         const int key = i % attention_.keys;
         isSeen = key < given[sample] && (shape[0] != int64_t{2} * samples || key >= given[samples + sample]);
@@ -73,7 +76,6 @@ class PaddedAttention : public AttentionOperator {
   int heads_;
 
  private:
-  float scale_;
   bool isUnidirectional_;
   float filter_;
   int paddingInput_;
@@ -84,19 +86,29 @@ class PaddedAttention : public AttentionOperator {
 
 class MultiHeadAttention : public PaddedAttention {
  public:
-  explicit MultiHeadAttention(Setup& setup) : PaddedAttention(setup, Padding, ScoreBias) {
+  explicit MultiHeadAttention(Setup& setup)
+      : PaddedAttention(setup, Padding, ScoreBias),
+        keys_(setup, setup.hasInput(Key) ? Key : Query, PastKey, 1),
+        values_(setup, setup.hasInput(Value) ? Value : Query, PastValue, 2) {
     setup.arity(1, 10, 1, 4);
     if (setup.hasInput(SharedLength) || setup.hasInput(Beams))
       unsupported("a past that shares its buffer with the present is not supported");
     require(setup.hasInput(PastKey) == setup.hasInput(PastValue), "past_key and past_value go together");
-    setup.computeIn({Query, Key, Value, Bias, ScoreBias, PastKey, PastValue}, {DataType::Float32});
-    setup.acceptsStrides({Query, Key, Value, PastKey, PastValue});
+    if (setup.hasInput(Value) && !setup.hasInput(Bias) && !setup.hasInput(PastKey)) {
+      setup.computeIn({Query, ScoreBias}, {DataType::Float32});
+      setup.requireTypes({Key, Value}, kFloatTypes);
+      acceptCaches(setup, {Key, Value});
+    } else {
+      setup.computeIn({Query, Key, Value, Bias, ScoreBias}, {DataType::Float32});
+    }
+    setup.acceptsStrides({Query, Key, Value});
   }
 
   void prepare(Prepare& call) override {
     int64_t biasCount = 0;
     Shape shapes[3];
     for (const int input : {Query, Key, Value}) {
+      if (call.hasInput(input)) requireReadableHeads(call, input);
       if (isBiased(call, input)) biased_[input] = call.scratch<float>(call.requireContiguous(input).count());
     }
     for (const int input : {Query, Key, Value}) {
@@ -107,8 +119,8 @@ class MultiHeadAttention : public PaddedAttention {
     const int64_t past = keys_.pastLength(call, shapes[Key]);
     require(values_.pastLength(call, shapes[Value]) == past, "past_key and past_value differ in length");
     prepareHeads(call, shapes[Query], shapes[Key], shapes[Value], past);
-    keys_.prepare(call, shapes[Key], attention_.keys);
-    values_.prepare(call, shapes[Value], attention_.keys);
+    keys_.prepareToAppend(call, shapes[Key]);
+    values_.prepareToAppend(call, shapes[Value]);
     if (call.wants(3)) call.output(3, scoreShape());
   }
 
@@ -169,8 +181,8 @@ class MultiHeadAttention : public PaddedAttention {
     return part;
   }
 
-  KeyValueCache keys_{PastKey, 1};
-  KeyValueCache values_{PastValue, 2};
+  KeyValueCache keys_;
+  KeyValueCache values_;
   Scratch<float> biased_[3];
 };
 
@@ -179,7 +191,9 @@ class MultiHeadAttention : public PaddedAttention {
 class ProjectedAttention : public PaddedAttention {
  public:
   explicit ProjectedAttention(Setup& setup)
-      : PaddedAttention(setup, Padding, ScoreBias), widths_(setup.attributes().integers("qkv_hidden_sizes")) {
+      : PaddedAttention(setup, Padding, ScoreBias),
+        widths_(setup.attributes().integers("qkv_hidden_sizes")),
+        cache_(setup, Projected, Past, 1) {
     setup.arity(1, 7, 1, 2);
     if (setup.attributes().flag("do_rotary")) unsupported("do_rotary is not supported");
     if (setup.attributes().flag("past_present_share_buffer"))
@@ -187,8 +201,8 @@ class ProjectedAttention : public PaddedAttention {
     require(widths_.empty() || (widths_.rank() == 3 && std::ranges::min(widths_) > 0 &&
                                 std::ranges::max(widths_) <= limits::kElements),
             "qkv_hidden_sizes cannot be {}", widths_);
-    setup.computeIn({Projected, Past, ScoreBias}, {DataType::Float32});
-    setup.acceptsStrides({Projected, Past});
+    setup.computeIn({Projected, ScoreBias}, {DataType::Float32});
+    setup.acceptsStrides({Projected});
   }
 
   void prepare(Prepare& call) override {
@@ -197,10 +211,11 @@ class ProjectedAttention : public PaddedAttention {
     usesCache_ = call.hasInput(Past) || call.wants(1);
     if (usesCache_ && key != value)
       unsupported("with a past or a present, keys and values must be equally deep");
+    // This operator has one cache, with a first axis for keys and values.
     Shape both = key;
     both.insert(0, 2);
     prepareHeads(call, heads(call, 0).shape, key, value, cache_.pastLength(call, both));
-    if (usesCache_) cache_.prepare(call, both, attention_.keys);
+    if (usesCache_) cache_.prepareToAppend(call, both);
   }
 
   void compute(Compute& call) override {
@@ -234,7 +249,7 @@ class ProjectedAttention : public PaddedAttention {
 
   Shape widths_;
   bool usesCache_ = false;
-  KeyValueCache cache_{Past, 1};
+  KeyValueCache cache_;
 };
 
 class UnprojectedAttention : public LoweredOperator {

@@ -1,11 +1,12 @@
-#include "ops/attention/attention_common.h"
+#include "ops/attention/heads.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 
 namespace plateau {
 namespace {
 
-// ONNX's operator, and onnxruntime's, which has its positions before its angles and may give only the first.
+// ONNX's operator and onnxruntime's. In onnxruntime's, position_ids comes before the tables of angles, and
+// may hold only the first token's position.
 class RotaryEmbedding : public Operator {
  public:
   RotaryEmbedding(Setup& setup, bool isStandard)
@@ -39,7 +40,7 @@ class RotaryEmbedding : public Operator {
       requireShape(call, positionIds_, {split[0], split[2]}, "position_ids");
     }
 
-    // Heads that are a transposed view stay so.
+    // An input that is a transposed view keeps its order in memory, which saves a copy.
     const Strides& strides = call.input(0).strides;
     const Shape order =
         shape.rank() == 4 && strides[1] < strides[2] ? Shape{0, 2, 1, 3} : Shape::iota(shape.rank());

@@ -16,8 +16,12 @@ void CallFrame::prepare(Operator& op) {
     if (inputs[input] == nullptr) continue;
     if (inputs[input]->type == DataType::Undefined) {
       require(op.traits.acceptsSpecial.contains(input), "input {} is an empty optional", input);
-    } else if (!op.traits.acceptsStrides.contains(input) && !op.traits.readsShapeOnly.contains(input)) {
+    } else if (op.traits.readsShapeOnly.contains(input)) {
+      continue;
+    } else if (!op.traits.acceptsStrides.contains(input)) {
       call.requireContiguous(input);
+    } else if (isEncoded(inputs[input]->type) && !op.traits.acceptsEncoded.contains(input)) {
+      call.requireOrder(input, inputs[input]->memoryOrder());
     }
   }
   scratchBytes = 0;
@@ -67,13 +71,14 @@ Shape Call::integers(int input) const {
 const Tensor& Prepare::requireOrder(int input, const Shape& order) {
   const Tensor& tensor = this->input(input);
   const Strides strides = stridesInOrder(tensor.shape, order);
-  if (!tensor.hasStrides(strides)) frame_.relayout(input, strides);
+  if (!tensor.hasStrides(strides) || isEncoded(tensor.type)) frame_.relayout(input, strides);
   return *frame_.inputs[input];
 }
 
 const Tensor& Prepare::requireContiguous(int input) {
   const Tensor& tensor = this->input(input);
-  if (!tensor.isContiguous()) frame_.relayout(input, contiguousStrides(tensor.shape));
+  if (!tensor.isContiguous() || isEncoded(tensor.type))
+    frame_.relayout(input, contiguousStrides(tensor.shape));
   return *frame_.inputs[input];
 }
 
@@ -106,6 +111,7 @@ void Prepare::allowInPlace(int output, InputSet inputs) {
 void Prepare::view(int output, int input, const Shape& shape, const Strides& strides, int64_t offset) {
   if (OutputPlan* view = plan(output, OutputPlan::Kind::View, shape, strides)) {
     view->source = input;
+    if (const DataType type = this->input(input).type; isEncoded(type)) view->tensor->type = type;
     view->offset = offset != 0 && shape.count() > 0 ? offset : 0;
   }
 }
@@ -121,9 +127,15 @@ void Prepare::emptyOptional(int output) {
     empty->tensor->type = DataType::Undefined;
 }
 
-bool Prepare::extend(int output, int input, const Shape& shape) {
-  if (output >= outputCount() || !frame_.claimCapacity(input, shape)) return false;
-  plan(output, OutputPlan::Kind::Extension, shape, this->input(input).strides)->source = input;
+bool Prepare::extend(int output, int input, const Shape& shape, int64_t undoBytes) {
+  const Tensor& state = this->input(input);
+  // An encoded row is written as a whole, so it cannot grow.
+  if (output >= outputCount() || (isEncoded(state.type) && shape.back() != state.shape.back())) return false;
+  if (!frame_.claimCapacity(input, shape, undoBytes > 0)) return false;
+  OutputPlan& extension = *plan(output, OutputPlan::Kind::Extension, shape, state.strides);
+  extension.tensor->type = state.type;
+  extension.source = input;
+  extension.undoBytes = undoBytes;
   return true;
 }
 

@@ -23,6 +23,8 @@ struct OutputPlan {
   int64_t offset = 0;
   // Fresh: the inputs that it may overwrite.
   InputSet reusable;
+  // Extension: the size of its undo log, which lasts until the run ends. 0 if it only appends.
+  int64_t undoBytes = 0;
 };
 
 // One visit to one operator. The planner and the constant folder implement it; operators see it
@@ -35,7 +37,8 @@ class CallFrame {
   // Points inputs[input] at a dense copy with these strides.
   virtual void relayout(int input, const Strides& strides) = 0;
   // Claims room for the input to grow to `shape` where it is.
-  virtual bool claimCapacity(int /*input*/, const Shape& /*shape*/) { return false; }
+  virtual bool claimCapacity(int /*input*/, const Shape& /*shape*/, bool /*overwrites*/) { return false; }
+  virtual std::byte* undoLog(int /*input*/) const { return nullptr; }
   virtual void read(int input, uint64_t offset, std::span<std::byte> destination) const;
 
   // Makes inputs contiguous as the operator's traits ask, and calls its prepare.
@@ -101,8 +104,9 @@ class Prepare : public Call {
   void emptyOptional(int output);
   // If the input is a stream's state with room to grow to `shape`, makes that the output and returns
   // true. The output then has the input's strides and elements: compute writes only the new ones.
-  // A failed step must leave the old elements intact, so never write to them.
-  bool extend(int output, int input, const Shape& shape);
+  // A failed step must leave the old elements intact, so never write to them, except through an UndoLog
+  // of `undoBytes`. That needs Setup::overwritesState, and is refused if anything else reads the input.
+  bool extend(int output, int input, const Shape& shape, int64_t undoBytes = 0);
 
   // Whether the input's elements can be read here although it is not in readsValues: always in a
   // run, and sometimes in an estimate.
@@ -141,6 +145,9 @@ class Compute : public Call {
   T* scratch(Scratch<T> piece) const {
     return reinterpret_cast<T*>(frame_.scratch + piece.offset);
   }
+
+  // The buffer of the UndoLog that Prepare::extend asked for.
+  std::byte* undoLog(int output) const { return frame_.undoLog(frame_.outputs[output].source); }
 
   // Bytes of an input that is in Setup::streams. Only on the calling thread.
   void read(int input, uint64_t offset, std::span<std::byte> destination) const {

@@ -41,6 +41,8 @@ struct Traits {
   InputSet readsShapeOnly;
   InputSet acceptsStrides;
   InputSet acceptsSpecial;
+  InputSet acceptsEncoded;
+  InputSet overwritesState;
   InputSet streams;
   bool sizeDependsOnData = false;
   bool neverFold = false;
@@ -80,6 +82,10 @@ class Setup {
   // float16, int32 for int8). Casts are then added around the node, so still declare the output types that
   // ONNX specifies. Fails with Unsupported if no kernel type will do.
   DataType computeIn(InputSet inputs, TypeSet kernelTypes);
+  // Has an input cast to `type` whatever its own is, although that may round it.
+  void castTo(int input, DataType type) {
+    if (hasInput(input)) kernelInputTypes_[input] = type;
+  }
   // Outputs have the type of input 0 unless this says otherwise. Ignored past outputCount().
   void outputType(int output, DataType type);
 
@@ -93,6 +99,10 @@ class Setup {
   void acceptsStrides(InputSet inputs) { traits_.acceptsStrides.add(inputs); }
   // These may be sequences, empty optionals or of a 4-bit type. All others are refused if they are.
   void acceptsSpecial(InputSet inputs) { traits_.acceptsSpecial.add(inputs); }
+  // These may have an encoded type (see DataType), and must accept strides. All others are decoded first.
+  void acceptsEncoded(InputSet inputs) { traits_.acceptsEncoded.add(inputs); }
+  // Prepare may extend these with an undo log.
+  void overwritesState(InputSet inputs) { traits_.overwritesState.add(inputs); }
   // Compute reads these only through Compute::read, so a weight can go from its file to its packed
   // place without ever being in the heap whole.
   void streams(InputSet inputs) { traits_.streams.add(inputs); }

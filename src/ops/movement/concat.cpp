@@ -13,13 +13,14 @@ class Concat : public Operator {
     setup.arity(1, Setup::kAny);
     setup.requireSameType(InputSet::all());
     setup.acceptsStrides(InputSet::all());
+    setup.acceptsEncoded({0});
   }
 
   void prepare(Prepare& call) override {
     // The largest input gives the order in memory, so that most elements move in long runs.
     const Tensor* largest = &call.input(0);
     int64_t mostElements = largest->count();
-    isDense_ = largest->isContiguous();
+    isDense_ = largest->isContiguous() && !isEncoded(largest->type);
     for (int input = 1; input < call.inputCount(); ++input) {
       const Tensor& part = call.input(input);
       isDense_ = isDense_ && part.isContiguous();

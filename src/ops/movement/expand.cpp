@@ -12,6 +12,7 @@ class Expand : public Operator {
     setup.requireTypes({1}, kIndexTypes);
     setup.readsValues({1});
     setup.acceptsStrides({0});
+    setup.acceptsEncoded({0});
   }
 
   void prepare(Prepare& call) override {

@@ -42,6 +42,7 @@ class Unsqueeze : public Operator {
     setup.arity(1, setup.opset() >= 13 ? 2 : 1);
     require(axes_.isGiven(), "its axes are missing");
     setup.acceptsStrides({0});
+    setup.acceptsEncoded({0});
   }
 
   void prepare(Prepare& call) override {

@@ -11,6 +11,7 @@ class Transpose : public Operator {
   explicit Transpose(Setup& setup) {
     setup.arity(1, 1);
     setup.acceptsStrides({0});
+    setup.acceptsEncoded({0});
     const Shape order(setup.attributes().integers("perm"));
     order_ = distinctAxes(Integers(order), order.rank());
   }

@@ -23,6 +23,7 @@ class ProgramBuilder {
     routine.steps.reserve(graph.nodes.size());
     for (const Node* node : graph.nodes) routine.steps.push_back(buildStep(frame, *node));
     for (const Value* output : graph.outputs) routine.results.push_back(operandFor(output, true));
+    if (depth == 0) assignUndoLogs(graph);
     return routine;
   }
 
@@ -34,6 +35,9 @@ class ProgramBuilder {
     int slot = Operand::kNone;
     int lastRead = kNever;
     int lastReadCount = 0;
+    // How often its elements are read, in any graph. A read in a loop counts twice.
+    int elementReads = 0;
+    Operand* overwriter = nullptr;
   };
   struct Frame {
     const Graph& graph;
@@ -62,6 +66,15 @@ class ProgramBuilder {
     for (const Value* output : graph.outputs) noteRead(output);
   }
 
+  // A step may overwrite an input only if no other would see that.
+  void assignUndoLogs(const Graph& main) {
+    for (const Value* input : main.inputs) {
+      const Local& local = localOf(input);
+      if (local.overwriter != nullptr && local.elementReads == 1 && program_.undoLogs < INT16_MAX)
+        local.overwriter->undoLog = static_cast<int16_t>(program_.undoLogs++);
+    }
+  }
+
   int define(Frame& frame, const Value& value) {
     if (frame.freeSlots.empty()) frame.freeSlots.push_back(frame.nextSlot++);
     frame.routine.endSlot = std::max(frame.routine.endSlot, frame.nextSlot);
@@ -79,6 +92,7 @@ class ProgramBuilder {
 
   Operand operandFor(const Value* value, bool needsElements) {
     if (value == nullptr) return {};
+    if (needsElements) localOf(value).elementReads += loopDepth_ > 0 ? 2 : 1;
     if (localOf(value).slot != Operand::kNone) return {.slot = localOf(value).slot};
     require(value->constant != nullptr, "'{}' is used before it is made", value->name);
     return {.constant = constants_.slotFor(*value, needsElements)};
@@ -101,6 +115,8 @@ class ProgramBuilder {
           step.inputs.emplace_back(operandFor(input, !step.op->traits.readsShapeOnly.contains(index)));
       operand.isConsumed =
           operand.slot != Operand::kNone && diesHere(input) && localOf(input).lastReadCount == 1;
+      if (input != nullptr && step.op->traits.overwritesState.contains(index))
+        localOf(input).overwriter = &operand;
     }
     for (const Value* output : node.outputs) {
       Slot* home = output->constant != nullptr ? constants_.homeOf(*output) : nullptr;
@@ -140,7 +156,9 @@ class ProgramBuilder {
       return;
     }
     if (node.op == "Scan" && node.opset < 9) unsupported("Scan of opset 8 is not supported in this form");
+    ++loopDepth_;
     const Graph& body = addSubgraph("body");
+    --loopDepth_;
     step.isCounted =
         step.control->kind == ControlFlow::Kind::Scan || (node.input(0) != nullptr && neverEndsEarly(body));
   }
@@ -154,6 +172,7 @@ class ProgramBuilder {
   ConstantSlots& constants_;
   Program& program_;
   std::vector<Local> locals_;
+  int loopDepth_ = 0;
 };
 
 }  // namespace

@@ -57,7 +57,7 @@ void checkFeed(const ValueInfo& info, const Feed& feed, bool needsElements) {
 }
 
 void checkStateShape(const ValueInfo& info, const Tensor& next, const Shape& capacity) {
-  require(next.type == info.type && next.rank() == capacity.rank(),
+  require(decodedType(next.type) == info.type && next.rank() == capacity.rank(),
           "the state '{}' of shape {} cannot become {} {}", info.name, capacity, next.type, next.shape);
   if (std::equal(next.shape.begin(), next.shape.end(), capacity.begin(), std::less_equal<>())) return;
   fail(ErrorCode::Limit,

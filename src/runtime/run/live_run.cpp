@@ -1,5 +1,7 @@
 #include "runtime/run/live_run.h"
 
+#include "memory/undo_log.h"
+
 namespace plateau {
 
 LiveRun::LiveRun(const Program& program, Heap& heap, const Files* files)
@@ -91,6 +93,22 @@ void LiveRun::leave() {
   }
   --depth_;
   completeStep();
+}
+
+void LiveRun::undoEdits() {
+  for (int index = 0; index < program_.undoLogs; ++index) {
+    if (std::byte* log = slots_.undoLog(index).tensor.data) UndoLog(log).undo();
+  }
+}
+
+void LiveRun::redoEdits() {
+  for (int index = 0; index < program_.undoLogs; ++index) {
+    if (std::byte* log = slots_.undoLog(index).tensor.data) UndoLog(log).redo();
+  }
+}
+
+void LiveRun::forgetEdits() {
+  for (int index = 0; index < program_.undoLogs; ++index) slots_.clear(slots_.undoLog(index));
 }
 
 void LiveRun::trim() {

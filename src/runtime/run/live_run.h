@@ -20,6 +20,12 @@ class LiveRun : public Evaluator {
   // Gives the heap back all but the results, which may move.
   void trim();
 
+  // For the old elements of a stream's state that steps have overwritten so far: see UndoLog.
+  void undoEdits();
+  void redoEdits();
+  // Leaves the state as it now is for good.
+  void forgetEdits();
+
  private:
   struct Frame {
     const Routine* routine = nullptr;

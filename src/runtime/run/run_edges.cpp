@@ -113,7 +113,8 @@ void RunEdges::finish() {
   for (int output = 0; output < std::ssize(main.results); ++output) {
     Slot& slot = slots_.result(output);
     if (!isKept(output) || !slot.hasShape) continue;
-    if (stateOf(output) == nullptr && !slot.tensor.isContiguous()) slots_.makeDense(slot);
+    if (stateOf(output) == nullptr && (!slot.tensor.isContiguous() || isEncoded(slot.tensor.type)))
+      slots_.makeDense(slot);
   }
   if (inputs_.stream == nullptr) return;
   for (const Stream::Held& held : inputs_.stream->held()) {

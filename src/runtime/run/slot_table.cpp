@@ -7,21 +7,22 @@
 namespace plateau {
 
 int SlotTable::slotCount(const Program& program) {
-  return program.main.endSlot + static_cast<int>(program.main.results.size() + program.mostInputs) + 2;
+  return program.main.endSlot + static_cast<int>(program.main.results.size() + program.mostInputs) +
+         program.undoLogs + 2;
 }
 
 SlotTable::SlotTable(const Program& program, Heap& heap)
     : region_(slotCount(program), heap),
       slots_(slotCount(program)),
       firstResult_(program.main.endSlot),
-      firstCopy_(firstResult_ + static_cast<int>(program.main.results.size())),
+      firstCopy_(firstResult_ + static_cast<int>(program.main.results.size()) + program.undoLogs),
       isDry_(false) {}
 
 SlotTable::SlotTable(const Program& program, std::span<std::byte> reserve)
     : region_(slotCount(program), reserve),
       slots_(slotCount(program)),
       firstResult_(program.main.endSlot),
-      firstCopy_(firstResult_ + static_cast<int>(program.main.results.size())),
+      firstCopy_(firstResult_ + static_cast<int>(program.main.results.size()) + program.undoLogs),
       isDry_(true) {}
 
 std::byte* SlotTable::noElements() {
@@ -91,12 +92,12 @@ void SlotTable::make(Slot& slot, DataType type, const Shape& shape, bool withEle
 }
 
 void SlotTable::copyInto(Slot& to, const Slot& from, const Strides& strides) {
-  to.tensor.type = from.tensor.type;
+  to.tensor.type = decodedType(from.tensor.type);
   to.tensor.shape = from.tensor.shape;
   to.tensor.strides = strides;
   to.isGuess = from.isGuess;
   to.openAxes = from.openAxes;
-  giveBuffer(to, from.tensor.bytes(), from.hasElements);
+  giveBuffer(to, to.tensor.bytes(), from.hasElements);
   if (to.hasElements) kernels::copy(from.tensor, to.tensor);
 }
 

@@ -30,10 +30,11 @@ class SlotTable {
   Slot* of(const Operand& operand) {
     return operand.slot != Operand::kNone ? &slots_[operand.slot] : operand.constant;
   }
-  // After the program's own slots come its results, then what a single step needs: a copy of each input
-  // in another layout, its scratch, and a spare for a value that is about to replace another.
+  // After the program's own slots come its results and its undo logs, then what a single step needs: a copy
+  // of each input in another layout, its scratch, and a spare for a value that is about to replace another.
   Slot& result(int index) { return slots_[firstResult_ + index]; }
   const Slot& result(int index) const { return slots_[firstResult_ + index]; }
+  Slot& undoLog(int index) { return slots_[firstCopy_ - 1 - index]; }
   Slot& copy(size_t input) { return slots_[firstCopy_ + input]; }
   Slot& scratch() { return slots_[slots_.size() - 2]; }
   Slot& spare() { return slots_.back(); }
@@ -42,7 +43,7 @@ class SlotTable {
   void make(Slot& slot, DataType type, const Shape& shape, bool withElements);
   // The same for a slot that is clear and already has its shape.
   void giveBuffer(Slot& slot, uint64_t bytes, bool withElements);
-  // `to` must be clear.
+  // `to` must be clear. The copy of an encoded value is decoded.
   void copyInto(Slot& to, const Slot& from, const Strides& strides);
   // Replaces a value with a contiguous copy of it.
   void makeDense(Slot& slot);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/movement/copy.h"
+#include "memory/undo_log.h"
 
 namespace plateau {
 
@@ -32,8 +33,9 @@ void StepRunner::relayout(int input, const Strides& strides) {
   inputTensors_[input] = &copy.tensor;
 }
 
-bool StepRunner::claimCapacity(int input, const Shape& shape) {
+bool StepRunner::claimCapacity(int input, const Shape& shape, bool overwrites) {
   Slot& slot = *inputSlots_[input];
+  if (overwrites && step_->inputs[input].undoLog == Operand::kNone) return false;
   if (slot.capacity == nullptr || shape.rank() != slot.capacity->rank()) return false;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] < slot.tensor.shape[axis] || shape[axis] > (*slot.capacity)[axis]) return false;
@@ -41,6 +43,10 @@ bool StepRunner::claimCapacity(int input, const Shape& shape) {
   // A second operator must not append to the same place.
   slot.capacity = nullptr;
   return true;
+}
+
+std::byte* StepRunner::undoLog(int input) const {
+  return slots_.undoLog(step_->inputs[input].undoLog).tensor.data;
 }
 
 void StepRunner::read(int input, uint64_t offset, std::span<std::byte> destination) const {
@@ -83,6 +89,11 @@ Slot* StepRunner::reusableInput(const OutputPlan& plan) const {
 void StepRunner::placeOutput(const Result& result, const OutputPlan& plan, bool computes) {
   Slot& slot = slots_[result.slot];
   if (plan.kind == OutputPlan::Kind::Skipped) return;
+  if (plan.undoBytes > 0) {
+    Slot& log = slots_.undoLog(step_->inputs[plan.source].undoLog);
+    slots_.giveBuffer(log, plan.undoBytes, false);
+    if (log.hasElements) UndoLog(log.tensor.data).clear();
+  }
   const bool isFresh = plan.kind == OutputPlan::Kind::Fresh;
   if (isFresh && result.home != nullptr && slot.tensor.isContiguous()) {
     slot.tensor.data = result.home->tensor.data;

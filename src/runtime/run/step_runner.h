@@ -28,7 +28,8 @@ class StepRunner : private CallFrame {
   Slot* reusableInput(const OutputPlan& plan) const;
 
   void relayout(int input, const Strides& strides) override;
-  bool claimCapacity(int input, const Shape& shape) override;
+  bool claimCapacity(int input, const Shape& shape, bool overwrites) override;
+  std::byte* undoLog(int input) const override;
   void read(int input, uint64_t offset, std::span<std::byte> destination) const override;
 
   SlotTable& slots_;

@@ -80,6 +80,7 @@ void SubgraphEdges::enterTrip(const Step& step, std::optional<int64_t> trip, int
     const ControlFlow::Direction& direction = control.scanInputs[scanned];
     Slot& slice = slots_[body.inputs[control.carriedCount + scanned]];
     slots_.alias(slice, *slots_.of(step.inputs[control.carriedCount + scanned]));
+    if (isEncoded(slice.tensor.type)) slots_.makeDense(slice);
     const int64_t index = direction.reversed ? mostTrips - 1 - trip.value_or(0) : trip.value_or(0);
     slice.tensor = sliceOf(slice.tensor, normalizeAxis(direction.axis, slice.tensor.rank()), index);
     slice.startsAtState = false;
@@ -124,7 +125,7 @@ void SubgraphEdges::appendScanOutput(const Step& step, int index, int64_t trip, 
     const auto doubled = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trip + 1)));
     Shape shape = element.tensor.shape;
     shape.insert(0, step.isCounted && mostTrips != INT64_MAX ? mostTrips : std::min(doubled, mostTrips));
-    slots_.make(slots_.spare(), element.tensor.type, shape, false);
+    slots_.make(slots_.spare(), decodedType(element.tensor.type), shape, false);
     if (trip > 0 && !slots_.isDry())
       std::copy_n(stack.tensor.data, stack.tensor.bytes(), slots_.spare().tensor.data);
     slots_.alias(stack, slots_.spare());

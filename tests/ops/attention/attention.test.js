@@ -1,38 +1,25 @@
-import { createRuntime, estimateMemory } from 'plateau-onnx';
 import {
   bool,
-  expectClose,
+  expectMatchesReference,
   expectNodeFails,
   expectNodeMatches,
   f32,
   float,
-  i32,
   i64,
-  model,
   node,
   random,
-  referenceSession,
-  weight,
-  withSessions,
 } from '../../support/index.js';
+import { LENGTHS } from './lengths.js';
 
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
-// Queries and keys on both sides of the kernel's panels and blocks.
-const LENGTHS = [
-  [1, 1],
-  [1, 150],
-  [3, 9],
-  [5, 5],
-  [17, 131],
-  [140, 140],
-  [133, 270],
-];
+const ONNX = { python: 'onnx' };
 
 describe('Attention', () => {
   test.each(LENGTHS)('of %i queries and %i keys', async (queries, keys) => {
     const rng = random(queries + keys);
     for (let round = 0; round < 8; round++) {
-      const [batch, keyHeads, group] = rng.dims(3, 1, 2);
+      const [batch, keyHeads] = rng.dims(2, 1, 2);
+      const group = rng.int(1, 5);
       const heads = keyHeads * group;
       const [depth, valueDepth] = [rng.pick([3, 8, 18]), rng.pick([1, 7, 36])];
       const past = round % 2 ? rng.int(1, 20) : 0;
@@ -96,314 +83,71 @@ describe('Attention', () => {
   );
 });
 
-describe.each(LENGTHS.slice(0, 6))('with %i queries and %i keys', (queries, keys) => {
-  const rng = random(queries * keys);
-  const [batch, heads, depth] = [2, 3, 8];
-  const width = heads * depth;
-  const padding = (dims) => i32((index) => index % dims.at(-1) === 0 || rng.bool(0.7), dims);
-  const paddings = (total) => [
-    null,
-    rng.tensor('int32', [batch], { min: 1, max: total }),
-    padding([batch, total]),
-    padding([batch, queries, total]),
-  ];
-
-  test('MultiHeadAttention', async () => {
-    const op = 'com.microsoft.MultiHeadAttention';
-    const query = rng.f32([batch, queries, width]);
-    for (const [round, mask] of paddings(keys).entries()) {
-      const bias = round % 2 ? weight(rng.f32([2 * width + 15])) : null;
-      const scoreBias = round > 1 ? rng.f32([1, heads, queries, keys]) : null;
-      await expectNodeMatches(
-        op,
-        [query, rng.f32([batch, keys, width]), rng.f32([batch, keys, 15]), bias, mask, scoreBias],
-        { num_heads: heads },
-      );
-    }
-    const cache = () => rng.f32([batch, heads, keys, depth]);
-    await expectNodeMatches(op, [query, cache(), cache()], { num_heads: heads, scale: 0.2 });
-    const fresh = () => rng.f32([batch, queries, width]);
-    await expectNodeMatches(
-      op,
-      [query, fresh(), fresh(), rng.f32([3 * width]), null, null, cache(), cache()],
-      { num_heads: heads, unidirectional: 1 },
-      { outputs: 3 },
-    );
-  });
-
-  test('com.microsoft.Attention', async () => {
-    const op = 'com.microsoft.Attention';
-    const projection = (columns) => [
-      rng.f32([batch, queries, 10]),
-      weight(rng.f32([10, columns])),
-      weight(rng.f32([columns])),
-    ];
-    for (const mask of [...paddings(queries), i32([queries, queries, 0, queries >> 1])]) {
-      await expectNodeMatches(op, [...projection(3 * width), mask], {
-        num_heads: heads,
-        mask_filter_value: float(-1e5),
-      });
-    }
-    await expectNodeMatches(
-      op,
-      [...projection(2 * width + 9), null, null, rng.f32([batch, heads, queries, queries])],
-      { num_heads: heads, qkv_hidden_sizes: [width, width, 9] },
-    );
-    await expectNodeMatches(
-      op,
-      [...projection(3 * width), padding([batch, keys + queries]), rng.f32([2, batch, heads, keys, depth])],
-      { num_heads: heads, unidirectional: 1 },
-      { outputs: 2 },
-    );
-  });
-});
-
-describe('GroupQueryAttention', () => {
-  const op = 'com.microsoft.GroupQueryAttention';
-  const depth = 16;
-  const heads = { num_heads: 4, kv_num_heads: 2 };
-  const angles = (turn, pairs = depth / 2) => weight(f32((index) => turn(index * 0.37), [300, pairs]));
-
-  function inputsOf(rng, { added, past, lengths, total = past + added }) {
-    const batch = lengths.length;
-    // Entries past a sample's length are zeros, as an earlier step would have left them.
-    const isFilled = (index) =>
-      Math.floor(index / depth) % past < lengths[Math.floor(index / (2 * past * depth))] - added;
-    const cache = () => f32((index) => (isFilled(index) ? rng.float(-1, 1) : 0), [batch, 2, past, depth]);
-    return [
-      ...[4, 2, 2].map((count) => rng.f32([batch, added, count * depth])),
-      cache(),
-      cache(),
-      i32(lengths.map((length) => length - 1)),
-      i32(total),
-    ];
-  }
-
-  describe.each([
-    ['a prompt', { added: 140, past: 0, lengths: [140, 140] }],
-    ['a token', { added: 1, past: 37, lengths: [38, 38] }],
-    ['a token of uneven samples', { added: 1, past: 37, lengths: [12, 38] }],
-    ['a second prompt', { added: 9, past: 130, lengths: [139] }],
-    ['a cache with room', { added: 1, past: 40, lengths: [6, 9], total: 9 }],
-  ])('on %s', (_, sizes) => {
-    test.each([
-      {},
-      { local_window_size: 7 },
-      { softcap: 1.5, scale: 0.6 },
-      { smooth_softmax: 1 },
-      { do_rotary: 1 },
-      { do_rotary: 1, rotary_interleaved: 1 },
-    ])('%j', (attributes) => {
-      const inputs = inputsOf(random(1), sizes);
-      if (attributes.do_rotary) inputs.push(angles(Math.cos), angles(Math.sin));
-      return expectNodeMatches(op, inputs, { ...heads, ...attributes }, { outputs: 3 });
-    });
-
-    test('packed, with a bias and sinks', () => {
-      const rng = random(2);
-      const [query, , , ...rest] = inputsOf(rng, sizes);
-      const [batch, added] = query.dims;
-      const bias = rng.f32([batch, 1, added, rest.at(-1).data[0]]);
-      return expectNodeMatches(
-        op,
-        [rng.f32([batch, added, 8 * depth]), null, null, ...rest, null, null, null, bias, rng.f32([4])],
-        heads,
-        { outputs: 3 },
-      );
-    });
-  });
-
-  test.each([
-    [{ added: 1, past: 3, lengths: [5] }, /seqlens_k/],
-    [{ added: 2, past: 3, lengths: [1] }, /seqlens_k/],
-    [{ added: 1, past: 3, lengths: [4], total: 9 }, /total_sequence_length/],
-  ])('refuses %j', (sizes, message) =>
-    expectNodeFails(op, inputsOf(random(3), sizes), heads, BAD, message, { outputs: 3 }),
-  );
-});
-
-const CACHE = { pastKey: 'key', pastValue: 'value' };
-const GROUP_QUERY = [
-  'com.microsoft.GroupQueryAttention',
-  ['q', 'k', 'v', 'pastKey', 'pastValue', 'last', 'total'],
-  { num_heads: 2, kv_num_heads: 2 },
-];
-
-function decoderLayer(op, names, attributes) {
-  const tokens = ['float32', ['batch', 'added', 32]];
-  const cache = ['float32', ['batch', 2, 'past', 16]];
-  return model({
-    opset: 23,
-    inputs: {
-      q: tokens,
-      k: tokens,
-      v: tokens,
-      pastKey: cache,
-      pastValue: cache,
-      last: ['int32', ['batch']],
-      total: ['int32', []],
-    },
-    nodes: [node(op, names, ['y', 'key', 'value'], attributes)],
-    outputs: { y: 'float32', key: 'float32', value: 'float32' },
-  });
-}
-
-/** The step that fills a cache of 4,096 tokens, and load options that give `last` as dims alone. */
-function fullCache(lastPositions) {
-  const batch = lastPositions.length;
-  const token = f32(() => 1, [batch, 1, 32]);
-  const both = (length) => ({ pastKey: [batch, 2, length, 16], pastValue: [batch, 2, length, 16] });
-  const feeds = { q: token, k: token, v: token, last: i32(lastPositions), total: i32(4096) };
-  const stream = { state: CACHE, initial: both(4095), maxShapes: both(4096) };
-  return { feeds, options: { stream, maxShapes: { ...feeds, last: [batch] } } };
-}
-
 describe.each([
-  [
-    'Attention',
-    ['q', 'k', 'v', '', 'pastKey', 'pastValue'],
-    { q_num_heads: 2, kv_num_heads: 2, is_causal: 1 },
-  ],
-  [
-    'com.microsoft.MultiHeadAttention',
-    ['q', 'k', 'v', '', '', '', 'pastKey', 'pastValue'],
-    { num_heads: 2, unidirectional: 1 },
-  ],
-  GROUP_QUERY,
-])('%s in a stream', (op, names, attributes) => {
-  const bytes = decoderLayer(op, names, attributes);
+  [1, 6],
+  [3, 9],
+  [9, 4],
+  [70, 140],
+])('Attention of %i queries and %i keys', (queries, keys) => {
+  const rng = random(queries);
+  const heads = () => [rng.f32([2, 6, queries, 8]), rng.f32([2, 2, keys, 8]), rng.f32([2, 2, keys, 12])];
+  const matches = (inputs, attributes, options) =>
+    expectNodeMatches('Attention', inputs, attributes, { opset: 25, reference: ONNX, ...options });
+  // Every other query sees no key, and the rest not the first ones.
+  const isSeen = (index) => Math.floor(index / keys) % 2 === 1 && index % keys >= keys - 2;
 
-  test('holds no second copy of its cache', async () => {
-    const { runBytes, streamBytes } = await estimateMemory(bytes, fullCache([4095]).options);
-    expect(runBytes).toBeLessThan(streamBytes / 8);
-  });
-
-  test('appends to its cache, and gives what runs with the whole past give', async () => {
-    const rng = random(4);
-    const reference = await referenceSession(bytes);
-    const steps = [];
-    let state = { key: f32([], [1, 2, 0, 16]), value: f32([], [1, 2, 0, 16]) };
-    for (const added of [6, 1, 1, 7, 1]) {
-      const total = state.key.dims[2] + added;
-      const [q, k, v] = [0, 1, 2].map(() => rng.f32([1, added, 32]));
-      const feeds = { q, k, v, last: i32([total - 1]), total: i32(total) };
-      state = await reference.run({ ...feeds, pastKey: state.key, pastValue: state.value });
-      steps.push([feeds, state.y]);
+  test('gives zeros for a query that sees no key', async () => {
+    const dims = [2, 1, queries, keys];
+    for (const mask of [bool(isSeen, dims), f32((index) => (isSeen(index) ? 0.5 : -Infinity), dims)]) {
+      await matches([...heads(), mask], {});
+      await matches([...heads(), mask], { is_causal: 1 });
+      await matches([...heads(), mask], { qk_matmul_output_mode: 3 }, { outputs: 4 });
     }
-    await reference.release();
-
-    await withSessions(bytes, (session) => {
-      const capacity = [1, 2, 20, 16];
-      const stream = session.stream({ state: CACHE, maxShapes: { pastKey: capacity, pastValue: capacity } });
-      for (const [feeds, y] of steps) expectClose(stream.step(feeds).y, y);
-      expectClose(stream.snapshot().pastKey, state.key);
-      stream.dispose();
-    });
-  });
-});
-
-describe('GroupQueryAttention copies a cache that has padding', () => {
-  const bytes = decoderLayer(...GROUP_QUERY);
-
-  async function stepIn(heapBytes, { feeds, options }) {
-    const runtime = await createRuntime({ heapBytes });
-    try {
-      return (await runtime.load(bytes, options)).stream(options.stream).step(feeds).y.dims;
-    } finally {
-      runtime.dispose();
-    }
-  }
-
-  test("which a batch's estimate counts", async () => {
-    const work = fullCache([4095, 100]);
-    const { heapBytes, exact } = await estimateMemory(bytes, work.options);
-    expect(exact).toBe(true);
-    expect(await stepIn(heapBytes, work)).toEqual([2, 1, 32]);
   });
 
-  test("which a lone sample's neededBytes counts", async () => {
-    const work = fullCache([100]);
-    const { heapBytes } = await estimateMemory(bytes, work.options);
-    const error = await stepIn(heapBytes, work).catch((thrown) => thrown);
-    expect(error.code).toBe('OUT_OF_MEMORY');
-    expect(await stepIn(error.neededBytes, work)).toEqual([1, 1, 32]);
+  test('gives NaN for a query that is NaN, unless it sees no key', () => {
+    const [query, ...rest] = heads();
+    const mask = f32((index) => (isSeen(index) ? 0 : -Infinity), [2, 1, queries, keys]);
+    return matches([f32(NaN, query.dims), ...rest, mask], {});
   });
-});
-
-describe.each([0, 1])('RotaryEmbedding, interleaved: %i', (interleaved) => {
-  const rng = random(5);
-  const positions = rng.tensor('int64', [2, 5], { min: 0, max: 8 });
 
   test.each([
-    [[2, 3, 5, 20], 20],
-    [[2, 5, 60], 20],
-    [[2, 5, 60], 6],
-  ])('of %j, turning %i', async (dims, turned) => {
-    const attributes = { interleaved, num_heads: 3, rotary_embedding_dim: turned };
-    const angles = (...leading) => [0, 1].map(() => rng.f32([...leading, turned / 2]));
-    await expectNodeMatches('RotaryEmbedding', [rng.f32(dims), ...angles(9), positions], attributes, {
-      opset: 23,
-    });
-    await expectNodeMatches('RotaryEmbedding', [rng.f32(dims), ...angles(2, 5)], attributes, { opset: 23 });
-    for (const ids of [positions, i64([3])]) {
-      await expectNodeMatches(
-        'com.microsoft.RotaryEmbedding',
-        [rng.f32(dims), ids, ...angles(9)],
-        turned < 20 ? attributes : { interleaved },
-      );
-    }
+    { is_causal: 1 },
+    { is_causal: 1, left_window_size: 0 },
+    { is_causal: 1, left_window_size: 5, right_window_size: 2 },
+    { left_window_size: 2 },
+    { right_window_size: 1 },
+    { left_window_size: 9, right_window_size: 3 },
+  ])('with %j', async (attributes) => {
+    await matches(heads(), attributes);
+    await matches([...heads(), null, null, null, i64([keys - 1, 2])], attributes);
+    await matches([...heads(), rng.f32([queries, keys - 1]), null, null, i64([0, keys - 1])], attributes);
+    const past = [rng.f32([2, 2, 131, 8]), rng.f32([2, 2, 131, 12])];
+    await matches([...heads(), null, ...past], attributes, { outputs: 3 });
+    await matches([...heads(), null, ...past], { ...attributes, qk_matmul_output_mode: 2 }, { outputs: 4 });
   });
 
-  test.each([-1, 9])('refuses the position %i', (position) =>
-    expectNodeFails(
-      'RotaryEmbedding',
-      [f32(0, [1, 1, 1, 4]), f32(0, [9, 2]), f32(0, [9, 2]), i64(position, [1, 1])],
-      { interleaved },
-      BAD,
-      /position_ids/,
-      { opset: 23 },
-    ),
-  );
-});
+  test.each(['uint8', 'int8', 'int32', 'uint32', 'int64', 'uint64'])('adds a mask of %s', (type) => {
+    const mask = rng.tensor(type, [queries, keys], { min: type.startsWith('u') ? 0 : -3, max: 3 });
+    return matches([...heads(), mask], {}, { reference: { python: 'onnxruntime' }, opset: 23 });
+  });
 
-test.each([
-  [
-    'LinearAttention',
-    [
-      [1, 2, 8],
-      [1, 2, 6],
-      [1, 2, 8],
-    ],
-    { q_num_heads: 2, kv_num_heads: 2, update_rule: 'linear' },
-    /key/,
-  ],
-  [
-    'LinearAttention',
-    [
-      [1, 2, 8],
-      [1, 2, 8],
-      [1, 2, 8],
-    ],
-    { q_num_heads: 2, kv_num_heads: 2 },
-    /decay/,
-  ],
-  [
-    'CausalConvWithState',
-    [
-      [1, 2, 8],
-      [3, 1, 4],
-    ],
-    {},
-    /weight/,
-  ],
-  ['CausalConvWithState', [[1, 2, 8], [2, 1, 4], [2], [1, 2, 4]], {}, /past_state/],
-])('%s refuses %j', (op, shapes, attributes, message) =>
-  expectNodeFails(
-    op,
-    shapes.map((dims) => f32(0, dims)),
-    attributes,
-    BAD,
-    message,
-    { opset: 27, outputs: 2 },
-  ),
-);
+  test('takes a scale of zero as it is', () => matches(heads(), { scale: float(0) }));
+
+  test('spelled out, still gives NaN for a query that sees no key', () => {
+    const [query, key, value] = [rng.f32([2, queries, 8]), rng.f32([2, 8, keys]), rng.f32([2, keys, 4])];
+    return expectMatchesReference(
+      {
+        nodes: [
+          node('MatMul', ['query', 'key'], 'scores'),
+          node('Add', ['scores', 'mask'], 'masked'),
+          node('Softmax', 'masked', 'weights'),
+          node('MatMul', ['weights', 'value'], 'y'),
+        ],
+        outputs: ['y'],
+      },
+      { query, key, value, mask: f32((index) => (isSeen(index) ? 0 : -Infinity), [2, queries, keys]) },
+      { reference: ONNX },
+    );
+  });
+});
