@@ -48,6 +48,15 @@ export const ROWS = [
     gflop: 0.602,
   },
   {
+    id: 'resnet-int8',
+    title: 'ResNet-18 int8, 224x224',
+    model: 'resnet18-qdq.onnx',
+    feeds: () => imageFeeds('image', [1, 3, 224, 224]),
+    gflop: 3.63,
+    // As in its test: a last-bit difference before a quantisation becomes a whole step after it.
+    ofRange: 0.03,
+  },
+  {
     id: 'minilm-f32',
     title: 'MiniLM f32, 128 tokens',
     model: 'minilm.onnx',
