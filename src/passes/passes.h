@@ -40,6 +40,7 @@ Pass fuseQuantizedEpilogue;
 namespace fused {
 Pass fuseConvPadding;
 Pass fuseEpilogue;
+Pass shareTiedEmbeddings;
 }  // namespace fused
 
 // lower/

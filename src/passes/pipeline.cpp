@@ -70,6 +70,7 @@ constexpr ListedPass kPasses[] = {
     {fused::fuseEpilogue, Rounds},
     {fuseQuantizedEpilogue, Rounds},
     {fused::packProducts, Required},
+    {fused::shareTiedEmbeddings, Optional},
 
     // The elementwise operators that no other pass took.
     {fuseChains, Optional},

@@ -8,7 +8,7 @@
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
-#include "ops/movement/indexing.h"
+#include "ops/products/gather_columns.h"
 
 namespace plateau {
 namespace {
@@ -140,19 +140,12 @@ class BlockGather : public BlockProduct {
 
   void prepare(Prepare& call) override {
     checkWeights(call);
-    Shape shape = call.input(In::A).shape;
-    shape.push(depth_);
-    call.output(0, shape);
-    panel_ = call.scratch<float>(kernels::packedCount(depth_, 1));
+    panel_ = prepareColumns(call, weights_);
   }
 
   void compute(Compute& call) override {
     bindWeights(call);
-    const Integers indices(call.input(In::A));
-    float* to = call.out<float>(0);
-    for (int i = 0; i < indices.size(); ++i, to += depth_)
-      weights_.format->gather(weights_, static_cast<int>(indices.position(i, columns_)), to,
-                              call.scratch(panel_));
+    gatherColumns(call, weights_, panel_);
   }
 
  private:
