@@ -25,6 +25,10 @@ HeapPlace createAllocation(uint64_t bytes) {
 
 void destroyAllocation(std::byte* allocation) { wasmHeap().release(allocation); }
 
+void makeRoomForProgram() { wasmHeap().makeRoomForProgram(); }
+
+void failToAdd(uint64_t heapBytes, int exact) { wasmHeap().failToAdd(heapBytes, exact != 0); }
+
 void failNthRequest(uint64_t n) { wasmHeap().failNthRequest(n); }
 
 }  // namespace
@@ -35,6 +39,8 @@ EMSCRIPTEN_BINDINGS(heap) {
   bind<calls::ResetPeak, resetPeak>();
   bind<calls::CreateAllocation, createAllocation>();
   bind<calls::DestroyAllocation, destroyAllocation>();
+  bind<calls::MakeRoomForProgram, makeRoomForProgram>();
+  bind<calls::FailToAdd, failToAdd>();
   bind<calls::FailNthRequest, failNthRequest>();
 }
 

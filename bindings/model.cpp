@@ -50,13 +50,16 @@ Session* compile(Loader& loader, protocol::CompileOptions taken) {
                 .lastPosition = std::move(taken.lastPosition),
                 .maxLoopTrips = taken.maxLoopTrips.value_or(limits::kDefaultLoopTrips),
                 .quantizeActivations = taken.quantizeActivations,
-                .optimize = taken.optimize})
+                .optimize = taken.optimize,
+                .expectedBytes = static_cast<uint64_t>(taken.expectedBytes)})
       .release();
 }
 
 void destroySession(Session* session) { delete session; }
 
 uint64_t sessionBytes(const Session& session) { return session.heldBytes(); }
+
+uint64_t bytesToRecompile(const Session& session) { return session.bytesToRecompile(); }
 
 void describeStrings(const Session& session, wire::Give<wire::Text> give) {
   for (uint32_t index = 0; index < session.strings().size(); ++index) give(session.strings()[index]);
@@ -83,6 +86,7 @@ EMSCRIPTEN_BINDINGS(model) {
   bind<calls::Compile, compile>();
   bind<calls::DestroySession, destroySession>();
   bind<calls::DescribeSession, describeSession>();
+  bind<calls::BytesToRecompile, bytesToRecompile>();
   bind<calls::SessionBytes, sessionBytes>();
   bind<calls::DescribeStrings, describeStrings>();
   bind<calls::DescribeWeights, describeWeights>();

@@ -68,6 +68,7 @@ export const RECORDS = {
     quantizeActivations: 'flag',
     allUpdatable: 'flag',
     updatable: 'text[]',
+    expectedBytes: 'number',
   },
 
   StatePair: { input: 'number', output: 'number' },
@@ -100,6 +101,8 @@ export const CALLS = {
   resetPeak: {},
   createAllocation: { args: { bytes: 'uint64_t' }, gives: 'HeapPlace' },
   destroyAllocation: { args: { allocation: 'std::byte*' } },
+  makeRoomForProgram: {},
+  failToAdd: { args: { heapBytes: 'uint64_t', exact: 'int' } },
   failNthRequest: { args: { n: 'uint64_t' } },
 
   // bindings/model.cpp
@@ -115,6 +118,7 @@ export const CALLS = {
   compile: { args: { loader: 'Loader' }, takes: 'CompileOptions' },
   destroySession: { args: { session: 'Session*' } },
   describeSession: { args: { session: 'Session' }, gives: 'Signature' },
+  bytesToRecompile: { args: { session: 'Session' } },
   sessionBytes: { args: { session: 'Session' } },
   describeStrings: { args: { session: 'Session' }, givesEach: 'text' },
   describeWeights: { args: { session: 'Session' }, gives: 'NamedWeight[]' },
@@ -124,7 +128,7 @@ export const CALLS = {
   // bindings/run.cpp
   estimate: { args: { session: 'Session' }, takes: 'Workload', gives: 'MemoryEstimate' },
   forecast: { args: { session: 'Session' }, takes: 'request', gives: 'OutputForecast[]' },
-  beginLoad: { args: { session: 'Session' }, takes: 'Workload' },
+  beginLoad: { args: { session: 'Session' } },
   continueLoad: { args: { session: 'Session', until: 'double' } },
   describeLoadProgress: { args: { session: 'Session' }, gives: 'Progress' },
   run: { args: { session: 'Session', stream: 'Stream*' }, givesEach: 'tensor' },

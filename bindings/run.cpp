@@ -53,9 +53,7 @@ MemoryEstimate estimate(Session& session, const protocol::Workload& taken) {
 
 auto forecast(Session& session, const Request& request) { return session.forecast(request).outputs; }
 
-void beginLoad(Session& session, const protocol::Workload& taken) {
-  withWorkload(taken, [&](const Workload& workload) { session.beginLoad(workload); });
-}
+void beginLoad(Session& session) { session.beginLoad(); }
 
 bool continueLoad(Session& session, double until) { return session.continueLoad({host::now, until}); }
 
@@ -99,7 +97,7 @@ void commitRun(Session& session) { session.commitRun(); }
 void endRun(Session& session) { session.endRun(); }
 
 Stream* createStream(Session& session, const protocol::StreamSpec& taken) {
-  return new Stream(session, toStreamSpec(taken));
+  return session.openStream(toStreamSpec(taken)).release();
 }
 
 void destroyStream(Stream* stream) { delete stream; }

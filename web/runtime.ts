@@ -6,6 +6,7 @@ import type { Job, Task } from './lifetime/queue.js';
 import { forgetDisposedGuests, ScopeHandle } from './lifetime/scope.js';
 import { Compiled } from './session/compiled.js';
 import { compile, withFiles } from './session/loader.js';
+import { namingNeededBytes } from './session/scratch.js';
 import { SessionHandle } from './session/session.js';
 import type {
   DataType,
@@ -33,7 +34,9 @@ export class RuntimeHandle extends Handle implements Runtime {
   }
 
   loadFiles(files: ModelFiles, options: LoadOptions): Promise<SessionHandle> {
-    return this.context.queue.add((task) => this.#load(task, files, options), [this.claim], options.signal);
+    const job = (task: Task): Job<SessionHandle> =>
+      namingNeededBytes(this.context, files, options, this.#load(task, files, options));
+    return this.context.queue.add(job, [this.claim], options.signal);
   }
 
   *#load(task: Task, files: ModelFiles, options: LoadOptions): Job<SessionHandle> {
@@ -46,7 +49,7 @@ export class RuntimeHandle extends Handle implements Runtime {
       const workload = model.workload(options);
       // Only an estimate finds maxShapes that do not suit the model.
       if (options.maxShapes ?? options.stream) model.estimate(workload);
-      withFiles(engine, files, () => engine.calls.beginLoad(address, workload));
+      withFiles(engine, files, () => engine.calls.beginLoad(address));
       for (let isDone = false; !isDone;) {
         isDone = withFiles(engine, files, () => engine.calls.continueLoad(address, task.deadline) === 1);
         const { done, total } = engine.calls.describeLoadProgress(address);

@@ -2,14 +2,11 @@
 import { type InstanceOptions, MAX_HEAP_BYTES } from './binary/index.js';
 import { checkCount, checkObject } from './checks.js';
 import { Engine } from './engine/engine.js';
-import { PlateauError } from './errors.js';
 import { ModelFiles } from './files/model-files.js';
 import { Context } from './lifetime/context.js';
-import { type Job, Queue } from './lifetime/queue.js';
 import { RuntimeHandle } from './runtime.js';
-import { Compiled } from './session/compiled.js';
 import { inspect } from './session/inspect.js';
-import { compile } from './session/loader.js';
+import { estimate, inScratch } from './session/scratch.js';
 import type {
   LoadOptions,
   MemoryEstimate,
@@ -21,9 +18,6 @@ import type {
 } from './types.js';
 
 const MIB = 2 ** 20;
-const FIRST_SCRATCH_BYTES = 16 * MIB;
-
-type ScratchOptions = LoadOptions & Omit<RuntimeOptions, 'heapBytes'>;
 
 async function start(options: InstanceOptions): Promise<Context> {
   return new Context(await Engine.start(options));
@@ -86,36 +80,4 @@ export async function inspectModel(
 ): Promise<ModelInfo> {
   const files = new ModelFiles(model, options);
   return inScratch(files, options, (context) => inspect(context, files, options));
-}
-
-function* estimate(context: Context, files: ModelFiles, options: LoadOptions): Job<MemoryEstimate> {
-  const model = new Compiled(context, yield* compile(context, files, options));
-  return model.estimate(model.workload(options));
-}
-
-/** Does a job in a runtime that is thrown away with all that it holds, and is made larger until the job fits. */
-async function inScratch<T>(
-  files: ModelFiles,
-  options: ScratchOptions,
-  job: (context: Context) => Job<T>,
-): Promise<T> {
-  const { threads, kernels, wasm, signal } = options;
-  const startScratch = (heapBytes: number): Promise<Context> =>
-    start({ heapBytes, threads, kernels, wasm, estimateOnly: true });
-  let heapBytes = FIRST_SCRATCH_BYTES;
-  // The binary and the model are fetched side by side.
-  let [context] = await Promise.all([
-    startScratch(heapBytes),
-    new Queue().add(() => files.readMain(), [], signal),
-  ]);
-  for (; ; context = await startScratch(heapBytes)) {
-    try {
-      return await context.queue.add(() => job(context), [], signal);
-    } catch (error) {
-      if (!(error instanceof PlateauError) || !error.neededBytes || heapBytes === MAX_HEAP_BYTES) throw error;
-      heapBytes = Math.min(Math.max(4 * heapBytes, error.neededBytes), MAX_HEAP_BYTES);
-    } finally {
-      context.root.end();
-    }
-  }
 }

@@ -33,8 +33,6 @@ RunRegion::Buffer* RunRegion::account(uint64_t bytes) {
 bool RunRegion::reach(uint64_t depth) {
   if (depth <= reachedBytes_) return true;
   if (heap_ == nullptr) return false;
-  // Small runs take their span in one piece rather than buffer by buffer.
-  constexpr uint64_t kLeastSpan = 4096;
   const uint64_t generous = std::max(depth, kLeastSpan);
   const uint64_t wanted = reachedBytes_ == 0 && heap_->largestFreeBytes() >= generous ? generous : depth;
   if (!heap_->growSpan(wanted)) return false;

@@ -17,6 +17,8 @@ namespace plateau {
 class RunRegion {
  public:
   static constexpr uint64_t kAlignment = 64;
+  // A small run takes this much span at once, rather than buffer by buffer.
+  static constexpr uint64_t kLeastSpan = 4096;
 
   struct Buffer {
     uint64_t bytes = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/movement/copy.h"
+#include "memory/pool.h"
 #include "runtime/estimate/dry_run.h"
 #include "runtime/load/weights.h"
 #include "runtime/run/feeds.h"
@@ -14,20 +15,28 @@ Session::Session(Heap& heap) : heap_(heap) {}
 
 Session::~Session() = default;
 
-uint64_t Session::heldBytes() const { return programBytes_ + weights_->storageBytes(); }
+uint64_t Session::heldBytes() const { return needs_.programBytes + weights_->storageBytes(); }
 
-void Session::beginLoad(const Workload& workload) {
-  const uint64_t bytes = Allocation::footprint(weights_->storageBytes());
-  try {
-    weights_->beginLoad();
-    if (weights_->loadBytes() <= heap_.largestFreeBytes()) return;
-    weights_->abandonLoad();
-  } catch (const Error& error) {
-    if (error.code != ErrorCode::OutOfMemory) throw;
-  }
-  const MemoryEstimate need = estimate(workload);
-  heap_.failToFit(bytes + spanFor(need), need.unbounded.empty());
+uint64_t Session::bytesToRecompile() const {
+  return PoolScope::hasBetterPlace(heap_, this, needs_.compileBytes) ? needs_.compileBytes : 0;
 }
+
+uint64_t Session::heapBytesFor(uint64_t runningBytes, uint64_t streamBytes, uint64_t tableBytes) const {
+  // For the chunks' headers, and a call's arguments.
+  constexpr uint64_t kSlackBytes = uint64_t{16} * 1024;
+  constexpr uint64_t kSmallestHeap = uint64_t{1024} * 1024;
+  constexpr int64_t kPageBytes = int64_t{64} * 1024;
+  // An update may read its weights from an ONNX file, whose graph is then in the heap.
+  const uint64_t updating =
+      weights_->updatable().empty() ? 0 : streamBytes + needs_.graphBytes + weights_->updateBytes();
+  const uint64_t loaded =
+      heldBytes() + tableBytes + std::max({runningBytes, weights_->loadBytes(), updating});
+  const uint64_t bytes =
+      heap_.baselineBytes() + std::max(needs_.graphBytes + needs_.compileBytes, loaded) + kSlackBytes;
+  return roundUp(static_cast<int64_t>(std::max(bytes, kSmallestHeap)), kPageBytes);
+}
+
+void Session::beginLoad() { weights_->beginLoad(side_); }
 
 bool Session::continueLoad(Deadline deadline) {
   try {
@@ -36,14 +45,19 @@ bool Session::continueLoad(Deadline deadline) {
     if (error.code == ErrorCode::InvalidInput) error.code = ErrorCode::InvalidModel;
     if (error.code != ErrorCode::OutOfMemory) throw;
   }
-  // The caller took the room while the load was paused.
-  weights_->abandonLoad();
-  heap_.failToFit(Allocation::footprint(weights_->storageBytes()) + weights_->loadBytes(), false);
+  heap_.failToFit(weights_->loadBytes(), false);
 }
 
 Progress Session::loadProgress() const { return weights_->loadProgress(); }
 
+std::unique_ptr<Stream> Session::openStream(const StreamSpec& spec) {
+  const PoolPreference besideProgram(heap_, this);
+  return std::make_unique<Stream>(*this, spec);
+}
+
 void Session::beginRun(const Request& request, Stream* stream, StepObserver* observer) {
+  heap_.tidy();
+  runFreeze_.emplace(heap_);
   request_ = &request;
   stream_ = stream;
   try {
@@ -113,11 +127,13 @@ void Session::endRun() {
   if (stream_ != nullptr) live_->undoEdits();
   if (std::exchange(request_, nullptr) != nullptr) live_->end();
   stream_ = nullptr;
+  runFreeze_.reset();
 }
 
 const std::vector<NamedWeight>& Session::updatableWeights() const { return weights_->updatable(); }
 
 void Session::beginUpdate() {
+  heap_.tidy();
   if (weights_->updateBytes() > heap_.largestFreeBytes()) heap_.failToFit(weights_->updateBytes(), true);
 }
 

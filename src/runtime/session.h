@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -36,8 +37,8 @@ struct Workload {
 
 // A compiled model. Any call may throw Error, and leaves the session as it was.
 //
-// The heap has one span, so at most one run, weight load or update is in progress among the sessions
-// of a heap: the caller sees to that. Estimates and heap allocation work while one is paused.
+// The heap has one span, so at most one run or update is in progress among the sessions of a heap: the
+// caller sees to that. Estimates and heap allocation work while one is paused.
 // Destroying a session ends its run. Its streams must be destroyed first.
 class Session {
  public:
@@ -54,12 +55,20 @@ class Session {
   Forecast forecast(const Request& request);
   MemoryEstimate estimate(const Workload& workload);
 
-  // Takes room for the weights. If there is too little, the error's size covers `workload` too.
-  void beginLoad(const Workload& workload);
+  // A program that is compiled again with this as CompileOptions::expectedBytes fills a gap that another has
+  // left. It is 0 where there is no such gap.
+  uint64_t bytesToRecompile() const;
+
+  // Takes all the room that loading the weights needs. If there is too little, the error's size is a lower
+  // bound: an estimate says what the load and its runs need.
+  void beginLoad();
   // True when the weights are in, after which the files are never read again. After a failure the
   // session is only fit to be destroyed.
   bool continueLoad(Deadline deadline);
   Progress loadProgress() const;
+
+  // A stream whose tables lie with the program.
+  std::unique_ptr<Stream> openStream(const StreamSpec& spec);
 
   // Checks the feeds and brings them in. With a stream, its state and fixed feeds are the other inputs.
   // `request` must last until endRun. If this or continueRun fails, the run has ended and holds nothing.
@@ -92,8 +101,9 @@ class Session {
 
   explicit Session(Heap& heap);
   void addStreamSteps(const Request& largest, Stream& stream, MemoryEstimate& estimate);
-  // The room that a load and its workload need beside the weights.
-  uint64_t spanFor(const MemoryEstimate& estimate) const;
+  // The heap for this session alone. `runningBytes` is for its state and its runs, and `tableBytes` for the
+  // small allocations of an estimate.
+  uint64_t heapBytesFor(uint64_t runningBytes, uint64_t streamBytes, uint64_t tableBytes) const;
   [[noreturn]] void failForRoom(uint64_t extraBytes);
 
   Heap& heap_;
@@ -107,9 +117,16 @@ class Session {
   std::unique_ptr<DryRun> dry_;
   const Request* request_ = nullptr;
   Stream* stream_ = nullptr;
-  // How far compiling reached above what was in the heap before, and what it left there.
-  uint64_t compileBytes_ = 0;
-  uint64_t programBytes_ = 0;
+  std::optional<Heap::Freeze> runFreeze_;
+  // The side of the heap that has the program. Its weights and state lie beside it.
+  End side_ = End::Low;
+  // As the Loader measured them. They are the same in every heap.
+  struct {
+    uint64_t graphBytes = 0;
+    // The most that the program's pool needs while the graph exists, and what it keeps.
+    uint64_t compileBytes = 0;
+    uint64_t programBytes = 0;
+  } needs_;
 };
 
 }  // namespace plateau

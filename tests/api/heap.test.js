@@ -151,15 +151,15 @@ describe('the estimate', () => {
     ).toBe(true);
   });
 
-  test('a graph that does not fit gives a lower bound, and estimateMemory finds room for it', async () => {
+  test('a graph that does not fit names the heap that estimateMemory does, which is enough', async () => {
     const count = 40_000;
     const nodes = Array.from({ length: count }, (_, at) =>
       node(at % 2 ? 'Sin' : 'Cos', `v${at}`, `v${at + 1}`),
     );
     const long = model({ nodes, inputs: { v0: ['float32', [1]] }, outputs: { [`v${count}`]: 'float32' } });
     const error = await failure((await createRuntime({ heapBytes: MIB })).load(long), 'OUT_OF_MEMORY');
-    expect(error.exact).toBe(false);
     const { heapBytes } = await estimateMemory(long);
+    expect(error).toMatchObject({ neededBytes: heapBytes, exact: true });
     expect(heapBytes).toBeGreaterThan(16 * MIB);
     expect(await fitsIn(heapBytes, async (runtime) => (await runtime.load(long)).run({ v0: f32([0]) }))).toBe(
       true,

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "memory/heap.h"
 #include "memory/poison.h"
+#include "memory/pool.h"
 #include "memory/run_region.h"
 
 namespace plateau {
@@ -100,6 +101,57 @@ TEST_CASE("a chunk that does not fit names a heap in which it does") {
   const Allocation again(large.heap, kMiB / 2);
   CHECK_NOTHROW(Allocation(large.heap, kMiB));
   CHECK(small.heap.allocate(UINT64_MAX) == nullptr);
+}
+
+TEST_CASE("movable allocations keep their bytes, and need only their sum") {
+  struct Held {
+    MovableAllocation allocation;
+    std::byte* data = nullptr;
+    size_t bytes = 0;
+  };
+  TestHeap test(kMiB);
+  const uint64_t budget = test.heap.largestFreeBytes();
+  std::minstd_rand random(5);
+  std::vector<Held> all(12);
+  uint64_t taken = 0;
+  int moves = 0;
+  for (int turn = 0; turn < 2000; ++turn) {
+    Held& held = all[random() % all.size()];
+    if (held.data != nullptr) {
+      REQUIRE(isFilled(held.data, held.bytes, static_cast<std::byte>(held.bytes)));
+      taken -= Allocation::footprint(held.bytes);
+      held = {};
+    }
+    const size_t bytes = random() % (kMiB / 4);
+    if (taken + Allocation::footprint(bytes) > budget) continue;
+    const End end = random() % 2 == 0 ? End::Low : End::High;
+    held.allocation = MovableAllocation(test.heap, bytes, end, [&](MovableAllocation::Move move) {
+      move.update(held.data);
+      ++moves;
+    });
+    held.data = held.allocation.data();
+    held.bytes = bytes;
+    std::fill_n(held.data, bytes, static_cast<std::byte>(bytes));
+    taken += Allocation::footprint(bytes);
+  }
+  CHECK(moves > 100);
+}
+
+TEST_CASE("a pool reaches as far from either end, in any heap, and is freed with its last allocation") {
+  const auto reach = [](size_t heapBytes, End anchor) {
+    TestHeap test(heapBytes);
+    const uint64_t largest = test.heap.largestFreeBytes();
+    PoolScope pool(test.heap, {.anchor = anchor});
+    void* kept = test.heap.allocate(1000);
+    churn(test);
+    const PoolScope::Figures figures = pool.close();
+    CHECK(test.heap.largestFreeBytes() < largest);
+    CHECK(test.heap.largestFreeBytes() + figures.keptBytes >= largest);
+    test.heap.release(kept);
+    CHECK(test.heap.largestFreeBytes() == largest);
+    return figures.reachedBytes;
+  };
+  CHECK(reach(kMiB, End::Low) == reach(8 * kMiB, End::High));
 }
 
 TEST_CASE("a run needs only the sum of its live buffers, and compacting keeps their contents") {

@@ -119,7 +119,7 @@ Outcome loadAndRun(const Files& files, Heap& heap) {
   CompileOptions options;
   options.maxLoopTrips = 1000;
   const std::unique_ptr<Session> session = Loader(heap, files).compile(options);
-  session->beginLoad({});
+  session->beginLoad();
   session->continueLoad({});
   Model owner;
   for (uint32_t index = 0; index < session->strings().size(); ++index)

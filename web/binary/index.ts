@@ -1,6 +1,6 @@
 // The one way into the wasm: a fresh instance with a memory of its own.
 import { PlateauError } from '../errors.js';
-import { loadBinary, type WasmSource } from './compile.js';
+import { type Binary, loadBinary, type WasmSource } from './compile.js';
 import createModule, { type EmbindModule } from './glue.js';
 import { isRelaxedSlower, type KernelSet, reasonOf, supportsKernels } from './host.js';
 import { requireSharedMemory, startWorkers, type ThreadExports } from './threads.js';
@@ -17,6 +17,8 @@ export interface InstanceOptions {
   wasm?: WasmSource;
   /** Counts the threads' stacks and scratch, but starts no workers and needs no shared memory. */
   estimateOnly?: boolean;
+  /** An instance with the same `threads`, whose binary is used in place of `wasm`. */
+  sibling?: Binary;
 }
 
 export interface Instance<Module> {
@@ -30,12 +32,12 @@ export interface Instance<Module> {
 }
 
 export async function instantiate<Module>(options: InstanceOptions): Promise<Instance<Module>> {
-  const { heapBytes, threads = 1, kernels: wanted = 'auto', wasm, estimateOnly = false } = options;
+  const { heapBytes, threads = 1, kernels: wanted = 'auto', wasm, estimateOnly = false, sibling } = options;
   const pages = heapPages(heapBytes);
   checkThreads(threads);
-  const shared = threads > 1 && !estimateOnly;
+  const shared = threads > 1 && (!estimateOnly || sibling !== undefined);
   if (shared) requireSharedMemory(threads);
-  const { compiled, kernels } = await loadBinary(chooseKernels(wanted), wasm, shared);
+  const { compiled, kernels } = sibling ?? (await loadBinary(chooseKernels(wanted), wasm, shared));
   if (wanted !== 'auto' && wanted !== kernels) {
     throw new PlateauError(
       'INVALID_INPUT',
@@ -44,7 +46,7 @@ export async function instantiate<Module>(options: InstanceOptions): Promise<Ins
   }
 
   const memory = createMemory(pages, shared);
-  const workers = shared ? await startWorkers(threads - 1, compiled, memory) : undefined;
+  const workers = shared && !estimateOnly ? await startWorkers(threads - 1, compiled, memory) : undefined;
   try {
     const { module, exports } = await link(compiled, memory);
     if (threads > 1) createPool(exports, threads);

@@ -42,6 +42,7 @@ export function locateExternal(
 export class ModelFiles {
   /** The model, then its external data in the order of its locations. */
   readonly contents: Uint8Array[] = [];
+  readonly role: 'model' | 'checkpoint';
   readonly what: string;
   readonly #source: ModelSource;
   readonly #options: Pick<LoadOptions, 'externalData' | 'onProgress'>;
@@ -56,6 +57,7 @@ export class ModelFiles {
     if (externalData !== undefined && typeof externalData !== 'function')
       checkObject(externalData, 'externalData');
     checkFunction(onProgress, 'onProgress');
+    this.role = role;
     this.what = `The ${role}`;
     this.#source = source;
     this.#options = { externalData, onProgress };

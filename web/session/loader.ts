@@ -27,6 +27,7 @@ export function withFiles<T>(engine: Engine, files: ModelFiles, use: () => T): T
 export function withLoader<T>(engine: Engine, files: ModelFiles, use: (loader: number) => T): T {
   return withFiles(engine, files, () => {
     refuseOtherFormats(files.contents[0], files.what);
+    if (files.role === 'model') engine.calls.makeRoomForProgram();
     const loader = engine.calls.createLoader();
     try {
       return use(loader);
@@ -81,10 +82,17 @@ export function* compile({ engine }: Context, files: ModelFiles, options: LoadOp
     allUpdatable: updatable === true,
     updatable: typeof updatable === 'boolean' ? [] : [...updatable],
   };
-  return yield* withWholeModel(
+  const compileTo = (loader: number, expectedBytes: number): number =>
+    engine.calls.compile(loader, { ...taken, expectedBytes });
+  const session = yield* withWholeModel(
     engine,
     files,
-    (loader) => engine.calls.compile(loader, taken),
+    (loader) => compileTo(loader, 0),
     (loader) => checkOperators(engine, loader),
   );
+  // A program's size is known only once it is compiled, and it cannot move. To fill a gap, it is made again.
+  const expectedBytes = engine.calls.bytesToRecompile(session);
+  if (expectedBytes === 0) return session;
+  engine.destroy('destroySession', session);
+  return withLoader(engine, files, (loader) => compileTo(loader, expectedBytes));
 }

@@ -64,7 +64,8 @@ export function* updateWeights(
     session.claim.check();
     checkSource?.();
     engine.calls.beginUpdate(model.address);
-    for (const write of writes) write();
+    // The weights may have moved since they were listed.
+    for (const { name, address } of updatableWeights(model)) writes.get(name)?.(address);
     engine.calls.finishUpdate(model.address);
   };
   const stored = ({ type, dims, bytes }: Omit<StoredTensor, 'name'>): ReturnType<Entry['open']> => ({
@@ -111,16 +112,16 @@ export function* updateWeights(
   });
 }
 
-/** Checks every entry against the model, and returns the writes, none of which can fail. */
+/** Checks every entry against the model, and returns the writes by name, none of which can fail. */
 function match(
   entries: Entry[],
   weights: Weight[],
   { rename }: UpdateOptions,
   isWholeModel: boolean,
-): (() => void)[] {
+): Map<string, (address: number) => void> {
   const byName = new Map(weights.map((weight) => [weight.name, weight]));
   const unknown: string[] = [];
-  const writes = new Map<string, () => void>();
+  const writes = new Map<string, (address: number) => void>();
   const names = entries.map(({ name }) => (rename ? rename(name) : name));
   names.forEach((name, index) => {
     if (name === null) return;
@@ -136,7 +137,7 @@ function match(
       throw invalid(
         `Weight '${name}' must be ${weight.type.name} ${showDims(weight.dims)}, but got ${type} ${showDims(dims)}.`,
       );
-    writes.set(name, () => write(weight.address));
+    writes.set(name, write);
   });
   // An ONNX file also has the constants that are not updatable. They are passed over, unless a weight is
   // missing that `rename` did not skip: then one of them is likely that weight under a wrong name.
@@ -148,5 +149,5 @@ function match(
         `The updatable weights are: ${showNames([...byName.keys()])}.`,
     );
   }
-  return [...writes.values()];
+  return writes;
 }

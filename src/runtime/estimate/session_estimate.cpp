@@ -1,6 +1,7 @@
 // What a session would need, from dry runs.
 #include <algorithm>
 
+#include "memory/pool.h"
 #include "runtime/estimate/dry_run.h"
 #include "runtime/load/weights.h"
 #include "runtime/run/stream.h"
@@ -9,8 +10,7 @@
 namespace plateau {
 namespace {
 
-// For the bindings' tables and a stream's, and for the rare smaller input that needs a copy where the
-// largest gets a view.
+// For the rare smaller input that needs a copy where the largest gets a view.
 constexpr uint64_t kSlackBytes = uint64_t{128} * 1024;
 constexpr uint64_t kRunBytesPerSlackByte = 32;
 
@@ -90,16 +90,8 @@ void Session::addStreamSteps(const Request& largest, Stream& stream, MemoryEstim
   }
 }
 
-uint64_t Session::spanFor(const MemoryEstimate& estimate) const {
-  const uint64_t running =
-      estimate.streamBytes + estimate.runBytes + estimate.runBytes / kRunBytesPerSlackByte;
-  return std::max({running, weights_->loadBytes(), estimate.streamBytes + weights_->updateBytes()}) +
-         kSlackBytes;
-}
-
 MemoryEstimate Session::estimate(const Workload& workload) {
-  constexpr int64_t kPageBytes = int64_t{64} * 1024;
-  constexpr uint64_t kSmallestHeap = uint64_t{1024} * 1024;
+  PoolScope tables(heap_, {.mayOverflow = true});
   MemoryEstimate estimate;
   estimate.weightBytes = weights_->storageBytes() + weights_->knownBytes();
   std::optional<Stream> stream;
@@ -115,8 +107,9 @@ MemoryEstimate Session::estimate(const Workload& workload) {
       include(estimate, forecast(*largest));
     }
   }
-  const uint64_t bytes = heap_.baselineBytes() + compileBytes_ + weights_->storageBytes() + spanFor(estimate);
-  estimate.heapBytes = roundUp(static_cast<int64_t>(std::max(bytes, kSmallestHeap)), kPageBytes);
+  const uint64_t runningBytes =
+      estimate.streamBytes + estimate.runBytes + estimate.runBytes / kRunBytesPerSlackByte + kSlackBytes;
+  estimate.heapBytes = heapBytesFor(runningBytes, estimate.streamBytes, tables.close().reachedBytes);
   return estimate;
 }
 

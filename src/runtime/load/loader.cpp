@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "memory/pool.h"
 #include "onnx/model_reader.h"
 #include "onnx/tensor_reader.h"
 #include "passes/analysis/shape_dependencies.h"
@@ -13,6 +14,7 @@
 #include "runtime/load/inspection.h"
 #include "runtime/load/last_position.h"
 #include "runtime/load/weights.h"
+#include "runtime/run/stream.h"
 
 namespace plateau {
 namespace {
@@ -41,13 +43,31 @@ std::vector<Value*> nameFloatWeights(const Model& model) {
   return weights;
 }
 
+// A program keeps room for one stream's tables, which would otherwise be stuck among the movable allocations.
+uint64_t streamTableBytes(const Session& session) {
+  constexpr uint64_t kChunks = 4;
+  return sizeof(Stream) + session.inputs().size() * (sizeof(Stream::Held) + sizeof(int)) +
+         session.outputs().size() * sizeof(int) + kChunks * Allocation::footprint(0);
+}
+
+// The names in the options are in the heap too while a model is compiled.
+uint64_t optionBytes(const CompileOptions& options) {
+  uint64_t bytes = 0;
+  for (const auto* names : {&options.updatable, &options.lastPosition}) {
+    for (const std::string& name : *names) bytes += Allocation::footprint(name.size());
+  }
+  return bytes;
+}
+
 }  // namespace
 
-Loader::Loader(Heap& heap, const Files& files) : heap_(heap), files_(files) {
-  heap.resetWatermarks();
-  before_ = heap.watermarks();
+// The graph lies at the far side of the free memory from the program, so that it leaves no gap behind.
+Loader::Loader(Heap& heap, const Files& files)
+    : heap_(heap), files_(files), programEnd_(heap.endForProgram()) {
+  PoolScope pool(heap, {.anchor = opposite(programEnd_)});
   model_ = blamingTheModel([&] { return onnx::readModel(files); });
   floatWeights_ = nameFloatWeights(*model_);
+  graphBytes_ = pool.close().reachedBytes;
 }
 
 std::vector<std::string> Loader::missingOperators() const { return plateau::missingOperators(*model_->main); }
@@ -101,6 +121,17 @@ void Loader::bringInSmallWeights(Model& model, Rewriter& rewriter) const {
 }
 
 std::unique_ptr<Session> Loader::compile(const CompileOptions& options) {
+  PoolScope pool(heap_, {.anchor = programEnd_, .expectedBytes = options.expectedBytes});
+  std::unique_ptr<Session> session = makeSession(options);
+  const PoolScope::Figures figures = pool.close(streamTableBytes(*session));
+  session->side_ = figures.side;
+  session->needs_ = {.graphBytes = graphBytes_ + optionBytes(options),
+                     .compileBytes = figures.reachedBytes,
+                     .programBytes = figures.keptBytes};
+  return session;
+}
+
+std::unique_ptr<Session> Loader::makeSession(const CompileOptions& options) {
   const std::vector<std::string> missing = missingOperators();
   std::unique_ptr<Model> model = std::move(model_);
   if (!missing.empty()) {
@@ -129,28 +160,18 @@ std::unique_ptr<Session> Loader::compile(const CompileOptions& options) {
   Graph& main = *model->main;
   for (size_t output = 0; output < main.outputs.size(); ++output)
     main.outputInfo[output].type = main.outputs[output]->type;
-  session->inputs_ = std::move(main.inputInfo);
-  session->outputs_ = std::move(main.outputInfo);
-  session->metadata_ = std::move(model->metadata);
-  session->strings_ = std::move(model->strings);
+  // Copies, since a move would keep the graph's pool alive.
+  session->inputs_ = main.inputInfo;
+  session->outputs_ = main.outputInfo;
+  session->metadata_ = model->metadata;
+  for (uint32_t index = 0; index < model->strings.size(); ++index)
+    session->strings_.intern(model->strings[index]);
   model.reset();
   floatWeights_ = std::vector<Value*>();
   session->program_->maxLoopTrips = options.maxLoopTrips;
   session->live_ = std::make_unique<LiveRun>(*session->program_, heap_);
   session->dry_ = std::make_unique<DryRun>(*session->program_);
-  measure(*session);
   return session;
-}
-
-void Loader::measure(Session& session) const {
-  const auto above = [](uint64_t now, uint64_t before) { return now > before ? now - before : 0; };
-  const Heap::Watermarks peak = heap_.watermarks();
-  const uint64_t used = above(peak.usedBytes, before_.usedBytes);
-  // In a heap with holes, the extent hides the fragmentation that a fresh heap would show.
-  const bool hadHoles = above(before_.extentBytes, before_.usedBytes) > used / 64;
-  session.compileBytes_ =
-      std::max(above(peak.extentBytes, before_.extentBytes), hadHoles ? used + used / 4 : used);
-  session.programBytes_ = above(heap_.usedBytes(), before_.usedBytes);
 }
 
 }  // namespace plateau

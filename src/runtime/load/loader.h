@@ -23,6 +23,8 @@ struct CompileOptions {
   bool quantizeActivations = false;
   // Tests turn the optional passes off to compare results.
   bool optimize = true;
+  // From Session::bytesToRecompile, or 0.
+  uint64_t expectedBytes = 0;
 };
 
 // The first phase of a load: the structure, and where each weight lies. Any call may throw Error.
@@ -49,11 +51,12 @@ class Loader {
  private:
   std::vector<Value*> chooseUpdatable(Model& model, const CompileOptions& options) const;
   void bringInSmallWeights(Model& model, Rewriter& rewriter) const;
-  void measure(Session& session) const;
+  std::unique_ptr<Session> makeSession(const CompileOptions& options);
 
   Heap& heap_;
   const Files& files_;
-  Heap::Watermarks before_;
+  End programEnd_;
+  uint64_t graphBytes_ = 0;
   std::unique_ptr<Model> model_;
   std::vector<Value*> floatWeights_;
 };

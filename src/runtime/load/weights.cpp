@@ -31,6 +31,20 @@ class ReadWeight : public Operator {
   std::vector<std::byte> listed_;
 };
 
+// While this exists the heap's span is `own`, and any other is set aside.
+class OwnSpan {
+ public:
+  OwnSpan(Heap& heap, Chunk*& own) : heap_(heap), own_(own), other_(heap.exchangeSpan(own)) {}
+  OwnSpan(const OwnSpan&) = delete;
+  OwnSpan& operator=(const OwnSpan&) = delete;
+  ~OwnSpan() { own_ = heap_.exchangeSpan(other_); }
+
+ private:
+  Heap& heap_;
+  Chunk*& own_;
+  Chunk* other_;
+};
+
 bool isRaw(const Value& constant) { return constant.constant->source && constant.constant->source->isRaw; }
 
 // Whether a derivation needs that input's elements in the heap.
@@ -45,6 +59,11 @@ bool needsInHeap(const Node& node, size_t index) {
 Weights::Weights(Heap& heap, const Files& files) : heap_(heap), files_(files) {}
 
 Weights::~Weights() {
+  // A load that did not finish still has its span.
+  const OwnSpan span(heap_, span_);
+  load_.run.reset();
+  update_.run.reset();
+  heap_.releaseSpan();
   if (storage_.data() != nullptr) unpoison(storage_.data(), storageBytes_);
 }
 
@@ -140,13 +159,12 @@ void Weights::plan(Model& model, const std::vector<Value*>& updatable) {
   isPlanning_ = true;
   loadSteps_ = static_cast<int>(fixed.size());
   updateBytes_ = buildPhase(model, std::move(changing), update_);
-  loadBytes_ = std::max(updateBytes_, buildPhase(model, std::move(fixed), load_));
+  loadBytes_ = std::max({updateBytes_, buildPhase(model, std::move(fixed), load_), RunRegion::kLeastSpan});
   entriesById_ = std::vector<Entry*>();
   residents_ = std::vector<Value*>();
 }
 
-void Weights::beginLoad() {
-  storage_ = Allocation(heap_, storageBytes_);
+void Weights::pointIntoStorage() {
   poison(storage_.data(), storageBytes_);
   for (Entry& entry : entries_) {
     if (!entry.offset) continue;
@@ -155,20 +173,21 @@ void Weights::beginLoad() {
   }
   for (size_t index = 0; index < updatable_.size(); ++index)
     updatable_[index].tensor = updatableEntries_[index]->slot.tensor;
+}
+
+void Weights::beginLoad(End side) {
+  storage_ =
+      MovableAllocation(heap_, storageBytes_, side, [this](MovableAllocation::Move) { pointIntoStorage(); });
+  pointIntoStorage();
+  heap_.closeGaps();
+  freeze_.emplace(heap_);
+  const OwnSpan span(heap_, span_);
+  if (!heap_.growSpan(loadBytes_)) heap_.failToFit(loadBytes_, false);
   load_.run->start({{}, &kNoFeeds});
 }
 
-void Weights::abandonLoad() {
-  if (load_.run != nullptr) load_.run->end();
-  update_.run->end();
-  for (Entry& entry : entries_) {
-    if (entry.offset) entry.slot.tensor.data = nullptr;
-  }
-  unpoison(storage_.data(), storageBytes_);
-  storage_ = Allocation();
-}
-
 bool Weights::continueLoad(Deadline deadline) {
+  const OwnSpan span(heap_, span_);
   if (load_.run != nullptr) {
     if (!load_.run->advance(deadline)) return false;
     load_.run.reset();
@@ -178,6 +197,8 @@ bool Weights::continueLoad(Deadline deadline) {
   }
   if (!update_.run->advance(deadline)) return false;
   update_.run->end();
+  heap_.releaseSpan();
+  freeze_.reset();
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/load/program_builder.h"
@@ -29,9 +30,8 @@ class Weights : public ConstantSlots {
   uint64_t loadBytes() const { return loadBytes_; }
   uint64_t updateBytes() const { return updateBytes_; }
 
-  void beginLoad();
-  // Frees the allocation and the span, so that the heap can say what a whole load needs.
-  void abandonLoad();
+  // Takes the allocation, towards that side of the heap, and a span of the load's own.
+  void beginLoad(End side);
   bool continueLoad(Deadline deadline);
   Progress loadProgress() const;
 
@@ -51,6 +51,7 @@ class Weights : public ConstantSlots {
     std::unique_ptr<LiveRun> run;
   };
 
+  void pointIntoStorage();
   Entry& entryFor(const Value& constant);
   bool isResident(const Value& constant) const;
   std::vector<Node*> derivationsOfResidents(Model& model, bool changing);
@@ -60,7 +61,10 @@ class Weights : public ConstantSlots {
   Heap& heap_;
   const Files& files_;
   std::deque<Entry> entries_;
-  Allocation storage_;
+  MovableAllocation storage_;
+  // While the weights load. The span is set aside between calls, so that other sessions can run.
+  std::optional<Heap::Freeze> freeze_;
+  Chunk* span_ = nullptr;
   uint64_t storageBytes_ = 0;
   uint64_t knownBytes_ = 0;
   uint64_t loadBytes_ = 0;

@@ -189,6 +189,7 @@ void Stream::addHeld(const StreamSpec& spec, int input, int output, const Foreca
 void Stream::measure(const StreamSpec& spec) {
   byInput_.assign(session_->inputs().size(), -1);
   byOutput_.assign(session_->outputs().size(), -1);
+  held_.reserve(session_->inputs().size());
   const Forecast probe = probeGrowth(spec);
   for (const auto [input, output] : spec.state) {
     const ValueInfo& from = session_->outputs()[output];
@@ -221,7 +222,12 @@ Stream Stream::describe(Session& session, const StreamSpec& spec) {
 
 Stream::Stream(Session& session, const StreamSpec& spec) : session_(&session) {
   measure(spec);
-  storage_ = Allocation(session.heap_, bytes_);
+  storage_ = MovableAllocation(session.heap_, bytes_, session.side_, [this](MovableAllocation::Move move) {
+    for (Held& held : held_) {
+      move.update(held.tensor.data);
+      move.update(held.initial.data);
+    }
+  });
   std::byte* next = storage_.data();
   for (Held& held : held_) {
     held.tensor.data = std::exchange(next, next + placeBytes(held.tensor.type, layoutOf(held)));

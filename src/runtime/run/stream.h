@@ -88,7 +88,7 @@ class Stream {
   std::vector<int> byOutput_;
   std::vector<std::vector<std::byte>> standIns_;
   uint64_t bytes_ = 0;
-  Allocation storage_;
+  MovableAllocation storage_;
 };
 
 }  // namespace plateau

@@ -1,0 +1,86 @@
+// Finds what a model needs, in a runtime that is thrown away afterwards where no other will do.
+import { type InstanceOptions, MAX_HEAP_BYTES } from '../binary/index.js';
+import { Engine } from '../engine/engine.js';
+import { PlateauError } from '../errors.js';
+import type { ModelFiles } from '../files/model-files.js';
+import { Context } from '../lifetime/context.js';
+import { type Job, Queue, waitFor } from '../lifetime/queue.js';
+import type { LoadOptions, MemoryEstimate } from '../types.js';
+import { Compiled } from './compiled.js';
+import { compile } from './loader.js';
+
+const FIRST_SCRATCH_BYTES = 16 * 2 ** 20;
+
+type ScratchOptions = Pick<LoadOptions, 'signal'> & Omit<InstanceOptions, 'heapBytes'>;
+
+const isHeapFull = (error: unknown): error is PlateauError & { neededBytes: number } =>
+  error instanceof PlateauError && error.neededBytes !== undefined;
+
+export function* estimate(context: Context, files: ModelFiles, options: LoadOptions): Job<MemoryEstimate> {
+  const address = yield* compile(context, files, options);
+  try {
+    const model = new Compiled(context, address);
+    return model.estimate(model.workload(options));
+  } finally {
+    context.engine.destroy('destroySession', address);
+  }
+}
+
+/** Does a load. If it finds no room, the error names a heap for the whole load and its `maxShapes`. */
+export function* namingNeededBytes<T>(
+  context: Context,
+  files: ModelFiles,
+  options: LoadOptions,
+  load: Job<T>,
+): Job<T> {
+  try {
+    return yield* load;
+  } catch (error) {
+    if (!isHeapFull(error)) throw error;
+    const { engine } = context;
+    let needed: MemoryEstimate | undefined;
+    try {
+      needed = yield* estimate(context, files, options);
+    } catch (again) {
+      if (!isHeapFull(again)) throw again;
+      // Not even the graph fits, so a larger heap has to work it out.
+      const inLargerHeap = (signal?: AbortSignal): Promise<MemoryEstimate | undefined> =>
+        inScratch(files, { threads: engine.threads, sibling: engine, signal }, (scratch) =>
+          estimate(scratch, files, options),
+        ).catch((other: unknown) => {
+          if (other instanceof PlateauError && other.code === 'OUT_OF_MEMORY') return undefined;
+          throw other;
+        });
+      needed = yield* waitFor(inLargerHeap, false);
+    }
+    if (needed) engine.calls.failToAdd(needed.heapBytes, +needed.exact);
+    throw error;
+  }
+}
+
+/** Does a job in a runtime that is thrown away with all that it holds, and is made larger until the job fits. */
+export async function inScratch<T>(
+  files: ModelFiles,
+  options: ScratchOptions,
+  job: (context: Context) => Job<T>,
+): Promise<T> {
+  const { threads, kernels, wasm, sibling, signal } = options;
+  const startScratch = async (heapBytes: number): Promise<Context> =>
+    new Context(await Engine.start({ heapBytes, threads, kernels, wasm, sibling, estimateOnly: true }));
+  let heapBytes = FIRST_SCRATCH_BYTES;
+  // The binary and the model are fetched side by side.
+  let [context] = await Promise.all([
+    startScratch(heapBytes),
+    new Queue().add(() => files.readMain(), [], signal),
+  ]);
+  for (; ; context = await startScratch(heapBytes)) {
+    try {
+      return await context.queue.add(() => job(context), [], signal);
+    } catch (error) {
+      if (!isHeapFull(error) || heapBytes === MAX_HEAP_BYTES) throw error;
+      heapBytes = Math.min(Math.max(4 * heapBytes, error.neededBytes), MAX_HEAP_BYTES);
+    } finally {
+      context.root.end();
+    }
+  }
+}
