@@ -218,7 +218,7 @@ test(
     await failure(load(used), 'FETCH_FAILED', /read already/);
     for (const source of [undefined, 7, {}, Promise.resolve(addOne)])
       await failure(load(source), 'INVALID_INPUT', /URL, a path, bytes/);
-    await failure(load(model({ ...net.description, opset: 99 })), 'UNSUPPORTED', /99.*27/);
+    await failure(load(model({ ...net.description, opset: 99 })), 'UNSUPPORTED', /99.*29/);
   }),
 );
 
