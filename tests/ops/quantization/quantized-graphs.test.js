@@ -153,6 +153,31 @@ describe.each(['int8', 'uint8', 'int4', 'uint4'])('dequantised %s weights', (typ
   });
 });
 
+describe.each(['int4', 'uint4'])('quantizeActivations with dequantised %s weights', (type) => {
+  // Whole numbers, with 127 in every block, lose nothing to the rounding.
+  const wholeRows = (rows, depth) => {
+    const x = rng.f32([rows, depth]);
+    x.data.forEach((_, index) => (x.data[index] = (index % depth) % 8 === 0 ? 127 : rng.int(-127, 127)));
+    return { x };
+  };
+
+  test.each([
+    [144, [21], { axis: 1 }],
+    [144, [3, 21], { axis: 0, block_size: 48 }],
+    [125, [4, 21], { axis: 0, block_size: 32 }],
+    [100, [4, 21], { axis: 0, block_size: 32 }],
+    [120, [5, 21], { axis: 0, block_size: 24 }],
+  ])('at a depth of %i, with scales of %j', async (depth, each, granularity) => {
+    for (const hasZero of [true, false]) {
+      const graph = dequantizedWeights('MatMul', type, [depth, 21], each, { granularity, hasZero });
+      await expectMatchesReference(graph, wholeRows(7, depth), {
+        ...CLOSE,
+        load: { quantizeActivations: true },
+      });
+    }
+  });
+});
+
 test('a convolution from codes to codes', () => {
   const graph = withQuantizedInput(
     dequantizedWeights('Conv', 'int8', [44, 37, 3, 3], [], { rest: { bias: rng.f32([44]) } }),
