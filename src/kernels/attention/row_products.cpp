@@ -10,7 +10,7 @@ using simd::F32x4;
 using simd::I32x4;
 
 // So many rows are read several times over, and stay in the first-level cache meanwhile.
-constexpr int kStripRows = 64;
+constexpr int kStripRows = 32;
 
 // Each form of a row has a reader, which loads four elements as floats, short of a factor: see applyFactors.
 struct Floats {
@@ -70,10 +70,11 @@ bool areHalvesFinite(const MatrixView& matrix, int rows, int columns) {
   return __builtin_reduce_max(largest) < 2 * kInfinity;
 }
 
-// Whether a reader can take these rows. Others are decoded one by one.
-bool suitsReader(const MatrixView& matrix, int rows, int columns) {
-  return matrix.columnStride == 1 && columns % 4 == 0 &&
-         (storedType(matrix.type) != DataType::Float16 || areHalvesFinite(matrix, rows, columns));
+// Rows that a reader cannot take, or would get wrong, are decoded one by one.
+bool suitsReader(const MatrixView& matrix, int columns) { return matrix.columnStride == 1 && columns % 4 == 0; }
+
+bool readsExactly(const MatrixView& matrix, int rows, int columns) {
+  return storedType(matrix.type) != DataType::Float16 || areHalvesFinite(matrix, rows, columns);
 }
 
 // The sum of each vector's lanes.
@@ -257,10 +258,11 @@ void dotRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVec
   for (int count = 0; first < rows; first += count) {
     count = std::min(kStripRows, rows - first);
     const MatrixView strip = matrix.from(first, 0);
-    if (suitsReader(strip, count, columns)) {
+    if (suitsReader(strip, columns)) {
       loopsFor(stored).dot[heads - 1](strip, count, columns, interleaved, dots.from(first));
       applyFactors(strip, count, columns, heads, dots.from(first), Halves::kFactor / Halves::kQueryFactor);
-      continue;
+      // Checked last, so that waiting for memory overlaps with the arithmetic.
+      if (readsExactly(strip, count, columns)) continue;
     }
     for (int row = 0; row < count; ++row) {
       strip.decode(row, columns, decoded);
@@ -280,7 +282,7 @@ void sumRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVec
   for (int first = 0, count = 0; first < rows; first += count) {
     count = std::min(kStripRows, rows - first);
     const MatrixView strip = matrix.from(first, 0);
-    if (suitsReader(strip, count, columns)) {
+    if (suitsReader(strip, columns) && readsExactly(strip, count, columns)) {
       applyFactors(strip, count, columns, heads, weights.from(first), Halves::kFactor);
       addRows(strip, count, columns, heads, weights.from(first), sums);
       continue;

@@ -1,6 +1,7 @@
 #include "kernels/movement/encoded_rows.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/simd/vector_math.h"
@@ -10,19 +11,19 @@ namespace plateau::kernels {
 namespace {
 
 void quantizeRow(const float* from, int columns, std::byte* row) {
-  float largest = 0;
-  PLATEAU_PLAIN_LOOP
-  for (int i = 0; i < columns; ++i) {
-    if (std::isnan(from[i]) || std::fabs(from[i]) > largest) largest = std::fabs(from[i]);
-  }
-  // A NaN or an infinity makes the scale one too, so it is not lost.
-  const float scale = largest / INT8_MAX;
+  // As integers, magnitudes keep their order, and NaN is above them all. So a NaN or an infinity makes the
+  // scale one too, and is not lost.
+  uint32_t largest = 0;
+  PLATEAU_VECTOR_LOOP
+  for (int i = 0; i < columns; ++i) largest = std::max(largest, std::bit_cast<uint32_t>(std::fabs(from[i])));
+  const float scale = std::bit_cast<float>(largest) / INT8_MAX;
   const float factor = 1 / scale;
-  const bool hasCodes = std::isfinite(scale) && std::isfinite(factor);
-  auto* codes = reinterpret_cast<int8_t*>(row);
-  PLATEAU_PLAIN_LOOP
+  // Adding this rounds to an integer, and leaves it in the low bits.
+  constexpr float kRounder = 0x1.8p23F;
+  const float finiteFactor = std::isfinite(factor) ? factor : 0;
+  PLATEAU_VECTOR_LOOP
   for (int i = 0; i < columns; ++i)
-    codes[i] = static_cast<int8_t>(hasCodes ? std::rint(from[i] * factor) : 0);
+    row[i] = static_cast<std::byte>(std::bit_cast<uint32_t>(from[i] * finiteFactor + kRounder));
   std::memcpy(row + columns, &scale, sizeof scale);
 }
 
