@@ -71,7 +71,9 @@ bool areHalvesFinite(const MatrixView& matrix, int rows, int columns) {
 }
 
 // Rows that a reader cannot take, or would get wrong, are decoded one by one.
-bool suitsReader(const MatrixView& matrix, int columns) { return matrix.columnStride == 1 && columns % 4 == 0; }
+bool suitsReader(const MatrixView& matrix, int columns) {
+  return matrix.columnStride == 1 && columns % 4 == 0;
+}
 
 bool readsExactly(const MatrixView& matrix, int rows, int columns) {
   return storedType(matrix.type) != DataType::Float16 || areHalvesFinite(matrix, rows, columns);

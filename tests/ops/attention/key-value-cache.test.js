@@ -9,6 +9,7 @@ import {
   node,
   random,
   referenceSession,
+  runReference,
   tensor,
   valuesOf,
   withSessions,
@@ -370,4 +371,49 @@ describe('GroupQueryAttention with padding', () => {
       expect(negated.data).toEqual(past.pastKey.data.map((value) => -value));
     }),
   );
+});
+
+describe('TensorScatter in a stream', () => {
+  const dims = [2, 2, 9, 16];
+  const bytes = (mode, capacity = 9) =>
+    model({
+      opset: 24,
+      inputs: {
+        past: ['float32', [2, 2, capacity, 16]],
+        update: ['float32', [2, 2, 'added', 16]],
+        starts: ['int64', [2]],
+      },
+      nodes: [
+        node('TensorScatter', ['past', 'update', 'starts'], 'present', { mode }),
+        node('Attention', ['update', 'present', 'present'], 'y'),
+      ],
+      outputs: { y: 'float32', present: 'float32' },
+    });
+  const state = { past: 'present' };
+
+  describe.each(['float32'])('with a %s cache', (cache) => {
+    test.each([
+      ['linear', [6, 0]],
+      ['circular', [17, 2]],
+    ])('writes in the mode %s, and not if the step fails', async (mode, starts) => {
+      const rng = random(9);
+      const past = exactRows(rng, dims, 16);
+      const feeds = { update: exactRows(rng, [2, 2, 3, 16], 16), starts: i64(starts) };
+      const expected = await runReference(bytes(mode), { past, ...feeds });
+      await withSessions(bytes(mode), async (session) => {
+        const stream = session.stream({ state, initial: { past }, cache });
+        await failure(() => stream.step({ ...feeds, starts: i64([starts[0], -1]) }), 'INVALID_INPUT');
+        expect(stream.snapshot().past.data).toEqual(past.data);
+        expectClose(stream.step(feeds).y, expected.y);
+        expectClose(stream.snapshot().past, expected.present, { atol: 0, rtol: 0 });
+        stream.dispose();
+      });
+    });
+
+    test('holds no second copy of it', async () => {
+      const options = { stream: { state, cache }, maxShapes: { update: [2, 2, 1, 16] } };
+      const { runBytes } = await estimateMemory(bytes('linear', 4096), options);
+      expect(runBytes).toBeLessThan(128 * 1024);
+    });
+  });
 });
