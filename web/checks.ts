@@ -44,6 +44,11 @@ export function checkCount(value: unknown, what: string): void {
     throw invalid(`${what} must be a number from 0 up, but got ${describe(value)}.`);
 }
 
+export function checkWhole(value: unknown, what: string, least: number): void {
+  if (value !== undefined && !(Number.isSafeInteger(value) && (value as number) >= least))
+    throw invalid(`${what} must be a whole number from ${least} up, but got ${describe(value)}.`);
+}
+
 export function checkNames(names: unknown, what: string): void {
   if (!Array.isArray(names) || !Array.from(names).every((name) => typeof name === 'string'))
     throw invalid(`${what} must be an array of names, but got ${describe(names)}.`);

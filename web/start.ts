@@ -53,7 +53,16 @@ export async function loadSession(
     const wanted = needed.heapBytes + (headroomBytes ?? (needed.exact ? MIB : 256 * MIB));
     heapBytes = Math.max(needed.heapBytes, Math.min(wanted, MAX_HEAP_BYTES));
   }
-  const runtime = new RuntimeHandle(await start({ heapBytes, threads, kernels, wasm }));
+  return loadInOwnRuntime(files, options, { heapBytes, threads, kernels, wasm });
+}
+
+/** @internal The session's runtime is freed with it. */
+export async function loadInOwnRuntime(
+  files: ModelFiles,
+  options: LoadOptions,
+  runtimeOptions: RuntimeOptions,
+): Promise<Session> {
+  const runtime = new RuntimeHandle(await start(runtimeOptions));
   try {
     const session = await runtime.loadFiles(files, options);
     runtime.context.keystone = session.claim;

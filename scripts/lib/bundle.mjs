@@ -16,6 +16,7 @@ const ENTRIES = {
   ort: 'web/ort/index.ts',
   worker: 'web/worker/index.ts',
   image: 'web/image/index.ts',
+  generate: 'web/generate/index.ts',
 };
 
 /**

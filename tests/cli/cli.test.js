@@ -269,7 +269,7 @@ describe('soak', () => {
 const ids = echo('ids.onnx', { ids: 'int32' });
 
 test.each([
-  [[], 2, /must be inspect, run, bench or soak/],
+  [[], 2, /must be inspect, run, bench, soak or chat/],
   [['run'], 2, /needs a model/],
   [['run', dense, '--fast'], 2, /Unknown option '--fast'/],
   [['inspect', dense, '--runs', '3'], 2, /takes no --runs/],

@@ -25,7 +25,7 @@ test.each(examples.map((code, index) => [index + 1, code]))(
 test('every link between the docs leads to a file', () => {
   const pages = readdirSync(path.join(root, 'docs')).filter((name) => name.endsWith('.md'));
   const broken = ['README.md', ...pages.map((name) => `docs/${name}`)].flatMap((page) =>
-    captures(read(page), /\]\((?!https?:|#)([^)#]+)/g)
+    captures(read(page).replace(/```.*?```/gs, ''), /\]\((?!https?:|#)([^)#]+)/g)
       .filter((target) => !existsSync(path.join(root, path.dirname(page), target)))
       .map((target) => `${page}: ${target}`),
   );

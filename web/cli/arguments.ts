@@ -1,6 +1,8 @@
 // The command line's grammar.
 import { parseArgs } from 'node:util';
 import type { ImageOptions } from '../image/index.js';
+import { checkSampling } from '../generate/sampler.js';
+import type { GeneratorOptions, SamplingOptions } from '../generate/types.js';
 import type { RuntimeOptions } from '../types.js';
 
 export const HELP = `Usage: plateau <command> [model.onnx] [options]
@@ -11,6 +13,7 @@ Commands
   bench <model>    times a run, and each operator in it
   soak [model]     runs many times, and compares the heap before and after
                    (without a model: the embedded digit classifier)
+  chat <folder>    talks with a language model: each line of input is a turn
 
 Inputs (bench and soak make up those that are not given)
   -i, --input <name>=<value>  a .npy, .npz, PNG, JPEG or JSON file, or JSON itself: sr=16000, ids=[[1,2]]
@@ -22,6 +25,13 @@ Pictures (scaled to the input's dims; a float is (byte / 255 - mean) / std)
   --mean <values>, --std <values>  one number, or one for each channel (default: 0 and 1)
   --fit <way>                      stretch (the default) or letterbox
   --channels <order>               rgb (the default) or bgr
+
+Chat
+  --max-tokens <count>      the context, which sizes the heap (default: 2048)
+  --max-new-tokens <count>  the longest reply
+  --cache <type>            float32, float16 or int8 (default: the model's own)
+  --system <text>           the system message
+  --temperature <t>, --top-k <k>, --top-p <p>, --repetition-penalty <r>, --seed <n>  (default: greedy)
 
 Options
   -o, --output <path>  run: writes a .json, .npy or .npz file, or a folder of .npy files
@@ -41,6 +51,12 @@ export class UsageError extends Error {
 
 export type PictureOptions = Pick<ImageOptions, 'mean' | 'std' | 'fit' | 'channels'>;
 
+export interface ChatOptions extends Pick<GeneratorOptions, 'maxTokens' | 'cache'> {
+  maxNewTokens?: number;
+  system?: string;
+  sampling: SamplingOptions;
+}
+
 export interface Command {
   name: keyof typeof OWN_OPTIONS;
   /** Empty where soak is given none. */
@@ -48,13 +64,27 @@ export interface Command {
   inputs: string[];
   shapes: Map<string, number[]>;
   picture: PictureOptions;
+  chat: ChatOptions;
   output?: string;
   runs?: number;
   runtime: Partial<Omit<RuntimeOptions, 'wasm'>>;
   json: boolean;
 }
 
+const CHAT_OPTIONS = {
+  'max-tokens': { type: 'string' },
+  'max-new-tokens': { type: 'string' },
+  cache: { type: 'string' },
+  system: { type: 'string' },
+  temperature: { type: 'string' },
+  'top-k': { type: 'string' },
+  'top-p': { type: 'string' },
+  'repetition-penalty': { type: 'string' },
+  seed: { type: 'string' },
+} as const;
+
 const OPTIONS = {
+  ...CHAT_OPTIONS,
   input: { type: 'string', short: 'i', multiple: true },
   shape: { type: 'string', short: 's', multiple: true },
   mean: { type: 'string' },
@@ -71,12 +101,14 @@ const OPTIONS = {
   version: { type: 'boolean', short: 'v' },
 } as const;
 
-const SHARED_OPTIONS = ['input', 'shape', 'mean', 'std', 'fit', 'channels', 'threads', 'kernels', 'json'];
+const SHARED_OPTIONS = ['threads', 'kernels'];
+const TENSOR_OPTIONS = ['input', 'shape', 'mean', 'std', 'fit', 'channels', 'json'];
 const OWN_OPTIONS = {
-  inspect: [],
-  run: ['output', 'heap'],
-  bench: ['runs', 'heap'],
-  soak: ['runs', 'heap'],
+  inspect: TENSOR_OPTIONS,
+  run: [...TENSOR_OPTIONS, 'output', 'heap'],
+  bench: [...TENSOR_OPTIONS, 'runs', 'heap'],
+  soak: [...TENSOR_OPTIONS, 'runs', 'heap'],
+  chat: [...Object.keys(CHAT_OPTIONS), 'heap'],
 };
 
 function parseCount(text: string | undefined, option: string): number | undefined {
@@ -122,6 +154,30 @@ function parseChoice<T extends string>(
   );
 }
 
+function parseChat(values: Partial<Record<keyof typeof CHAT_OPTIONS, string>>): ChatOptions {
+  const number = (text?: string): number | undefined =>
+    text === undefined ? undefined : Number(text.trim() || NaN);
+  const sampling = {
+    temperature: number(values.temperature),
+    topK: number(values['top-k']),
+    topP: number(values['top-p']),
+    repetitionPenalty: number(values['repetition-penalty']),
+    seed: number(values.seed),
+  };
+  try {
+    checkSampling(sampling);
+  } catch (error) {
+    throw new UsageError((error as Error).message);
+  }
+  return {
+    maxTokens: parseCount(values['max-tokens'], 'max-tokens'),
+    maxNewTokens: parseCount(values['max-new-tokens'], 'max-new-tokens'),
+    cache: parseChoice(values.cache, 'cache', ['float32', 'float16', 'int8']),
+    system: values.system,
+    sampling,
+  };
+}
+
 export function parseCommandLine(args: string[]): Command | 'help' | 'version' {
   let parsed;
   try {
@@ -135,7 +191,7 @@ export function parseCommandLine(args: string[]): Command | 'help' | 'version' {
   if (values.version) return 'version';
   if (!Object.hasOwn(OWN_OPTIONS, first))
     throw new UsageError(
-      `The command must be inspect, run, bench or soak${first ? `, not '${first}'` : ''}.`,
+      `The command must be inspect, run, bench, soak or chat${first ? `, not '${first}'` : ''}.`,
     );
   const name = first as Command['name'];
   if (!model && (name !== 'soak' || positionals.length > 1)) throw new UsageError(`${name} needs a model.`);
@@ -155,6 +211,7 @@ export function parseCommandLine(args: string[]): Command | 'help' | 'version' {
       fit: parseChoice(values.fit, 'fit', ['stretch', 'letterbox']),
       channels: parseChoice(values.channels, 'channels', ['rgb', 'bgr']),
     },
+    chat: parseChat(values),
     output: values.output,
     runs: parseCount(values.runs, 'runs'),
     runtime: {

@@ -2,6 +2,7 @@
 import { describe, invalid } from '../checks.js';
 import { isDataType } from '../elements.js';
 import { PlateauError } from '../errors.js';
+import { halfValue } from '../half.js';
 import { Tensor } from '../tensor.js';
 import type { DataType } from '../types.js';
 
@@ -9,15 +10,6 @@ export type Value = number | bigint | string;
 
 /** The least magnitude that rounds to infinity. */
 const OVERFLOWS_AT: Record<string, number> = { float16: 65520, float32: 2 ** 128 - 2 ** 103 };
-
-function halfValue(bits: number): number {
-  const exponent = (bits >> 10) & 31;
-  const fraction = bits & 1023;
-  const special = fraction ? NaN : Infinity;
-  const magnitude =
-    exponent === 31 ? special : (exponent ? 1024 + fraction : 2 * fraction) * 2 ** (exponent - 25);
-  return bits & 0x8000 ? -magnitude : magnitude;
-}
 
 /** An element, with float16's bits turned into a number. */
 export const valueAt = ({ type, data }: Tensor, index: number): Value =>

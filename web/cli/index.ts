@@ -3,6 +3,7 @@ import { VERSION } from '../binary/host.js';
 import { PlateauError } from '../errors.js';
 import { type Command, HELP, parseCommandLine, UsageError } from './arguments.js';
 import { bench } from './bench.js';
+import { chat } from './chat.js';
 import { inspect } from './inspect.js';
 import { printable, type Report, showJson } from './report.js';
 import { run } from './run.js';
@@ -13,6 +14,7 @@ const COMMANDS: Record<Command['name'], (command: Command) => Promise<Report>> =
   run,
   bench,
   soak,
+  chat,
 };
 
 function reportFailure(error: unknown, json: boolean): number {
@@ -38,7 +40,8 @@ async function main(args: string[]): Promise<number> {
       return 0;
     }
     const { json, lines, exitCode = 0 } = await COMMANDS[command.name](command);
-    console.log(command.json ? showJson(json()) : lines.map(printable).join('\n'));
+    if (command.json) console.log(showJson(json()));
+    else if (lines.length > 0) console.log(lines.map(printable).join('\n'));
     return exitCode;
   } catch (error) {
     return reportFailure(error, args.includes('--json'));

@@ -28,7 +28,7 @@ const toTensors = (posted: Feeds): Record<string, Tensor> =>
     ({ type, data, dims }) => new Tensor(type as DataType, data as TensorData[DataType], dims),
   );
 
-function withDisposal<T extends object>(
+export function withDisposal<T extends object>(
   members: T,
   isDisposed: () => boolean,
   dispose: () => Promise<void>,

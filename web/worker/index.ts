@@ -3,21 +3,39 @@ import { checkFunction, checkObject, tagOf } from '../checks.js';
 import { PlateauError } from '../errors.js';
 import { locateExternal } from '../files/model-files.js';
 import { isSource } from '../files/source.js';
+import type { GeneratorOptions } from '../generate/types.js';
 import type { InputShapes, LoadOptions, ModelSource, RuntimeOptions } from '../types.js';
 import { Connection } from './connection.js';
+import { type GeneratorFacts, generatorHandle } from './generator-handle.js';
 import { disposedError, packFile, type SessionFacts, sessionHandle } from './handles.js';
 import type { Parcel } from './messages.js';
 import { Packer } from './packer.js';
-import type { TransferOption, WorkerSession } from './types.js';
+import type { TransferOption, WorkerGenerator, WorkerSession } from './types.js';
 
 export { PlateauError } from '../errors.js';
 export { Tensor } from '../tensor.js';
-export type { WorkerRunOptions, WorkerSession, WorkerStream } from './types.js';
+export type { WorkerGenerator, WorkerRunOptions, WorkerSession, WorkerStream } from './types.js';
 
 type Options = LoadOptions & Partial<RuntimeOptions> & TransferOption & { headroomBytes?: number };
 
 /** As the main entry's `loadSession`, but the model is read, loaded and run in a worker. */
 export async function loadSession(model: ModelSource, options: Options = {}): Promise<WorkerSession> {
+  return sessionHandle(...(await loadInWorker<SessionFacts>('load', model, options)));
+}
+
+/** As `loadGenerator` of plateau-onnx/generate, but the model is read, loaded and run in a worker. */
+export async function loadGenerator(
+  model: ModelSource,
+  options: GeneratorOptions & TransferOption = {},
+): Promise<WorkerGenerator> {
+  return generatorHandle(...(await loadInWorker<GeneratorFacts>('loadGenerator', model, options)));
+}
+
+async function loadInWorker<Facts>(
+  method: string,
+  model: ModelSource,
+  options: Options,
+): Promise<[Connection, Facts]> {
   checkObject(options, 'The options');
   const { signal, onProgress, externalData, transfer } = options;
   checkFunction(onProgress, 'onProgress');
@@ -40,19 +58,20 @@ export async function loadSession(model: ModelSource, options: Options = {}): Pr
 
   const connection = new Connection();
   try {
-    const facts = await connection.call<SessionFacts>('load', () => packer.parcel(argument), {
+    const facts = await connection.call<Facts>(method, () => packer.parcel(argument), {
       signal,
       onProgress,
       answers,
     });
-    return sessionHandle(connection, facts);
+    return [connection, facts];
   } catch (error) {
     connection.end(() => disposedError('session'));
     throw error;
   }
 }
 
-async function packOptions(packer: Packer, options: Options): Promise<Options> {
+async function packOptions(packer: Packer, options: Options): Promise<Options & GeneratorOptions> {
+  const { lastPosition, maxTokens, cache } = options as Options & GeneratorOptions;
   const { heapBytes, headroomBytes, threads, kernels, wasm, maxShapes, stream, updatable, maxLoopTrips } =
     options;
   const packShapes = (shapes?: InputShapes): InputShapes | undefined => packer.shapes(shapes, 'maxShapes');
@@ -60,6 +79,7 @@ async function packOptions(packer: Packer, options: Options): Promise<Options> {
   return {
     ...{ heapBytes, headroomBytes, threads, kernels, updatable, maxLoopTrips },
     quantizeActivations: options.quantizeActivations,
+    ...{ lastPosition, maxTokens, cache },
     wasm: binary,
     maxShapes: Array.isArray(maxShapes)
       ? (maxShapes.map(packShapes) as InputShapes[])

@@ -1,6 +1,8 @@
-// The worker's end: holds one session and its streams, and takes calls in the order they were made.
+// The worker's end: holds one session and its streams, or one generator, and takes calls in the order they were made.
 import { nodeBuiltin } from '../binary/host.js';
 import { PlateauError } from '../errors.js';
+import { loadGenerator } from '../generate/load.js';
+import type { GenerateRequest } from '../generate/request.js';
 import { loadSession } from '../start.js';
 import type {
   AsyncRunOptions,
@@ -11,6 +13,7 @@ import type {
   Stream,
   StreamOptions,
 } from '../types.js';
+import { GeneratorHost } from './generator-host.js';
 import { type FromWorker, type Outcome, packError, type Parcel, type ToWorker, valueOf } from './messages.js';
 import { Packer } from './packer.js';
 
@@ -19,6 +22,12 @@ interface Call {
   abort: AbortController;
   started: boolean;
   onAnswer?: (outcome: Outcome) => void;
+}
+
+interface LoadArgument {
+  model: ModelSource;
+  options: object;
+  asksForFiles: boolean;
 }
 
 interface RunArgument {
@@ -35,6 +44,7 @@ const calls = new Map<number, Call>();
 /** By the id of the call that made each. */
 const streams = new Map<number, Stream>();
 let session: Session;
+let host: GeneratorHost;
 let lastCall: Promise<void> = Promise.resolve();
 
 const plain = (content?: unknown): Parcel => ({ content, transfer: [] });
@@ -64,20 +74,19 @@ async function askNames(call: Call, weights: Feeds | ModelSource): Promise<(name
 const streamOf = (id: number): Stream => streams.get(id) as Stream;
 const runOptions = ({ outputs }: RunArgument, call: Call): AsyncRunOptions => ({ outputs, ...hooksOf(call) });
 
+function loadOptions({ options, asksForFiles }: LoadArgument, call: Call): object {
+  const externalData = (location: string): Promise<ModelSource> => ask(call, 'file', location);
+  return { ...options, ...(asksForFiles && { externalData }), ...hooksOf(call) };
+}
+
 const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<Parcel>> = {
-  async load(
-    { model, options, asksForFiles }: { model: ModelSource; options: object; asksForFiles: boolean },
-    call,
-  ) {
-    const files = asksForFiles && {
-      externalData: (location: string) => ask<ModelSource>(call, 'file', location),
-    };
-    session = await loadSession(model, { ...options, ...files, ...hooksOf(call) });
+  async load(load: LoadArgument, call) {
+    session = await loadSession(load.model, loadOptions(load, call));
     const { inputs, outputs, metadata, runtime } = session;
     return plain({ inputs, outputs, metadata, kernels: runtime.kernels, threads: runtime.threads });
   },
   run: async (run: RunArgument, call) => tensors(await session.runAsync(run.feeds, runOptions(run, call))),
-  memory: () => plain(session.runtime.memory()),
+  memory: () => plain((session ?? host.generator).runtime.memory()),
   async updateWeights({ feeds, renames }: { feeds?: Feeds; renames: boolean }, call) {
     const weights = feeds ?? (await ask<ModelSource>(call, 'file'));
     await session.updateWeights(weights, { rename: renames ? await askNames(call, weights) : undefined });
@@ -101,6 +110,15 @@ const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<
     lastCall = lastCall.then(() => void streams.delete(stream));
     return plain();
   },
+  async loadGenerator(load: LoadArgument, call) {
+    host = new GeneratorHost(await loadGenerator(load.model, loadOptions(load, call)));
+    const { maxTokens, runtime } = host.generator;
+    return plain({ maxTokens, kernels: runtime.kernels, threads: runtime.threads });
+  },
+  beginReply: (request: GenerateRequest, { id }) => plain(host.begin(id, request)),
+  nextToken: async (key: number, call) => plain(await host.next(key, hooksOf(call))),
+  endReply: (key: number) => plain(host.end(key)),
+  rewind: (length: number) => plain(host.rewind(length)),
 };
 
 const OUT_OF_TURN = new Set(['memory', 'disposeStream']);

@@ -1,4 +1,5 @@
 // The public types of plateau-onnx/worker. Their comments are written for the package's users.
+import type { TokenGenerator } from '../generate/types.js';
 import type { Tensor } from '../tensor.js';
 import type {
   AsyncRunOptions,
@@ -61,4 +62,16 @@ export interface WorkerStream extends WorkerResource {
   /** A copy of the state, fit for `initial`. */
   snapshot(): Promise<Record<string, Tensor>>;
   reset(state?: InputShapes): Promise<void>;
+}
+
+/** A generator in a worker of its own, which ends with it. Calls take effect in the order they are made. */
+export interface WorkerGenerator extends WorkerResource, Pick<TokenGenerator, 'maxTokens' | 'generate'> {
+  readonly kernels: 'simd' | 'relaxed';
+  readonly threads: number;
+  /** The tokens in the cache, as of the last token or call that has come back. */
+  readonly length: number;
+  rewind(length: number): Promise<void>;
+  reset(): Promise<void>;
+  /** Answers without waiting for earlier calls. */
+  memory(): Promise<MemoryStats>;
 }

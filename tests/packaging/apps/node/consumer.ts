@@ -1,5 +1,6 @@
 // Compiled as an ES module and as CommonJS, with the declarations checked too.
 import { createRuntime, loadSession, PlateauError, Tensor } from 'plateau-onnx';
+import { loadGenerator } from 'plateau-onnx/generate';
 import * as image from 'plateau-onnx/image';
 import * as ort from 'plateau-onnx/ort';
 import { fork } from 'plateau-onnx/pipes';
@@ -25,4 +26,11 @@ export async function use(): Promise<Float32Array> {
     if (error instanceof PlateauError && error.code === 'OUT_OF_MEMORY') return floats;
     throw error;
   }
+}
+
+export async function reply(): Promise<number[]> {
+  const generator = await loadGenerator('model.onnx', { maxTokens: 64, cache: 'float16', threads: 1 });
+  const ids: number[] = [];
+  for await (const id of generator.generate([1, 2], { stopIds: [2], topK: 4 })) ids.push(id);
+  return ids;
 }

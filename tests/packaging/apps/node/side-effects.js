@@ -8,7 +8,8 @@ for (const name of ['validate', 'compile', 'instantiate', 'Module', 'Memory']) w
 for (const name of ['fetch', 'setTimeout', 'setInterval', 'MessageChannel']) watch(globalThis, name);
 const globals = new Set(Reflect.ownKeys(globalThis));
 
-for (const entry of ['', '/pipes', '/ort', '/worker', '/image']) await import(`plateau-onnx${entry}`);
+for (const entry of ['', '/pipes', '/ort', '/worker', '/image', '/generate'])
+  await import(`plateau-onnx${entry}`);
 
 effects.push(
   ...Reflect.ownKeys(globalThis)
