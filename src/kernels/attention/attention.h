@@ -1,6 +1,7 @@
 #pragma once
 
 #include <climits>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -89,6 +90,8 @@ struct Attention {
   // If not null, it gets every score: batch x queries x keys, contiguous.
   float* scores = nullptr;
   ScoreStage scoreStage = ScoreStage::Scaled;
+  // What the stage Masked gives for a key outside the query's span or window.
+  float unseenScore = -INFINITY;
 };
 
 // In floats, for all threads. It depends only on queries, keys and the two depths, and grows with each.

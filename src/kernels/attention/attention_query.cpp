@@ -45,7 +45,7 @@ float weigh(const AttentionTask& task, const AttentionTask::Head& head, int quer
   report(ScoreStage::Capped, 1, 0);
   for (int i = 0; i < attention.maskCount; ++i)
     applyMask(attention.masks[i], head.masks[i], query, seen, row);
-  report(ScoreStage::Masked, 1, -INFINITY);
+  report(ScoreStage::Masked, 1, attention.unseenScore);
 
   float* const first = row + seen.first;
   const float largest = std::max(largestOf(first, seen.count()), head.sink);

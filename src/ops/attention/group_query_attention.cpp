@@ -88,6 +88,7 @@ class GroupQueryAttention : public AttentionOperator {
     if (isCausal) attention_.keysAfter = 0;
     // The window counts the query's own token.
     if (window_ > 0) attention_.keysBefore = window_ - 1;
+    attention_.unseenScore = 0;
     attention_.scoreStage = attributes.integer("qk_output", 0) == 2 ? kernels::ScoreStage::Probabilities
                                                                     : kernels::ScoreStage::Masked;
   }

@@ -1,5 +1,6 @@
 // onnxruntime's Attention and MultiHeadAttention, which share their masks.
 #include <algorithm>
+#include <limits>
 
 #include "kernels/normalization/normalization.h"
 #include "ops/attention/attention_operator.h"
@@ -25,6 +26,9 @@ class PaddedAttention : public AttentionOperator {
     setup.requireTypes({0}, kFloatTypes);
     setup.requireTypes({paddingInput}, {DataType::Int32});
     setup.acceptsStrides({scoreBiasInput});
+    // Unlike ONNX's Attention, these give NaN for a query from which every key is hidden.
+    attention_.zeroed = kernels::ZeroedQueries::None;
+    attention_.unseenScore = std::numeric_limits<float>::lowest();
   }
 
   // Describes the work, checks the masks and plans output 0.

@@ -56,6 +56,15 @@ describe('GroupQueryAttention', () => {
       return expectNodeMatches(op, inputs, { ...heads, ...attributes }, { outputs: 3 });
     });
 
+    test.each([1, 2])('with its scores at stage %i', (stage) =>
+      expectNodeMatches(
+        op,
+        inputsOf(random(1), sizes),
+        { ...heads, qk_output: stage },
+        { outputs: 4, reference: { python: 'onnxruntime' } },
+      ),
+    );
+
     test('packed, with a bias and sinks', () => {
       const rng = random(2);
       const [query, , , ...rest] = inputsOf(rng, sizes);

@@ -1,4 +1,12 @@
-import { expectNodeMatches, float, i32, random, weight } from '../../support/index.js';
+import {
+  expectMatchesReference,
+  expectNodeMatches,
+  float,
+  i32,
+  node,
+  random,
+  weight,
+} from '../../support/index.js';
 import { LENGTHS } from './lengths.js';
 
 describe.each(LENGTHS.slice(0, 6))('with %i queries and %i keys', (queries, keys) => {
@@ -33,6 +41,15 @@ describe.each(LENGTHS.slice(0, 6))('with %i queries and %i keys', (queries, keys
       [query, fresh(), fresh(), rng.f32([3 * width]), null, null, cache(), cache()],
       { num_heads: heads, unidirectional: 1 },
       { outputs: 3 },
+    );
+    await expectMatchesReference(
+      {
+        nodes: [
+          node(op, ['query', 'key', 'key'], ['y', '', '', 'scores'], { num_heads: heads, unidirectional: 1 }),
+        ],
+        outputs: { y: 'float32', scores: 'float32' },
+      },
+      { query, key: fresh() },
     );
   });
 
