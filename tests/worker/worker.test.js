@@ -69,6 +69,30 @@ test('a stream keeps its state in the worker', async () => {
   await expect(stream.step({ x: f32([1]) })).rejects.toMatchObject({ code: 'DISPOSED' });
 });
 
+test('a stream has its length, its rewind and its form of cache there too', async () => {
+  const rows = ['float32', [1, null, 2]];
+  const nodes = [node('Concat', ['past', 'x'], 'present', { axis: 1 })];
+  const loaded = await loadSession(
+    model({ inputs: { past: rows, x: rows }, nodes, outputs: { present: rows } }),
+  );
+  const stream = await loaded.stream({
+    state: { past: 'present' },
+    initial: { past: [1, 1, 2] },
+    maxShapes: { past: [1, 9, 2] },
+    cache: 'float16',
+  });
+  expect(stream.length).toBe(1);
+  await stream.step({ x: f32([2049, 1, 2, 3], [1, 2, 2]) });
+  expect(stream.length).toBe(3);
+  await expect(stream.rewind(4)).rejects.toMatchObject({ code: 'INVALID_INPUT' });
+  await stream.rewind(2);
+  expect(stream.length).toBe(2);
+  expect(values((await stream.snapshot()).past)).toEqual([0, 0, 2048, 1]);
+  await stream.reset();
+  expect(stream.length).toBe(1);
+  await loaded.dispose();
+});
+
 test('weight updates take effect in the order of the calls', async () => {
   const original = await session.saveWeights();
   const results = await Promise.all([

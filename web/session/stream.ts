@@ -101,8 +101,7 @@ export class StreamHandle extends Handle implements Stream {
   }
 
   get length(): number {
-    this.claim.check();
-    return this.context.engine.calls.streamLength(this.#target.stream);
+    return this.disposed ? 0 : this.context.engine.calls.streamLength(this.#target.stream);
   }
 
   rewind(length: number): void {

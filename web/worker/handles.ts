@@ -6,7 +6,7 @@ import { DISPOSE } from '../lifetime/handle.js';
 import { Tensor } from '../tensor.js';
 import type { DataType, Feeds, InputShapes, ModelSource, StreamOptions, TensorData } from '../types.js';
 import type { Connection, Hooks } from './connection.js';
-import type { Parcel } from './messages.js';
+import type { Parcel, StreamReply } from './messages.js';
 import { mapValues, Packer } from './packer.js';
 import type { WorkerResource, WorkerRun, WorkerRunOptions, WorkerSession, WorkerStream } from './types.js';
 
@@ -62,26 +62,32 @@ function runner(send: Send, method: string, stream?: number): WorkerRun {
   }) as WorkerRun;
 }
 
-function streamHandle(sendToSession: Send, connection: Connection, stream: number): WorkerStream {
+function streamHandle(sendToSession: Send, connection: Connection, made: StreamReply<number>): WorkerStream {
+  const stream = made.value;
+  let { length } = made;
   let disposed = false;
-  const send: Send = (...call) =>
-    disposed ? Promise.reject(disposedError('stream')) : sendToSession(...call);
+  const send: Send = async <T>(...call: Parameters<Send>) => {
+    if (disposed) throw disposedError('stream');
+    const reply = await sendToSession<StreamReply<T>>(...call);
+    ({ length } = reply);
+    return reply.value;
+  };
   const members = {
     step: runner(send, 'step', stream),
     snapshot: async () => toTensors(await send('snapshot', () => stream)),
     reset: (state?: InputShapes) =>
       send<void>('reset', (packer) => ({ stream, state: packer.shapes(state, 'The state') })),
+    rewind: (kept: number) => send<void>('rewindStream', () => ({ stream, length: kept })),
   };
-  return withDisposal(
-    members,
-    () => disposed || connection.ended,
-    () => {
-      // It fails only if the stream or its worker is gone already.
-      const sent = send<void>('disposeStream', () => stream).catch(() => {});
-      disposed = true;
-      return sent;
-    },
-  );
+  const isDisposed = (): boolean => disposed || connection.ended;
+  const handle = withDisposal(members, isDisposed, async () => {
+    if (disposed) return;
+    disposed = true;
+    // It fails only if the worker is gone already.
+    await sendToSession('disposeStream', () => stream).catch(() => {});
+  });
+  const lengthNow = (): number => (isDisposed() ? 0 : length);
+  return Object.defineProperty(handle, 'length', { get: lengthNow, enumerable: true }) as WorkerStream;
 }
 
 export function sessionHandle(connection: Connection, facts: SessionFacts): WorkerSession {

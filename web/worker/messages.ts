@@ -28,6 +28,12 @@ export interface Parcel<T = unknown> {
   transfer: Iterable<ArrayBuffer>;
 }
 
+/** Every reply about a stream brings its length, so that the page knows it without asking. */
+export interface StreamReply<T> {
+  value: T;
+  length: number;
+}
+
 /** A structured clone would drop an error's class and its fields. */
 export function packError(error: unknown): PortableError {
   if (!(error instanceof PlateauError)) return { code: 'ENVIRONMENT', message: reasonOf(error) };

@@ -14,7 +14,15 @@ import type {
   StreamOptions,
 } from '../types.js';
 import { GeneratorHost } from './generator-host.js';
-import { type FromWorker, type Outcome, packError, type Parcel, type ToWorker, valueOf } from './messages.js';
+import {
+  type FromWorker,
+  type Outcome,
+  packError,
+  type Parcel,
+  type StreamReply,
+  type ToWorker,
+  valueOf,
+} from './messages.js';
 import { Packer } from './packer.js';
 
 interface Call {
@@ -72,6 +80,10 @@ async function askNames(call: Call, weights: Feeds | ModelSource): Promise<(name
 }
 
 const streamOf = (id: number): Stream => streams.get(id) as Stream;
+const withLength = (id: number, { content, transfer }: Parcel): Parcel<StreamReply<unknown>> => ({
+  content: { value: content, length: streamOf(id).length },
+  transfer,
+});
 const runOptions = ({ outputs }: RunArgument, call: Call): AsyncRunOptions => ({ outputs, ...hooksOf(call) });
 
 function loadOptions({ options, asksForFiles }: LoadArgument, call: Call): object {
@@ -98,12 +110,15 @@ const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<
   },
   stream(options: StreamOptions, { id }) {
     streams.set(id, session.stream(options));
-    return plain(id);
+    return withLength(id, plain(id));
   },
   step: async (run: RunArgument, call) =>
-    tensors(await streamOf(run.stream).stepAsync(run.feeds, runOptions(run, call))),
-  snapshot: (stream: number) => tensors(streamOf(stream).snapshot()),
-  reset: ({ stream, state }: { stream: number; state?: InputShapes }) => plain(streamOf(stream).reset(state)),
+    withLength(run.stream, tensors(await streamOf(run.stream).stepAsync(run.feeds, runOptions(run, call)))),
+  snapshot: (stream: number) => withLength(stream, tensors(streamOf(stream).snapshot())),
+  reset: ({ stream, state }: { stream: number; state?: InputShapes }) =>
+    withLength(stream, plain(streamOf(stream).reset(state))),
+  rewindStream: ({ stream, length }: { stream: number; length: number }) =>
+    withLength(stream, plain(streamOf(stream).rewind(length))),
   // Disposing at once fails the stream's waiting calls. They need its entry until then.
   disposeStream(stream: number) {
     streamOf(stream).dispose();

@@ -62,6 +62,10 @@ export interface WorkerStream extends WorkerResource {
   /** A copy of the state, fit for `initial`. */
   snapshot(): Promise<Record<string, Tensor>>;
   reset(state?: InputShapes): Promise<void>;
+  /** How many tokens the state that grows holds, as of the last call that has come back. */
+  readonly length: number;
+  /** Drops the tokens from `length` on. Fails with UNSUPPORTED if there is also state of a fixed size. */
+  rewind(length: number): Promise<void>;
 }
 
 /** A generator in a worker of its own, which ends with it. Calls take effect in the order they are made. */
