@@ -118,24 +118,35 @@ uint32_t growingAxes(const ValueInfo& info, const Forecast::Output* next, const 
   return axes;
 }
 
-// The last axis that has room to grow. A cache that starts full is known by its usual layout.
-int lengthAxisOf(const ValueInfo& info, const Shape& first, const Shape& capacity) {
-  for (int axis = first.rank() - 1; axis >= 0; --axis) {
-    if (capacity[axis] > first[axis]) return axis;
-  }
-  const int usual = first.rank() - 2;
-  const bool isUsual =
-      first.rank() >= 4 && first[usual] > 1 && (!info.hasRank || info.dims[usual] == ValueInfo::kOpen);
-  return isUsual ? usual : -1;
+// The last axis that has room to grow.
+int lengthAxisOf(const Shape& first, const Shape& capacity) {
+  int axis = first.rank() - 1;
+  while (axis >= 0 && capacity[axis] == first[axis]) --axis;
+  return axis;
 }
 
-// A cache is float state that grows by whole rows.
-bool isCache(const Stream::Held& held) {
+// Whether a step writes into the input that this slot holds at the start of a run.
+bool overwrites(const Routine& routine, int slot) {
+  for (const Step& step : routine.steps) {
+    for (const Operand& input : step.inputs) {
+      if (input.slot == slot && input.undoLog != Operand::kNone) return true;
+    }
+    for (const Routine& subgraph : step.subgraphs) {
+      if (overwrites(subgraph, slot)) return true;
+    }
+  }
+  return false;
+}
+
+// A cache is float state that grows by whole rows, or that an operator writes tokens into. Other state is
+// computed anew at each step, so its rounding errors would add up.
+bool isCache(const Stream::Held& held, const Routine& main) {
   const Shape& shape = held.capacity;
   const DataType type = held.initial.type;
-  return (type == DataType::Float32 || type == DataType::Float16) && shape.rank() >= 3 &&
-         held.lengthAxis >= 0 && held.lengthAxis < shape.rank() - 1 && shape.back() > 1 &&
-         shape.back() <= kernels::kLongestScaledRow;
+  const bool hasRows = shape.rank() >= 3 && shape.back() > 1 && shape.back() <= kernels::kLongestScaledRow &&
+                       held.lengthAxis != shape.rank() - 1;
+  return held.output >= 0 && (type == DataType::Float32 || type == DataType::Float16) && hasRows &&
+         (held.lengthAxis >= 0 || overwrites(main, main.inputs[held.input]));
 }
 
 DataType encodedType(DataType type, DataType cache) {
@@ -175,10 +186,11 @@ void Stream::addHeld(const StreamSpec& spec, int input, int output, const Foreca
     checkFeed(info, capacity, false);
     checkStateShape(info, held.tensor, capacity.shape);
     held.capacity = capacity.shape;
-    held.lengthAxis = lengthAxisOf(info, shape, capacity.shape);
-    if (isCache(held)) held.tensor.type = encodedType(info.type, spec.cache);
-    held.tensor.strides = contiguousStrides(layoutOf(held));
+    held.lengthAxis = lengthAxisOf(shape, capacity.shape);
   }
+  if (spec.cache != DataType::Float32 && isCache(held, session_->program_->main))
+    held.tensor.type = encodedType(info.type, spec.cache);
+  held.tensor.strides = contiguousStrides(layoutOf(held));
   bytes_ += placeBytes(held.tensor.type, layoutOf(held)) +
             (output >= 0 && hasElements(value) ? placeBytes(info.type, shape) : 0);
   byInput_[input] = static_cast<int>(held_.size());
@@ -199,7 +211,8 @@ void Stream::measure(const StreamSpec& spec) {
             from.type, to.name, to.type);
     addHeld(spec, input, output, probe);
   }
-  require(spec.cache == DataType::Float32 || std::ranges::any_of(held_, isCache),
+  const auto holdsCache = [&](const Held& held) { return isCache(held, session_->program_->main); };
+  require(spec.cache == DataType::Float32 || std::ranges::any_of(held_, holdsCache),
           "cache is '{}', but no state is a key-value cache: give the caches room to grow in maxShapes",
           spec.cache);
   for (int input = 0; input < std::ssize(byInput_); ++input) {

@@ -361,6 +361,25 @@ describe('GroupQueryAttention with padding', () => {
     );
   });
 
+  test.each(CACHES)('slides a %s cache of a fixed size', (cache) =>
+    inRuntime(async ({ load }) => {
+      const session = await load(
+        decoder([groupQuery(2, OUTPUTS, { sliding_window_cache: 1, local_window_size: 4 })]),
+      );
+      const stream = session.stream({ state: STATE, initial: past, cache });
+      let [state, total] = [past, 6];
+      for (const added of [1, 1, 5, 1, 9, 1]) {
+        total += added;
+        const [k, v] = [0, 1].map(() => exactRows(rng, [2, added, 32], 16));
+        const feeds = { ...stepOf(added, [total, total - 2], total), k, v };
+        const { y, key, value } = session.run({ ...feeds, ...state });
+        expectClose(stream.step(feeds).y, y);
+        state = { pastKey: key, pastValue: value };
+      }
+      expect(stream.length).toBe(0);
+    })(),
+  );
+
   test(
     'leaves the past as it is for another reader',
     inRuntime(async ({ load }) => {
@@ -391,7 +410,7 @@ describe('TensorScatter in a stream', () => {
     });
   const state = { past: 'present' };
 
-  describe.each(['float32'])('with a %s cache', (cache) => {
+  describe.each(CACHES)('with a %s cache', (cache) => {
     test.each([
       ['linear', [6, 0]],
       ['circular', [17, 2]],
