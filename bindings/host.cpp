@@ -47,6 +47,14 @@ void putTensor(const Tensor& tensor) {
 
 double now() { return hostNow(); }
 
+int applyText(TextFunction function, std::span<const uint32_t> arguments, int parameter,
+              std::span<uint32_t> results) {
+  int number = 0;
+  while (wire::TextFunction::from<TextFunction>(number) != function) ++number;
+  return hostApplyText(number, toNumber(arguments.data()), arguments.size(), parameter,
+                       toNumber(results.data()), results.size());
+}
+
 const Files& files() { return kFiles; }
 
 Feed HeldRequest::feed(int input) const {

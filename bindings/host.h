@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
 #include "runtime/request.h"
 
 // What the C++ may ask of JavaScript during a call; web/engine/host.ts answers. Nothing here throws a
@@ -20,6 +21,10 @@ void putText(std::string_view text);
 void putTensor(const Tensor& tensor);
 
 double now();
+
+// A TextHandler.
+int applyText(TextFunction function, std::span<const uint32_t> arguments, int parameter,
+              std::span<uint32_t> results);
 
 // The files of the load or weight update in progress.
 const Files& files();

@@ -125,6 +125,7 @@ Tensor decodeState(const Stream& stream, int index, int first) { return stream.d
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(runs) {
+  setTextHandler(host::applyText);
   bind<calls::Estimate, estimate>();
   bind<calls::Forecast, forecast>();
   bind<calls::BeginLoad, beginLoad>();

@@ -45,6 +45,9 @@ export const ELEMENT_TYPES: readonly ElementType[] = Object.entries(ARRAYS).map(
   arrayName: Array.name,
 }));
 
+/** Only an updatable weight has this type. A caller's tensors cannot. */
+export const BFLOAT16: ElementType = { ...ELEMENT_TYPES[9], name: 'bfloat16' as DataType, code: 16 };
+
 const byName = new Map<unknown, ElementType>(ELEMENT_TYPES.map((type) => [type.name, type]));
 
 export const isDataType = (name: string): name is DataType => byName.has(name);

@@ -15,12 +15,12 @@ struct OnnxType {
 };
 
 constexpr std::array<OnnxType, 29> kOnnxTypes{{
-    {"undefined", 0},      {"float32", 32}, {"uint8", 8},        {"int8", 8},           {"uint16", 16},
-    {"int16", 16},         {"int32", 32},   {"int64", 64},       {"string", 32},        {"bool", 8},
-    {"float16", 16},       {"float64", 64}, {"uint32", 32},      {"uint64", 64},        {"complex64", 0},
-    {"complex128", 0},     {"bfloat16", 0}, {"float8e4m3fn", 0}, {"float8e4m3fnuz", 0}, {"float8e5m2", 0},
-    {"float8e5m2fnuz", 0}, {"uint4", 4},    {"int4", 4},         {"float4e2m1", 0},     {"float8e8m0", 0},
-    {"uint2", 0},          {"int2", 0},     {"float6e2m3", 0},   {"float6e3m2", 0},
+    {"undefined", 0},      {"float32", 32},  {"uint8", 8},        {"int8", 8},           {"uint16", 16},
+    {"int16", 16},         {"int32", 32},    {"int64", 64},       {"string", 32},        {"bool", 8},
+    {"float16", 16},       {"float64", 64},  {"uint32", 32},      {"uint64", 64},        {"complex64", 0},
+    {"complex128", 0},     {"bfloat16", 16}, {"float8e4m3fn", 8}, {"float8e4m3fnuz", 8}, {"float8e5m2", 8},
+    {"float8e5m2fnuz", 8}, {"uint4", 4},     {"int4", 4},         {"float4e2m1", 4},     {"float8e8m0", 8},
+    {"uint2", 2},          {"int2", 2},      {"float6e2m3", 6},   {"float6e3m2", 6},
 }};
 
 }  // namespace

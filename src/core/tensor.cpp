@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/narrow_types.h"
 
 namespace plateau {
 
@@ -79,26 +80,21 @@ int64_t Tensor::integerAt(int64_t offset) const {
       return as<uint8_t>()[offset];
     case DataType::Bool:
       return as<uint8_t>()[offset] != 0 ? 1 : 0;
-    case DataType::Int4:
-    case DataType::UInt4: {
-      const int nibble = (as<uint8_t>()[offset / 2] >> (offset % 2 * 4)) & 15;
-      return type == DataType::Int4 ? (nibble ^ 8) - 8 : nibble;
-    }
+    case DataType::UInt2:
+    case DataType::UInt4:
+      return loadBits(data, offset, elementBits(type));
     case DataType::Int2:
-    case DataType::UInt2: {
-      const int code = (as<uint8_t>()[offset / 4] >> (offset % 4 * 2)) & 3;
-      return type == DataType::Int2 ? (code ^ 2) - 2 : code;
+    case DataType::Int4: {
+      const int64_t sign = 1 << (elementBits(type) - 1);
+      return (loadBits(data, offset, elementBits(type)) ^ sign) - sign;
     }
-    case DataType::Float16:
-    case DataType::Float32:
-    case DataType::Float64: {
+    default: {
+      require((kFloatTypes | kTinyFloatTypes).contains(type), "expected numbers, got {}", type);
       const double value = realAt(offset);
       if (std::fabs(value) < 0x1p63) return static_cast<int64_t>(value);
       if (std::isnan(value)) return 0;
       return value < 0 ? INT64_MIN : INT64_MAX;
     }
-    default:
-      fail(ErrorCode::InvalidInput, "expected numbers, got {}", type);
   }
 }
 
@@ -113,6 +109,8 @@ double Tensor::realAt(int64_t offset) const {
     case DataType::UInt64:
       return static_cast<double>(as<uint64_t>()[offset]);
     default:
+      if (kNarrowFloatTypes.contains(type))
+        return narrowFloatValue(type, loadBits(data, offset, elementBits(type)));
       return static_cast<double>(integerAt(offset));
   }
 }

@@ -398,7 +398,8 @@ Value* GraphReader::readTensor(FileRange message) {
 }
 
 Value* GraphReader::readSparseTensor(FileRange message) {
-  attempt(problems_, [] { unsupported("sparse tensors are not supported"); });
+  Value* value = nullptr;
+  if (attempt(problems_, [&] { value = tensors_.readSparse(message); })) return value;
   constexpr int kValues = 1;
   std::string name;
   for (Fields field(window_, message); field.next();) {

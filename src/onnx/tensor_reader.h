@@ -15,11 +15,12 @@ class TensorReader {
 
   // A constant under the tensor's own name.
   Value* read(FileRange message);
+  // The same for a SparseTensorProto, which becomes dense as its elements are read.
+  Value* readSparse(FileRange message);
 
  private:
   FileRange externalRange(FileRange message, uint64_t bytes);
   void readStrings(FileRange message, Constant& constant);
-  WeightSource listedSource(FileRange message, const Tensor& tensor);
 
   FileWindow& window_;
   Model& model_;

@@ -32,15 +32,33 @@ void readTensorType(FileWindow& window, FileRange message, ValueInfo& info) {
   }
 }
 
+// A map of floats is exchanged as a string tensor, with a row for each entry: its key, then its value.
+void readMapType(FileWindow& window, FileRange message, ValueInfo& info) {
+  enum : uint8_t { kValueType = 2, kTypeTensor = 1 };
+  ValueInfo values;
+  for (Fields field(window, message); field.next();) {
+    if (field.number() != kValueType) continue;
+    for (Fields type(window, field.range()); type.next();) {
+      if (type.number() == kTypeTensor) readTensorType(window, type.range(), values);
+    }
+  }
+  if (values.type != DataType::Float32) return;
+  info.type = DataType::String;
+  info.hasRank = true;
+  info.dims = {ValueInfo::kOpen, 2};
+  info.dimNames = {"", ""};
+}
+
 }  // namespace
 
 void readValueInfo(FileWindow& window, FileRange message, ValueInfo& info) {
-  enum : uint8_t { kName = 1, kType = 2, kTypeTensor = 1 };
+  enum : uint8_t { kName = 1, kType = 2, kTypeTensor = 1, kTypeMap = 5 };
   for (Fields field(window, message); field.next();) {
     if (field.number() == kName) info.name = field.text();
     if (field.number() != kType) continue;
     for (Fields type(window, field.range()); type.next();) {
       if (type.number() == kTypeTensor) readTensorType(window, type.range(), info);
+      if (type.number() == kTypeMap) readMapType(window, type.range(), info);
     }
   }
 }

@@ -5,8 +5,8 @@
 
 namespace plateau::onnx {
 
-// The type is the one declared, even if the runtime lacks it. It stays Undefined for anything but a tensor,
-// and for an element type that is newer than Plateau.
+// The type is the one declared, even if the runtime lacks it. It stays Undefined for anything but a tensor or
+// a map of floats, and for an element type that is newer than Plateau.
 void readValueInfo(FileWindow& window, FileRange message, ValueInfo& info);
 
 }  // namespace plateau::onnx

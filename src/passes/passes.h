@@ -11,13 +11,16 @@ using Pass = void(Rewriter& rewriter, const Node& node);
 
 // expand/
 Pass expandAttentionProjection;
+Pass expandChannelsLast;
 Pass expandCrossEntropy;
 Pass expandEinsum;
 Pass expandElementwiseAliases;
+Pass expandExperimental;
 Pass expandGemm;
 Pass expandIntegerResize;
 Pass expandLoops;
 Pass expandMeanVarianceNorm;
+Pass expandMicrosoftAliases;
 Pass expandPhase;
 Pass expandQLinear;
 

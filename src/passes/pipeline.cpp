@@ -34,6 +34,9 @@ constexpr ListedPass kPasses[] = {
     {hoistRowSlices, Optional},
 
     // Operators that are defined as other operators.
+    {expandChannelsLast, Required},
+    {expandMicrosoftAliases, Required},
+    {expandExperimental, Required},
     {expandAttentionProjection, Required},
     {expandCrossEntropy, Required},
     {expandElementwiseAliases, Required},

@@ -66,7 +66,7 @@ test('sparse constants and initializers can be inspected', async () => {
   });
   const message = ModelProto.decode(model({ ...relu, nodes: [constant, node('Sum', ['x', 'k', 'w'], 'y')] }));
   message.graph.sparseInitializer = [sparse];
-  expect(await problemsOf(ModelProto.encode(message).finish())).toEqual([problem(/^Sparse/)]);
+  expect((await inspectModel(ModelProto.encode(message).finish())).problems).toEqual([]);
 });
 
 test('every reason is listed once, with its nodes, also after a node whose types are unknown', async () => {

@@ -158,3 +158,43 @@ test(
     expect(target.run({})).toEqual(source.run({}));
   }),
 );
+
+describe('narrow floats in a safetensors file', () => {
+  function checkpoint(dtype, bytes) {
+    const header = Buffer.from(JSON.stringify({ w: { dtype, shape: [5], data_offsets: [0, bytes.length] } }));
+    return Buffer.concat([
+      Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer),
+      header,
+      Buffer.from(bytes),
+    ]);
+  }
+  const holding = (w) =>
+    model({ nodes: [node('Cast', 'w', 'y', { to: 1 })], initializers: { w }, outputs: { y: 'float32' } });
+  const BF16 = [0x80, 0x3f, 0x20, 0xc0, 0x01, 0x00, 0x80, 0xff, 0xc0, 0x7f];
+  const BF16_VALUES = [1, -2.5, 2 ** -133, -Infinity, NaN];
+
+  test.each([
+    ['BF16', BF16, BF16_VALUES],
+    ['F8_E4M3', [0x38, 0xc2, 0x01, 0x7e, 0x7f], [1, -2.5, 2 ** -9, 448, NaN]],
+    ['F8_E5M2', [0x3c, 0xc1, 0x01, 0xfc, 0x7d], [1, -2.5, 2 ** -16, -Infinity, NaN]],
+  ])('%s widens to a float32 or float64 weight', (dtype, bytes, expected) =>
+    inRuntime(async ({ load }) => {
+      for (const type of ['float32', 'float64']) {
+        const session = await load(holding(tensor(type, 0, [5])), UPDATABLE);
+        await session.updateWeights(checkpoint(dtype, bytes));
+        expect(values(session.run({}).y)).toEqual(expected);
+      }
+    })(),
+  );
+
+  test(
+    'a bfloat16 weight is updated and saved as it is',
+    inRuntime(async ({ load }) => {
+      const bytes = holding({ type: 'bfloat16', dims: [5], data: new Uint16Array(5) });
+      const [session, copy] = [await load(bytes, UPDATABLE), await load(bytes, UPDATABLE)];
+      await session.updateWeights(checkpoint('BF16', BF16));
+      await copy.updateWeights(session.saveWeights());
+      expect(values(copy.run({}).y)).toEqual(BF16_VALUES);
+    }),
+  );
+});

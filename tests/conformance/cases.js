@@ -26,7 +26,10 @@ function readValues(dataSet, prefix, infos) {
 
 const isNumericTensor = ({ type }) => ![undefined, 'string'].includes(typeName(type.tensorType?.elemType));
 
-/** A `core` case uses the default domain, and exchanges only tensors of the API's twelve numeric types. */
+/**
+ * A `core` case uses the default domain, and exchanges only tensors of the API's twelve numeric types.
+ * A case that exchanges a narrower type has a twin, named `*_widened`, that casts it from and to float32.
+ */
 export function readCase(name) {
   const bytes = readFileSync(path.join(folder, name, 'model.onnx'));
   const { graph } = ModelProto.decode(bytes);
@@ -38,7 +41,9 @@ export function readCase(name) {
       expected: readValues(dataSet, 'output', graph.output),
     }));
   const core =
-    graph.node.every(({ domain }) => !domain) && [...graph.input, ...graph.output].every(isNumericTensor);
+    !name.endsWith('_widened') &&
+    graph.node.every(({ domain }) => !domain) &&
+    [...graph.input, ...graph.output].every(isNumericTensor);
   const tolerance = JSON.parse(readFileSync(path.join(folder, name, 'tolerance.json'), 'utf8'));
   return { name, bytes, dataSets, core, tolerance };
 }

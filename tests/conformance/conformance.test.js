@@ -11,7 +11,7 @@ describe.each(await kernelSets())('the ONNX backend cases on the %s kernels', (k
   }, 300_000);
 
   test('none gives a wrong answer, traps or leaks', () => {
-    expect(results).toHaveLength(1765);
+    expect(results).toHaveLength(2431);
     expect(having('wrong').map(({ name, message }) => `${name}: ${message}`)).toEqual([]);
   });
 
@@ -19,8 +19,8 @@ describe.each(await kernelSets())('the ONNX backend cases on the %s kernels', (k
     expect(having('refused').map(({ name }) => name)).toEqual([...listedRefusals()].sort());
   });
 
-  test('at least 1,480 of the 1,516 with numeric tensors in the default domain pass', () => {
-    expect(results.filter(({ core }) => core)).toHaveLength(1516);
-    expect(having('pass').filter(({ core }) => core).length).toBeGreaterThanOrEqual(1480);
+  test('at least 1,925 of the 1,948 with numeric tensors in the default domain pass', () => {
+    expect(results.filter(({ core }) => core)).toHaveLength(1948);
+    expect(having('pass').filter(({ core }) => core).length).toBeGreaterThanOrEqual(1925);
   });
 });

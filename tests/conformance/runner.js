@@ -12,10 +12,13 @@ const FOURIER_CASES = /^test_(dft|stft)/;
 export const RANDOM_CASES = /^test_(bernoulli|training_dropout(_default)?(_mask)?$)/;
 
 // onnxruntime gives another answer than these cases, and Plateau must give onnxruntime's.
-export const DISPUTED_CASES = new Set([
-  // It counts as padding the positions that ceil_mode adds past the pads. PyTorch does not, either.
-  'test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True',
-]);
+const DISPUTED_CASES = [
+  // It counts as padding the positions that ceil_mode adds past the pads, which PyTorch leaves out too.
+  /^test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True$/,
+  // They cast floats that are out of range, for which the specification defines no result.
+  /^test_cast(like)?_FLOAT(16)?_to_U?INT[24]_(expanded_)?widened$/,
+];
+export const isDisputed = (name) => DISPUTED_CASES.some((pattern) => pattern.test(name));
 
 export const refusalsFile = new URL('refusals.json', import.meta.url);
 
@@ -44,9 +47,10 @@ async function runCase(runtime, testCase) {
   const { name, bytes, dataSets } = testCase;
   const baseline = runtime.memory().usedBytes;
   let outcome = { status: RANDOM_CASES.test(name) ? 'random' : 'pass' };
-  if (DISPUTED_CASES.has(name)) {
+  if (isDisputed(name)) {
     outcome = { status: 'disputed' };
-    for (const dataSet of dataSets) dataSet.expected = await runReference(bytes, dataSet.feeds);
+    for (const dataSet of dataSets)
+      dataSet.expected = await runReference(bytes, dataSet.feeds, { python: 'onnxruntime' });
   }
   let session;
   try {

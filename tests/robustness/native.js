@@ -6,7 +6,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { caseNames, readCase } from '../conformance/cases.js';
-import { DISPUTED_CASES, listedRefusals, RANDOM_CASES } from '../conformance/runner.js';
+import { isDisputed, listedRefusals, RANDOM_CASES } from '../conformance/runner.js';
 import { random } from '../support/random.js';
 import { caseFile } from './case-file.js';
 import { mutator } from './mutate.js';
@@ -68,11 +68,13 @@ if (task === 'conformance') {
     .map(readCase)
     .map(({ name, bytes, dataSets: [{ feeds, expected }] }) => [
       name,
-      caseFile(bytes, feeds, RANDOM_CASES.test(name) || DISPUTED_CASES.has(name) ? {} : expected),
+      caseFile(bytes, feeds, RANDOM_CASES.test(name) || isDisputed(name) ? {} : expected),
     ]);
   report(
     replay(writeCases('cases', entries), 64),
-    ({ file, outcome }) => outcome === (refused.has(path.basename(file)) ? 'refused' : 'ran'),
+    // Text is JavaScript's work, so the native build has none.
+    ({ file, outcome, message }) =>
+      outcome === (refused.has(path.basename(file)) || /text of strings/.test(message) ? 'refused' : 'ran'),
   );
 } else if (task === 'seeds') {
   const corpus = path.join(build, 'corpus');

@@ -1,7 +1,15 @@
 // JavaScript's view of the heap, and its answers to what the wasm asks during a call. No answer may throw,
 // since an exception from JavaScript would skip the C++ destructors: callers check their arguments first.
-import { allocating, countOf, ELEMENT_TYPES, type ElementType, type NumberArray } from '../elements.js';
+import {
+  allocating,
+  BFLOAT16,
+  countOf,
+  ELEMENT_TYPES,
+  type ElementType,
+  type NumberArray,
+} from '../elements.js';
 import { FeedFields, FeedKindNumbers, type Imports, TensorFields } from './generated/protocol.js';
+import { applyText } from './text-functions.js';
 import { decodeText } from './text.js';
 import type { Answer, Feed, Message, Placed, Request } from './wire.js';
 
@@ -82,9 +90,10 @@ export class Host implements Imports {
     const fields = this.#doubles;
     const at = from / Float64Array.BYTES_PER_ELEMENT;
     const rank = fields[at + TensorFields.rank];
+    const code = fields[at + TensorFields.type];
     const dimsAt = at + TensorFields.dimsThenStrides;
     this.reply.push({
-      type: ELEMENT_TYPES[fields[at + TensorFields.type] - 1],
+      type: code === BFLOAT16.code ? BFLOAT16 : ELEMENT_TYPES[code - 1],
       address: fields[at + TensorFields.address],
       dims: this.#numbersAt(dimsAt, rank),
       strides: fields[at + TensorFields.hasStrides] ? this.#numbersAt(dimsAt + rank, rank) : undefined,
@@ -103,6 +112,21 @@ export class Host implements Imports {
 
   readFile(file: number, offset: number, to: number, length: number): void {
     if (this.fileSize(file) > 0) this.bytes.set(this.files[file].subarray(offset, offset + length), to);
+  }
+
+  applyText(
+    number: number,
+    from: number,
+    count: number,
+    parameter: number,
+    to: number,
+    room: number,
+  ): number {
+    const { buffer } = this.bytes;
+    // The requests of one call number their strings alike.
+    const strings = (this.message?.requests[0] ?? this.running)?.strings?.();
+    const words = new Uint32Array(buffer, from, count).slice();
+    return applyText(number, words, parameter, new Uint32Array(buffer, to, room), strings);
   }
 
   #request(number: number): Request | undefined {

@@ -19,11 +19,18 @@ export interface Feed {
   address?: number;
 }
 
+/** Between texts and the numbers that string tensors hold. A text that is new gets the next number. */
+export interface StringNumbers {
+  encode(texts: readonly string[]): Uint32Array;
+  decode(numbers: Uint32Array): string[];
+}
+
 export interface Request {
   /** By input. */
   feeds: (Feed | undefined)[];
   /** By output. Default: all. */
   wanted?: readonly boolean[];
+  strings?(): StringNumbers;
 }
 
 /** What a call takes. */

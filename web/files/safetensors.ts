@@ -5,7 +5,7 @@ import { PlateauError } from '../errors.js';
 
 export interface StoredTensor {
   name: string;
-  /** A DataType, or the file's own word where there is none. */
+  /** ONNX's name for a float type, and else the file's own word. */
   type: string;
   dims: readonly number[];
   bytes: Uint8Array;
@@ -17,6 +17,9 @@ const MAX_HEADER_BYTES = 100_000_000;
 
 /** Only float weights are updatable. */
 const FLOATS = [
+  { dtype: 'F8_E4M3', type: 'float8e4m3fn', size: 1 },
+  { dtype: 'F8_E5M2', type: 'float8e5m2', size: 1 },
+  { dtype: 'BF16', type: 'bfloat16', size: 2 },
   { dtype: 'F16', type: 'float16', size: 2 },
   { dtype: 'F32', type: 'float32', size: 4 },
   { dtype: 'F64', type: 'float64', size: 8 },

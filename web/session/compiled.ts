@@ -17,7 +17,7 @@ export class Compiled {
   readonly inputs: Ports;
   readonly outputs: Ports;
   readonly metadata: Readonly<Record<string, string>>;
-  #strings: Strings | undefined;
+  readonly #strings: Strings;
 
   constructor(context: Context, address: number) {
     const { inputs, outputs, metadata } = readDeclared(context.engine.calls.describeSession(address));
@@ -26,8 +26,7 @@ export class Compiled {
     this.inputs = new Ports('Input', inputs);
     this.outputs = new Ports('Output', outputs);
     this.metadata = Object.freeze(metadata);
-    if ([...inputs, ...outputs].some(({ type }) => type === 'string'))
-      this.#strings = Strings.of(context.engine.calls.describeStrings(address));
+    this.#strings = Strings.of(context.engine.calls.describeStrings(address));
   }
 
   /** A layer for a caller's strings. */
@@ -38,7 +37,7 @@ export class Compiled {
   /** Tensors or dims, by name. */
   request(values: InputShapes, what: string, strings = this.newStrings(), allowsDims = true): Request {
     const reader = { context: this.context, inputs: this.inputs, strings: () => strings };
-    return { feeds: readFeeds(reader, values, what, allowsDims) };
+    return { feeds: readFeeds(reader, values, what, allowsDims), strings: reader.strings };
   }
 
   /** A request that names only a stream's state. */

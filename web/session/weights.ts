@@ -1,9 +1,10 @@
 // Replacing and saving a session's updatable weights.
 import { checkFunction, checkObject, describe, invalid, sameDims, showDims, showNames } from '../checks.js';
-import { bytesOf, countOf, type NumberArray } from '../elements.js';
+import { bytesOf, countOf, type ElementType, type NumberArray } from '../elements.js';
 import type { NamedWeight } from '../engine/generated/protocol.js';
 import type { Placed } from '../engine/wire.js';
 import { ModelFiles } from '../files/model-files.js';
+import { canWiden, widen } from '../files/narrow-floats.js';
 import { isSafetensors, readSafetensors, type StoredTensor, writeSafetensors } from '../files/safetensors.js';
 import { isSource } from '../files/source.js';
 import type { Handle } from '../lifetime/handle.js';
@@ -22,7 +23,7 @@ type Weight = Placed & { name: string };
 /** A checkpoint's entry. `open` checks it, and is not called for one that is skipped. */
 interface Entry {
   name: string;
-  open(): { type: string; dims: readonly number[]; write(address: number): void };
+  open(wanted: ElementType): { type: string; dims: readonly number[]; write(address: number): void };
 }
 
 const readWeights = (given: NamedWeight[]): Weight[] =>
@@ -73,6 +74,12 @@ export function* updateWeights(
     dims,
     write: (address) => void (bytes.length > 0 && engine.host.bytes.set(bytes, address)),
   });
+  const widened = (tensor: StoredTensor, wanted: ElementType): ReturnType<Entry['open']> => ({
+    type: wanted.name,
+    dims: tensor.dims,
+    write: (address) =>
+      widen(tensor, engine.host.view(wanted, address, countOf(tensor.dims)) as Float32Array | Float64Array),
+  });
 
   if (!isSource(source)) {
     checkObject(source, 'The weights, unless they are a file,');
@@ -93,7 +100,10 @@ export function* updateWeights(
   const checkIntact = (): void => files.checkIntact();
   if (isSafetensors(file))
     return apply(
-      readSafetensors(file).map((tensor) => ({ name: tensor.name, open: () => stored(tensor) })),
+      readSafetensors(file).map((tensor) => ({
+        name: tensor.name,
+        open: (wanted) => (canWiden(tensor.type, wanted.name) ? widened(tensor, wanted) : stored(tensor)),
+      })),
       false,
       checkIntact,
     );
@@ -132,7 +142,7 @@ function match(
     const weight = byName.get(name);
     if (!weight) return void unknown.push(name);
     if (writes.has(name)) throw invalid(`The checkpoint has two weights for '${name}'.`);
-    const { type, dims, write } = entries[index].open();
+    const { type, dims, write } = entries[index].open(weight.type);
     if (type !== weight.type.name || !sameDims(dims, weight.dims))
       throw invalid(
         `Weight '${name}' must be ${weight.type.name} ${showDims(weight.dims)}, but got ${type} ${showDims(dims)}.`,

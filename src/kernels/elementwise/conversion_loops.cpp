@@ -1,4 +1,7 @@
 // Common pairs of types convert directly. The others go through int64 or float64.
+#include <bit>
+
+#include "core/narrow_types.h"
 #include "kernels/elementwise/element_loop.h"
 
 namespace plateau::kernels {
@@ -7,6 +10,10 @@ namespace {
 using enum DataType;
 
 struct Half {
+  uint16_t bits;
+};
+// The upper half of a float.
+struct BFloat {
   uint16_t bits;
 };
 // Any byte but zero is true.
@@ -18,6 +25,15 @@ template <typename To, typename From>
 [[gnu::always_inline]] inline To converted(From value) {
   if constexpr (std::is_same_v<From, Half>) {
     return converted<To>(halfToFloat(value.bits));
+  } else if constexpr (std::is_same_v<From, BFloat>) {
+    return converted<To>(std::bit_cast<float>(uint32_t{value.bits} << 16));
+  } else if constexpr (std::is_same_v<To, BFloat> && std::is_same_v<From, float>) {
+    // Rounds to even. A NaN is kept apart, since rounding could make it an infinity.
+    const auto bits = std::bit_cast<uint32_t>(value);
+    const uint32_t rounded = std::isnan(value) ? bits | 0x400000U : bits + 0x7FFFU + ((bits >> 16) & 1U);
+    return {static_cast<uint16_t>(rounded >> 16)};
+  } else if constexpr (std::is_same_v<To, BFloat>) {
+    return {static_cast<uint16_t>(narrowFloatBits(BFloat16, value))};
   } else if constexpr (std::is_same_v<From, Flag>) {
     return value.byte != 0 ? 1 : 0;
   } else if constexpr (std::is_same_v<To, Half>) {
@@ -73,6 +89,8 @@ ElementLoop widen(DataType from) {
       return convert<uint64_t, Wide>();
     case Float16:
       return convert<Half, Wide>();
+    case BFloat16:
+      return convert<BFloat, Wide>();
     case Float32:
       return convert<float, Wide>();
     default:
@@ -88,6 +106,7 @@ ElementLoop narrowInteger(int bytes) {
 ElementLoop narrowReal(DataType to) {
   if (to == Bool) return convert<double, Flag>();
   if (to == Float16) return convert<double, Half>();
+  if (to == BFloat16) return convert<double, BFloat>();
   if (to == Int32) return convert<double, int32_t>();
   return to == UInt64 ? convert<double, uint64_t>() : convert<double, float>();
 }
@@ -96,6 +115,8 @@ ElementLoop toFloat32(DataType from) {
   switch (from) {
     case Float16:
       return widenHalves;
+    case BFloat16:
+      return convert<BFloat, float, Goal::Speed>();
     case Bool:
       return convert<Flag, float, Goal::Speed>();
     case Int8:
@@ -118,6 +139,7 @@ ElementLoop toFloat32(DataType from) {
 int conversionSteps(DataType from, DataType to, std::span<ElementStep, 2> steps) {
   ElementLoop direct = to == Float32 ? toFloat32(from) : nullptr;
   if (from == Float32 && to == Float16) direct = narrowFloats;
+  if (from == Float32 && to == BFloat16) direct = convert<float, BFloat, Goal::Speed>();
   if (direct != nullptr) {
     steps[0] = {.loop = direct};
     return 1;

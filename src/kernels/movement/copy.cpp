@@ -171,7 +171,7 @@ void fill(std::byte* to, size_t count, const std::byte* element, int size) {
 void copy(const Tensor& from, const Tensor& to) {
   if (to.count() == 0) return;
   if (isEncoded(from.type) || isEncoded(to.type)) return copyConverting(from, to);
-  if (kNibbleTypes.contains(to.type)) {
+  if (kSubByteTypes.contains(to.type)) {
     std::memcpy(to.data, from.data, to.bytes());
     return;
   }

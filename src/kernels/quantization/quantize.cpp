@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/narrow_types.h"
 #include "kernels/simd/integer_simd.h"
 #include "kernels/simd/vector_math.h"
 #include "kernels/threads/tasks.h"
@@ -16,7 +17,7 @@ using simd::I32x4;
 
 // Elements go through buffers of this many floats on the stack.
 constexpr int kRun = 512;
-// Even, so that two tasks never share a byte of 4-bit codes.
+// A multiple of 4, so that two tasks never share a byte of codes.
 constexpr int kTask = 16384;
 // Adding this to a small float rounds it to an integer, which is then in the low bits.
 constexpr float kRounder = 0x1.8p23F;
@@ -50,8 +51,8 @@ struct Run {
   }
 };
 
-// `values` are in the type's range, and whole if it is an integer.
-void narrow(const float* values, int count, Numbers to, int first) {
+// For an integer type, `values` are whole and in its range.
+void narrow(const float* values, int count, Numbers to, int first, NarrowRounding rounding = {}) {
   const auto bytes = reinterpret_cast<uint8_t*>(to.data);
   const auto words = reinterpret_cast<uint16_t*>(to.data);
   if (to.type == DataType::Float32) {
@@ -63,8 +64,10 @@ void narrow(const float* values, int count, Numbers to, int first) {
   for (int i = 0, at = first; i < count; ++i, ++at) {
     if (to.type == DataType::Float16) {
       words[at] = simd::floatsToHalves(simd::splat(values[i]))[0];
-    } else if (const auto code = static_cast<int>(values[i]); kNibbleTypes.contains(to.type)) {
-      bytes[at / 2] = at % 2 == 0 ? code & 15 : bytes[at / 2] | (code & 15) << 4;
+    } else if (kNarrowFloatTypes.contains(to.type)) {
+      storeBits(to.data, at, elementBits(to.type), narrowFloatBits(to.type, values[i], rounding));
+    } else if (const auto code = static_cast<int>(values[i]); kSubByteTypes.contains(to.type)) {
+      storeBits(to.data, at, elementBits(to.type), code);
     } else if (size == 2) {
       words[at] = code;
     } else {
@@ -79,13 +82,14 @@ void narrow(const float* values, int count, Numbers to, int first) {
 }
 
 void quantizeRange(const Quantization& how, Numbers reals, int first, int end, Numbers codes) {
-  const int bits = kNibbleTypes.contains(codes.type) ? 4 : 8 * elementSize(codes.type);
-  const bool isSigned = kSignedTypes.contains(codes.type) || codes.type == DataType::Int4;
+  const int bits = elementBits(codes.type);
+  const bool isInteger = !kTinyFloatTypes.contains(codes.type);
+  const bool isSigned = (kSignedTypes | TypeSet{DataType::Int2, DataType::Int4}).contains(codes.type);
   const auto least = static_cast<float>(isSigned ? -(1 << (bits - 1)) : 0);
   const float most = least + static_cast<float>((1 << bits) - 1);
   while (first < end) {
     const Run run(how, first, end - first);
-    if (bits == 8 && run.step == 0 && reals.type == DataType::Float32 && !how.dividesInHalves) {
+    if (isInteger && bits == 8 && run.step == 0 && reals.type == DataType::Float32 && !how.dividesInHalves) {
       const int count = how.inner == INT32_MAX ? end - first : run.count;
       quantizeBytes(reinterpret_cast<const float*>(reals.data) + first, count, run.scales[0],
                     static_cast<int>(run.zeros[0]), isSigned, reinterpret_cast<uint8_t*>(codes.data) + first);
@@ -100,9 +104,11 @@ void quantizeRange(const Quantization& how, Numbers reals, int first, int end, N
       const F32x4 zero = simd::load(run.zeros + i * run.step);
       F32x4 quotient = simd::load(values + i) / simd::load(run.scales + i * run.step);
       if (how.dividesInHalves) quotient = simd::halvesToFloats(simd::floatsToHalves(quotient));
-      simd::store(values + i, saturate(quotient, least - zero, most - zero) + kRounder - kRounder + zero);
+      simd::store(values + i, isInteger
+                                  ? saturate(quotient, least - zero, most - zero) + kRounder - kRounder + zero
+                                  : quotient + zero);
     }
-    narrow(values, run.count, codes, first);
+    narrow(values, run.count, codes, first, {.saturates = how.saturates});
     first += run.count;
   }
 }

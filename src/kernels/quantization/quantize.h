@@ -8,7 +8,7 @@
 // Linear quantisation: real = (code - zero) * scale.
 namespace plateau::kernels {
 
-// Dense numbers: float32, float16, or integers of 4 to 32 bits. `data` is null where they are left out.
+// Dense numbers: floats or integers of up to 32 bits. `data` is null where they are left out.
 struct Numbers {
   DataType type = DataType::Undefined;
   std::byte* data = nullptr;
@@ -32,9 +32,11 @@ struct Quantization {
   int zeroBlocks = 0;
   // The quotient is rounded to float16 before it is rounded to a code.
   bool dividesInHalves = false;
+  // For float8 codes, as in NarrowRounding.
+  bool saturates = true;
 };
 
-// Rounds to even and saturates; NaN becomes the lowest code. Both share the work among the threads.
+// Rounds to even and saturates; NaN becomes the lowest integer code. Both share the work among the threads.
 void quantize(const Quantization& quantization, Numbers reals, int count, Numbers codes);
 void dequantize(const Quantization& quantization, Numbers codes, int count, Numbers reals);
 // On the calling thread: the elements from `first` go to `reals` from `target`.

@@ -48,7 +48,7 @@ struct Column {
   }
 
   void append(const Tensor& tensor) {
-    if (kNibbleTypes.contains(tensor.type)) unsupported("{} lists are not supported", tensor.type);
+    if (kSubByteTypes.contains(tensor.type)) unsupported("{} lists are not supported", tensor.type);
     type = tensor.type;
     const size_t size = elementSize(type);
     for (size_t i = 0, count = tensor.count(); i < count; ++i) {

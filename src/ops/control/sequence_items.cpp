@@ -63,7 +63,7 @@ const Tensor& sequenceInput(const Call& call) {
 }
 
 void giveSequence(Setup& setup, DataType element) {
-  if (kNibbleTypes.contains(element)) unsupported("sequences of {} are not supported", element);
+  if (kSubByteTypes.contains(element)) unsupported("sequences of {} are not supported", element);
   setup.outputType(0, sequenceOf(element));
   setup.neverFold();
 }

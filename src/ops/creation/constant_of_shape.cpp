@@ -16,7 +16,7 @@ class ConstantOfShape : public Operator {
     setup.outputType(0, value != nullptr ? value->type : DataType::Float32);
     if (value == nullptr) return;
     require(value->count() == 1, "its value must be one element, but has the shape {}", value->shape);
-    if (kNibbleTypes.contains(value->type)) unsupported("{} values are not supported", value->type);
+    if (kSubByteTypes.contains(value->type)) unsupported("{} values are not supported", value->type);
     kernels::copyBytes(value->data, value_, elementSize(value->type));
   }
 

@@ -1,60 +1,66 @@
 // Operators that change a tensor's type.
 #include <cmath>
 
+#include "core/narrow_types.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/framework/registry.h"
+#include "ops/movement/indexing.h"
 
 namespace plateau {
 namespace {
 
-constexpr TypeSet kByteTypes = kNumberTypes | TypeSet{DataType::Bool};
+constexpr TypeSet kNumbersAndBool = kNumberTypes | kStorageTypes | TypeSet{DataType::Bool};
 
 void requireCastable(DataType from, DataType to) {
-  for (const DataType type : {from, to}) {
-    if (type == DataType::String && from != to)
-      unsupported("casts from {} to {} are not supported", from, to);
-    require((kByteTypes | kNibbleTypes | TypeSet{DataType::String}).contains(type), "a {} cannot be cast",
-            type);
-  }
+  for (const DataType type : {from, to})
+    require(kNumbersAndBool.contains(type) || type == DataType::String, "a {} cannot be cast", type);
 }
 
+// The common types have loops of their own. kStorageTypes go one element at a time, through a wider type.
 class Cast : public Operator {
  public:
-  explicit Cast(Setup& setup) : to_(typeFromOnnx(setup.attributes().integer("to"))) {
+  explicit Cast(Setup& setup)
+      : to_(typeFromOnnx(setup.attributes().integer("to"))),
+        rounding_{setup.attributes().flag("saturate", true),
+                  static_cast<NarrowRounding::Mode>(
+                      setup.attributes().choice("round_mode", {"up", "down", "nearest"}))} {
     setup.arity(1, 1);
-    // They apply only to the float8 types, which are refused.
-    setup.ignoreAttributes({"round_mode", "saturate"});
     const DataType from = setup.inputType(0);
     requireCastable(from, to_);
     setup.outputType(0, to_);
     setup.acceptsSpecial({0});
-    hasNibbles_ = kNibbleTypes.contains(from) || kNibbleTypes.contains(to_);
-    if (!hasNibbles_) setup.acceptsStrides({0});
-    const DataType source = hasNibbles_ ? DataType::Int8 : from;
-    if (source != to_ && !kNibbleTypes.contains(to_))
-      stepCount_ = kernels::conversionSteps(source, to_, steps_);
+    if (from != to_ && (from == DataType::String || to_ == DataType::String)) {
+      setup.neverFold();  // passes/expand/elementwise_aliases.cpp replaces it.
+      return;
+    }
+    hasStorageType_ = kStorageTypes.contains(from) || kStorageTypes.contains(to_);
+    if (!hasStorageType_) setup.acceptsStrides({0});
+    if (kStorageTypes.contains(to_)) return;
+    source_ = !hasStorageType_ ? from : kTinyFloatTypes.contains(from) ? DataType::Float32 : DataType::Int8;
+    if (source_ != to_) stepCount_ = kernels::conversionSteps(source_, to_, steps_);
   }
 
   void prepare(Prepare& call) override {
     require(call.input(0).type != DataType::Undefined, "input 0 is an empty optional");
     if (call.input(0).type == to_) return call.forward(0, 0);
     broadcastOutput(call, 1);
-    if (!hasNibbles_) {
+    if (!hasStorageType_) {
       call.allowInPlace(0, {0});
     } else if (stepCount_ > 0) {
-      unpacked_ = call.scratch<int8_t>(call.input(0).count());
+      widened_ = call.scratch<std::byte>(call.input(0).count() * elementSize(source_));
     }
   }
 
   void compute(Compute& call) override {
     const Tensor& input = call.input(0);
-    if (!hasNibbles_) return convert(input, call.output(0));
-    if (kNibbleTypes.contains(to_)) return packNibbles(input, call.out<uint8_t>(0));
+    const Tensor& output = call.output(0);
+    if (!hasStorageType_) return convert(input, output);
+    if (kStorageTypes.contains(to_)) return narrow(input, output.data);
 
-    int8_t* bytes = stepCount_ > 0 ? call.scratch(unpacked_) : call.out<int8_t>(0);
-    for (int64_t i = 0, count = input.count(); i < count; ++i)
-      bytes[i] = static_cast<int8_t>(input.integerAt(i));
-    if (stepCount_ > 0) convert(Tensor::contiguous(DataType::Int8, input.shape, bytes), call.output(0));
+    const Tensor wide =
+        Tensor::contiguous(source_, input.shape, stepCount_ > 0 ? call.scratch(widened_) : output.data);
+    for (int64_t i = 0, count = input.count(); i < count; ++i) storeReal(wide, i, input.realAt(i));
+    if (stepCount_ > 0) convert(wide, output);
   }
 
  private:
@@ -63,22 +69,29 @@ class Cast : public Operator {
     kernels::runSteps({steps_, steps_ + stepCount_}, {&input, 1}, to);
   }
 
-  // Reals are rounded. Then the low four bits are kept, as between any integer types.
-  static void packNibbles(const Tensor& from, uint8_t* to) {
+  // For an integer type, reals are rounded. Then the low bits are kept, as between any integer types.
+  void narrow(const Tensor& from, std::byte* to) const {
+    const bool isReal = (kFloatTypes | kTinyFloatTypes).contains(from.type);
     for (int64_t i = 0, count = from.count(); i < count; ++i) {
-      double rounded = std::nearbyint(from.realAt(i));
-      const int64_t value = kFloatTypes.contains(from.type)
-                                ? Tensor::contiguous(DataType::Float64, {}, &rounded).integerAt(0)
-                                : from.integerAt(i);
-      to[i / 2] = i % 2 == 0 ? value & 15 : to[i / 2] | ((value & 15) << 4);
+      int64_t bits = 0;
+      if (kTinyFloatTypes.contains(to_)) {
+        bits = narrowFloatBits(to_, from.realAt(i), rounding_);
+      } else {
+        double rounded = std::nearbyint(from.realAt(i));
+        bits = isReal ? Tensor::contiguous(DataType::Float64, {}, &rounded).integerAt(0) : from.integerAt(i);
+      }
+      storeBits(to, i, elementBits(to_), static_cast<uint32_t>(bits));
     }
   }
 
   DataType to_;
-  bool hasNibbles_;
+  NarrowRounding rounding_;
+  bool hasStorageType_ = false;
+  // What the steps convert from.
+  DataType source_ = DataType::Undefined;
   kernels::ElementStep steps_[2];
   int stepCount_ = 0;
-  Scratch<int8_t> unpacked_;
+  Scratch<std::byte> widened_;
 };
 
 // Becomes a Cast, which can be folded whatever the second input is.
@@ -86,8 +99,7 @@ class CastLike : public LoweredOperator {
  public:
   explicit CastLike(Setup& setup) : LoweredOperator(setup) {
     setup.arity(2, 2);
-    // They apply only to the float8 types, which are refused.
-    setup.ignoreAttributes({"round_mode", "saturate"});
+    setup.deferAttributes({"round_mode", "saturate"});
     requireCastable(setup.inputType(0), setup.inputType(1));
     setup.acceptsSpecial({0, 1});
     setup.outputType(0, setup.inputType(1));
@@ -100,12 +112,12 @@ class BitCast : public Operator {
     setup.arity(1, 1);
     const DataType from = setup.inputType(0);
     const DataType to = typeFromOnnx(setup.attributes().integer("to"));
-    const TypeSet types = kNibbleTypes.contains(from) ? kNibbleTypes : kByteTypes;
-    require(types.contains(from) && types.contains(to) && elementSize(from) == elementSize(to),
+    require(kNumbersAndBool.contains(from) && kNumbersAndBool.contains(to) &&
+                elementBits(from) == elementBits(to),
             "the bits of {} cannot be read as {}", from, to);
     setup.outputType(0, to);
     setup.acceptsStrides({0});
-    if (kNibbleTypes.contains(from)) setup.acceptsSpecial({0});
+    if (kSubByteTypes.contains(from)) setup.acceptsSpecial({0});
     toBool_ = to == DataType::Bool && from != to;
   }
 

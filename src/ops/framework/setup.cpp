@@ -24,10 +24,11 @@ std::span<const DataType> widerTypes(DataType type) {
     case UInt32:
       return kForWords;
     case Float16:
+    case BFloat16:
     case Float32:
       return kForFloats;
     default:
-      return {};
+      return kTinyFloatTypes.contains(type) ? kForFloats : std::span<const DataType>();
   }
 }
 

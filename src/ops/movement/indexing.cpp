@@ -1,5 +1,6 @@
 #include "ops/movement/indexing.h"
 
+#include "core/narrow_types.h"
 #include "kernels/movement/copy.h"
 
 namespace plateau {
@@ -74,6 +75,9 @@ Tensor narrowed(const Tensor& tensor, int axis, int64_t first, int64_t size) {
 }
 
 void storeReal(const Tensor& tensor, size_t offset, double value) {
+  if (kNarrowFloatTypes.contains(tensor.type))
+    return storeBits(tensor.data, static_cast<int64_t>(offset), elementBits(tensor.type),
+                     narrowFloatBits(tensor.type, value));
   switch (tensor.type) {
     case DataType::Float32:
       tensor.as<float>()[offset] = static_cast<float>(value);

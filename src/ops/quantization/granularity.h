@@ -8,7 +8,7 @@
 // What the operators between real numbers and their codes share.
 namespace plateau {
 
-inline constexpr TypeSet kRealTypes{DataType::Float32, DataType::Float16};
+inline constexpr TypeSet kRealTypes{DataType::Float32, DataType::Float16, DataType::BFloat16};
 
 // How scales and zero points spread over a tensor: one for all, one for each position on an axis, or one for
 // each block of positions.

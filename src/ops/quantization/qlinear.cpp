@@ -14,7 +14,8 @@ class OfCodes : public LoweredOperator {
  public:
   OfCodes(Setup& setup, int mostInputs) : LoweredOperator(setup) {
     setup.arity(8, mostInputs);
-    if (setup.op() == "QLinearConv")
+    if (setup.op() == "com.microsoft.QLinearConv") setup.deferAttributes({"channels_last"});
+    if (setup.op().ends_with("Conv"))
       setup.deferAttributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
     setup.requireTypes({0, 3, 7}, kByteTypes);
     setup.outputType(0, setup.inputType(7));
@@ -40,9 +41,9 @@ class AroundFloats : public LoweredOperator {
   AroundFloats(Setup& setup, int codes, int mostInputs) : LoweredOperator(setup) {
     setup.arity(2, mostInputs);
     require(kByteTypes.contains(setup.inputType(codes)), "input {} must be int8 or uint8", codes);
-    if (setup.attributes().flag("channels_last")) unsupported("channels_last is not supported");
     setup.outputType(0, setup.inputType(codes));
     const std::string_view op = setup.op();
+    if (op.ends_with("Pool")) setup.deferAttributes({"channels_last"});
     if (op.ends_with("LeakyRelu")) setup.deferAttributes({"alpha"});
     if (op.ends_with("Concat")) setup.deferAttributes({"axis"});
     if (op.ends_with("Softmax")) setup.deferAttributes({"axis", "opset"});
@@ -59,6 +60,7 @@ constexpr OperatorEntry kOperators[] = {
     {"com.microsoft.QLinearAdd", create<AroundFloats, 0, 8>},
     {"com.microsoft.QLinearAveragePool", create<AroundFloats, 0, 5>},
     {"com.microsoft.QLinearConcat", create<AroundFloats, 2, Setup::kAny>},
+    {"com.microsoft.QLinearConv", create<OfCodes, 9>},
     {"com.microsoft.QLinearGlobalAveragePool", create<AroundFloats, 0, 5>},
     {"com.microsoft.QLinearLeakyRelu", create<AroundFloats, 0, 5>},
     {"com.microsoft.QLinearMul", create<AroundFloats, 0, 8>},

@@ -1,4 +1,5 @@
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
+#include "core/narrow_types.h"
 #include "ops/framework/registry.h"
 #include "ops/quantization/granularity.h"
 
@@ -8,7 +9,8 @@ namespace {
 using enum DataType;
 using kernels::Numbers;
 
-constexpr TypeSet kCodeTypes = TypeSet{Int8, UInt8, Int16, UInt16} | kNibbleTypes;
+constexpr TypeSet kCodeTypes = TypeSet{Int8, UInt8, Int16, UInt16} | kStorageTypes;
+constexpr TypeSet kScaleTypes = kRealTypes | TypeSet{Float8E8M0};
 
 const Shape* shapeOf(const Call& call, int input) {
   return call.hasInput(input) ? &call.input(input).shape : nullptr;
@@ -24,27 +26,28 @@ class Requantize : public Operator {
     setup.arity(2, 3);
     DataType codeType = setup.inputType(0);
     if (makesCodes) {
-      // It applies only to the float8 types, which are refused.
-      setup.ignoreAttributes({"saturate"});
-      setup.requireTypes({0, 1}, kRealTypes | TypeSet{Int32});
+      saturates_ = setup.attributes().flag("saturate", true);
+      setup.requireTypes({0}, kRealTypes | TypeSet{Int32});
+      setup.requireTypes({1}, kScaleTypes | TypeSet{Int32});
       codeType = chosenType(setup, setup.hasInput(2) ? setup.inputType(2) : UInt8, kCodeTypes);
       setup.outputType(0, codeType);
     } else {
       setup.requireTypes({0}, kCodeTypes | TypeSet{Int32});
-      setup.requireTypes({1}, kRealTypes);
-      setup.outputType(0, chosenType(setup, setup.inputType(1), kRealTypes));
+      setup.requireTypes({1}, kScaleTypes);
+      setup.outputType(
+          0, chosenType(setup, setup.inputType(1) == Float8E8M0 ? Float32 : setup.inputType(1), kRealTypes));
     }
     setup.requireTypes({2}, {codeType});
     setup.acceptsSpecial({0, 2});
-    hasNibbles_ = kNibbleTypes.contains(codeType);
-    if (!hasNibbles_) setup.acceptsStrides({0});
+    sharesBytes_ = kSubByteTypes.contains(codeType);
+    if (!sharesBytes_) setup.acceptsStrides({0});
   }
 
   void prepare(Prepare& call) override {
     const Shape shape = call.input(0).shape;
     const Shape& scales = call.input(1).shape;
     quantization_ = granularity_.over(shape, scales, shapeOf(call, 2));
-    const bool keepsOrder = !hasNibbles_ && Granularity::isPerTensor(scales);
+    const bool keepsOrder = !sharesBytes_ && Granularity::isPerTensor(scales);
     const Shape order = keepsOrder ? call.input(0).memoryOrder() : Shape::iota(shape.rank());
     call.requireOrder(0, order);
     call.output(0, shape, order);
@@ -53,6 +56,7 @@ class Requantize : public Operator {
   void compute(Compute& call) override {
     bindParameters(quantization_, call, 1);
     quantization_.dividesInHalves = dividesInHalves_;
+    quantization_.saturates = saturates_;
     const auto convert = makesCodes_ ? kernels::quantize : kernels::dequantize;
     convert(quantization_, Numbers::of(call.input(0)), static_cast<int>(call.input(0).count()),
             Numbers::of(call.output(0)));
@@ -62,7 +66,8 @@ class Requantize : public Operator {
   Granularity granularity_;
   bool makesCodes_;
   bool dividesInHalves_;
-  bool hasNibbles_;
+  bool saturates_ = true;
+  bool sharesBytes_;
   kernels::Quantization quantization_;
 };
 

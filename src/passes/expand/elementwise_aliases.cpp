@@ -3,10 +3,24 @@
 
 namespace plateau {
 
+namespace {
+
+Value* emitCast(Rewriter& rewriter, Value* value, DataType type, Attributes attributes) {
+  if (value->type == type) return value;
+  attributes.set({"to", type});
+  if (type == DataType::String) return rewriter.emit("plateau.FormatNumber", {value});
+  if (value->type == DataType::String) value = rewriter.emit("plateau.ParseNumber", {value}, attributes);
+  return value->type == type ? value : rewriter.emit("Cast", {value}, attributes);
+}
+
+}  // namespace
+
 void expandElementwiseAliases(Rewriter& rewriter, const Node& node) {
-  if (node.op == "CastLike") {
-    return rewriter.replace(node.output(), rewriter.cast(node.input(0), node.input(1)->type));
-  }
+  const bool castsText = node.op == "Cast" &&
+                         (node.input(0)->type == DataType::String || node.output()->type == DataType::String);
+  if (node.op == "CastLike" || castsText)
+    return rewriter.replace(node.output(),
+                            emitCast(rewriter, node.input(0), node.output()->type, node.attributes));
   const bool isFast = node.op == "com.microsoft.FastGelu";
   if (!isFast && node.op != "com.microsoft.BiasGelu") return;
   // As separate nodes, the bias and the activation can each move into the product before them.

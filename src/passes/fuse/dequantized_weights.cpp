@@ -42,6 +42,7 @@ std::optional<Weights> weightsOf(const Node& node) {
     if (input != nullptr && input->constant == nullptr) return {};
   }
   Weights weights{Quantized::inputsOf(node, 0), *node.input(0)->constantShape()};
+  if (weights.scale->type != Float32 && weights.scale->type != Float16) return {};
   const Shape& scales = *weights.scale->constantShape();
   if (weights.shape.count() == 0 || (weights.zero != nullptr && *weights.zero->constantShape() != scales))
     return {};

@@ -87,10 +87,11 @@ Draft lowerMatrixProduct(Rewriter& rewriter, const Node& node) {
 
 kernels::Activation namedActivation(const Attributes& attributes) {
   using enum kernels::Activation::Kind;
-  static constexpr kernels::Activation::Kind kKinds[] = {None,      Relu, Tanh,       Sigmoid,
-                                                         LeakyRelu, Clip, HardSigmoid};
+  static constexpr kernels::Activation::Kind kKinds[] = {None,      Relu, Tanh,        Sigmoid,
+                                                         LeakyRelu, Clip, HardSigmoid, HardSwish};
   const auto kind = kKinds[attributes.choice(
-      "activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "HardSigmoid"})];
+      "activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "HardSigmoid", "HardSwish"})];
+  if (kind == HardSwish) return *activationOf("HardSwish", {});
   const size_t needed = kind == LeakyRelu ? 1 : kind == Clip || kind == HardSigmoid ? 2 : 0;
   const std::span<const float> given = attributes.reals("activation_params");
   require(given.size() >= needed, "its activation needs {} activation_params", needed);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "core/narrow_types.h"
 #include "graph/model.h"
 #include "onnx/model_reader.h"
 #include "ops/control/control_flow.h"
@@ -11,6 +12,9 @@
 
 namespace plateau {
 namespace {
+
+// JavaScript has no arrays of these.
+constexpr TypeSet kInnerTypes = kNarrowFloatTypes | kSubByteTypes;
 
 bool isMissing(const Node& node) { return isInternalOperator(node.op) || findOperator(node.op) == nullptr; }
 
@@ -134,7 +138,7 @@ class NodeChecker {
 void checkOutputs(const Graph& graph, ProblemList* problems) {
   for (size_t output = 0; output < graph.outputs.size(); ++output) {
     const DataType type = graph.outputs[output]->type;
-    if (!isSequence(type) && !kSubByteTypes.contains(type)) continue;
+    if (!isSequence(type) && !kInnerTypes.contains(type)) continue;
     attempt(problems, [&] {
       unsupported("output '{}' is of type {}, which works only inside a graph", graph.outputInfo[output].name,
                   type);
@@ -155,12 +159,13 @@ std::vector<std::string> missingOperators(const Graph& graph) {
 void checkSignature(const Graph& graph, ProblemList* problems) {
   for (const ValueInfo& input : graph.inputInfo) {
     attempt(problems, [&] {
-      if (input.type == DataType::Undefined || kSubByteTypes.contains(input.type)) {
+      if (input.type == DataType::Undefined)
         unsupported(
-            "input '{}' is not a plain tensor: sequences, maps, optionals and 4-bit types work only inside a "
-            "graph",
+            "input '{}' is not a plain tensor: sequences and optionals work only inside a graph, and a map "
+            "must hold float32",
             input.name);
-      }
+      if (kInnerTypes.contains(input.type))
+        unsupported("input '{}' is of type {}, which works only inside a graph", input.name, input.type);
       if (elementBits(input.type) == 0)
         unsupported("input '{}' has the element type {}, which is not supported", input.name, input.type);
     });

@@ -79,7 +79,7 @@ Slot* StepRunner::reusableInput(const OutputPlan& plan) const {
     const bool isOwn = step_->inputs[input].isConsumed || slot == &slots_.copy(input);
     if (isOwn && slot->buffer->references == 1 && slot->tensor.shape == output.shape &&
         elementSize(slot->tensor.type) == elementSize(output.type) &&
-        slot->tensor.hasStrides(output.strides) && !kNibbleTypes.contains(slot->tensor.type)) {
+        slot->tensor.hasStrides(output.strides) && !kSubByteTypes.contains(slot->tensor.type)) {
       return slot;
     }
   }

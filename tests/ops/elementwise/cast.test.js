@@ -106,6 +106,3 @@ test('BitCast', async () => {
     opset: 26,
   });
 });
-
-test('casts of strings are refused', () =>
-  expectNodeFails('Cast', [tensor('string', ['1'])], { to: typeCode('float32') }, 'UNSUPPORTED', /string/));

@@ -1,5 +1,6 @@
 """Writes the onnx package's protobuf schemas, operator schemas and node cases to a folder."""
 
+import dataclasses
 import json
 import shutil
 import sys
@@ -7,7 +8,7 @@ import warnings
 from pathlib import Path
 
 import onnx
-from onnx import numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 
@@ -42,6 +43,41 @@ def to_message(value, info):
     return convert(value, info.name)
 
 
+def is_narrow(info):
+    return info.type.tensor_type.elem_type >= TensorProto.BFLOAT16
+
+
+def widened(case):
+    """The case with float32 in place of the types that Plateau's API lacks, and casts at its edges."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    graph = model.graph
+    for info in filter(is_narrow, graph.input):
+        to = info.type.tensor_type.elem_type
+        # An infinity must get through.
+        exact = {"saturate": 0} if TensorProto.FLOAT8E4M3FN <= to <= TensorProto.FLOAT8E5M2FNUZ else {}
+        graph.node.insert(0, helper.make_node("Cast", [f"wide_{info.name}"], [info.name], to=to, **exact))
+    for info in filter(is_narrow, graph.output):
+        graph.node.append(helper.make_node("Cast", [info.name], [f"wide_{info.name}"], to=TensorProto.FLOAT))
+    for info in filter(is_narrow, [*graph.input, *graph.output]):
+        info.name = f"wide_{info.name}"
+        info.type.tensor_type.elem_type = TensorProto.FLOAT
+
+    def widen(values, infos):
+        return [
+            numpy_helper.to_array(to_message(value, info)).astype("float32") if is_narrow(info) else value
+            for value, info in zip(values, infos, strict=True)
+        ]
+
+    narrow = case.model.graph
+    data_sets = [
+        (widen(inputs, narrow.input), widen(outputs, narrow.output)) for inputs, outputs in case.data_sets
+    ]
+    # onnx's own runner allows two steps of bfloat16.
+    has_bfloat16 = any(info.type.tensor_type.elem_type == TensorProto.BFLOAT16 for info in narrow.output)
+    rtol = max(case.rtol, 2**-6) if has_bfloat16 else case.rtol
+    return dataclasses.replace(case, model=model, data_sets=data_sets, rtol=rtol)
+
+
 def write_case(case, folder):
     folder.mkdir(parents=True)
     (folder / "model.onnx").write_bytes(case.model.SerializeToString())
@@ -66,3 +102,5 @@ schemas = sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: (s.doma
 warnings.simplefilter("ignore")
 for case in collect_testcases():
     write_case(case, target / "node" / case.name)
+    if any(map(is_narrow, [*case.model.graph.input, *case.model.graph.output])):
+        write_case(widened(case), target / "node" / f"{case.name}_widened")

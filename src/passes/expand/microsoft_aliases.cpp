@@ -1,0 +1,140 @@
+// onnxruntime's operators that are formulas of other operators.
+#include <algorithm>
+#include <string>
+
+#include "core/error.h"
+#include "passes/passes.h"
+
+namespace plateau {
+namespace {
+
+using enum DataType;
+using Values = Rewriter::Values;
+
+// Apart, the activation moves into the product again where the kernel has it.
+Value* emitFusedGemm(Rewriter& rewriter, const Node& node) {
+  constexpr std::string_view kActivations[] = {
+      "Celu", "Elu",     "HardSigmoid", "HardSwish", "LeakyRelu", "ParametricSoftplus", "Relu", "ScaledTanh",
+      "Selu", "Sigmoid", "Softplus",    "Softsign",  "Tanh",      "ThresholdedRelu"};
+  Value* product = rewriter.emit("Gemm", node.inputs, node.attributes);
+  const std::string_view activation = node.attributes.text("activation", "");
+  if (activation.empty()) return product;
+  if (!std::ranges::contains(kActivations, activation))
+    unsupported("the activation '{}' is not supported", activation);
+  Attributes parameters;
+  for (const std::string_view name : {"alpha", "beta", "gamma"}) {
+    const std::string given = std::string("activation_").append(name);
+    if (node.attributes.has(given)) parameters.set({name, node.attributes.real(given, 0)});
+  }
+  return rewriter.emit(activation, {product}, parameters);
+}
+
+// The distance between each row of A and each row of B, from |a - b|² = |a|² + |b|² - 2 a·b.
+Value* emitCDist(Rewriter& rewriter, const Node& node) {
+  const std::string_view metric = node.attributes.text("metric", "sqeuclidean");
+  if (metric != "sqeuclidean" && metric != "euclidean")
+    unsupported("the metric '{}' is not supported", metric);
+  const auto squares = [&](Value* rows, bool keepsAxis) {
+    return rewriter.emit("ReduceSumSquare", {rows, rewriter.integers({1})}, {{"keepdims", keepsAxis}});
+  };
+  Value* partial = rewriter.emit("Gemm", {node.input(0), node.input(1), squares(node.input(1), false)},
+                                 {{"alpha", -2.0F}, {"transB", 1}});
+  // Rounding can take the distance of two equal rows below zero.
+  Value* squared = rewriter.emit("Relu", {rewriter.emit("Add", {partial, squares(node.input(0), true)})});
+  return metric == "euclidean" ? rewriter.emit("Sqrt", {squared}) : squared;
+}
+
+Values emitQAttention(Rewriter& rewriter, const Node& node) {
+  enum : uint8_t {
+    kInput,
+    kWeights,
+    kBias,
+    kInputScale,
+    kWeightScale,
+    kMask,
+    kInputZero,
+    kWeightZero,
+    kPast
+  };
+  const auto in = [&](size_t index) { return node.input(index); };
+  Value* projected = rewriter.emit("com.microsoft.MatMulIntegerToFloat",
+                                   {in(kInput), in(kWeights), in(kInputScale), in(kWeightScale),
+                                    in(kInputZero), in(kWeightZero), in(kBias)});
+  return rewriter.emitMany("plateau.ProjectedAttention", {projected, nullptr, nullptr, in(kMask), in(kPast)},
+                           static_cast<int>(node.outputs.size()), node.attributes);
+}
+
+// Only the rows that are looked up are dequantised.
+Values emitQEmbedLayerNorm(Rewriter& rewriter, const Node& node) {
+  enum : uint8_t {
+    kWordIds,
+    kSegmentIds,
+    kWords,
+    kPositions,
+    kSegments,
+    kGamma,
+    kBeta,
+    kMask,
+    kWordScale,
+    kWordZero = 13
+  };
+  const auto dequantized = [&](int input, Value* ids = nullptr) {
+    Value* codes = ids != nullptr ? rewriter.emit("Gather", {node.input(input), ids}) : node.input(input);
+    return rewriter.emit("DequantizeLinear", {codes, node.input(kWordScale + input - kWords),
+                                              node.input(kWordZero + input - kWords)});
+  };
+  Value* ids = node.input(kWordIds);
+  Value* length = rewriter.emit("Gather", {rewriter.emit("Shape", {ids}), rewriter.scalar(1, Int64)});
+  Value* positions = rewriter.emit("Range", {rewriter.scalar(0, Int64), length, rewriter.scalar(1, Int64)});
+  Value* sum = rewriter.emit("Add", {dequantized(kWords, ids), dequantized(kPositions, positions)});
+  if (node.input(kSegmentIds) != nullptr)
+    sum = rewriter.emit("Add", {sum, dequantized(kSegments, node.input(kSegmentIds))});
+  Value* result = rewriter.emit("LayerNormalization", {sum, dequantized(kGamma), dequantized(kBeta)},
+                                {{"epsilon", node.attributes.real("epsilon", 1e-12F)}});
+  // Without a mask, the lengths are zero.
+  Value* mask = node.input(kMask) != nullptr ? node.input(kMask) : rewriter.emit("Sub", {ids, ids});
+  Value* isKept = rewriter.cast(rewriter.emit("Equal", {mask, rewriter.scalar(1, Int32)}), Int32);
+  return {result, rewriter.emit("ReduceSum", {isKept, rewriter.integers({1})}, {{"keepdims", 0}})};
+}
+
+Value* expand(Rewriter& rewriter, std::string_view op, const Node& node) {
+  const auto flattened = [&](Value* value) {
+    return rewriter.emit("Reshape", {value, rewriter.integers({-1})});
+  };
+  if (op == "CDist") return emitCDist(rewriter, node);
+  if (op == "FusedGemm") return emitFusedGemm(rewriter, node);
+  if (op == "ExpandDims")
+    return rewriter.emit("Unsqueeze", {node.input(0), flattened(rewriter.cast(node.input(1), Int64))});
+  if (op == "GatherND" || op == "Trilu") return rewriter.emit(op, node.inputs, node.attributes);
+  if (op == "Pad")
+    return rewriter.emit(op, {node.input(0), flattened(node.input(1)), node.input(2)}, node.attributes);
+  if (op == "TransposeMatMul")
+    return rewriter.emit("com.microsoft.FusedMatMul", node.inputs, node.attributes);
+  if (op == "MatMulInteger16")
+    return rewriter.emit("MatMul",
+                         {rewriter.cast(node.input(0), Int32), rewriter.cast(node.input(1), Int32)});
+  if (op == "Range") {
+    Value* step = node.input(2) != nullptr ? node.input(2) : rewriter.scalar(1, node.input(0)->type);
+    return rewriter.emit(op, {node.input(0), node.input(1), step});
+  }
+  if (op != "GridSample") return nullptr;
+  // Its modes are "bilinear" and "bicubic", where today's are "linear" and "cubic".
+  const std::string_view mode = node.attributes.text("mode", "bilinear");
+  Attributes attributes = node.attributes;
+  attributes.set({"mode", mode.starts_with("bi") ? mode.substr(2) : mode});
+  return rewriter.emit(op, node.inputs, attributes);
+}
+
+}  // namespace
+
+void expandMicrosoftAliases(Rewriter& rewriter, const Node& node) {
+  constexpr std::string_view kDomain = "com.microsoft.";
+  if (!node.op.starts_with(kDomain)) return;
+  const std::string_view op = std::string_view(node.op).substr(kDomain.size());
+  if (op == "QAttention") return rewriter.replaceOutputs(node, emitQAttention(rewriter, node));
+  if (op == "QEmbedLayerNormalization")
+    return rewriter.replaceOutputs(node, emitQEmbedLayerNorm(rewriter, node));
+  rewriter.replaceOutputs(node, {expand(rewriter, op, node)});
+}
+
+}  // namespace plateau
