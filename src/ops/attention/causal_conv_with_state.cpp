@@ -16,6 +16,13 @@ class CausalConvWithState : public Operator {
     conv_.appliesSilu = setup.attributes().choice("activation", {"none", "silu", "swish"}) != 0;
     conv_.dilation = countAttribute(setup, "dilation", 1, 1);
     if (setup.attributes().integer("ndim", 1) != 1) unsupported("an ndim other than 1 is not supported");
+    // onnxruntime's other layouts of the input and the state. Its tools may write out their defaults.
+    for (const std::string_view name : {"channels_last", "input_channel_offset", "input_channels",
+                                        "state_length", "state_update_capacity", "state_window"}) {
+      if (setup.attributes().flag(name)) unsupported("the attribute '{}' is supported only as 0", name);
+    }
+    if (setup.attributes().integer("state_channels_last", -1) > 0)
+      unsupported("a channels-last state is not supported");
   }
 
   void prepare(Prepare& call) override {

@@ -28,6 +28,7 @@ class LinearAttention : public Operator {
             "v_num_heads must be a multiple of kv_num_heads, and q_num_heads equal to that");
     // A hint for kernels that take many tokens at once.
     setup.ignoreAttributes({"chunk_size"});
+    if (setup.attributes().flag("state_window")) unsupported("state_window is not supported");
     enum Rule : uint8_t { GatedDelta, Gated, Delta, Linear };
     const int rule = setup.attributes().choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
     require(setup.hasInput(Decay) == (rule == GatedDelta || rule == Gated),

@@ -43,7 +43,16 @@ export function onnxPackage() {
   });
 }
 
-/** Every version of every operator: `{ domain, name, since, deprecated, attributes, inputs, outputs }`. */
+/** Every version of every operator of ONNX and of onnxruntime's own domain, as schemas.py describes it. */
 export async function onnxSchemas() {
-  return JSON.parse(fs.readFileSync(path.join(await onnxPackage(), 'schemas.json'), 'utf8'));
+  const file = await cached(
+    folderFor('onnx-schemas', ['requirements.txt', 'schemas.py']),
+    async (scratch) => {
+      const { python, env } = await onnxPython();
+      const target = path.join(scratch, 'schemas.json');
+      fs.writeFileSync(target, execFileSync(python, [here('schemas.py')], { env, maxBuffer: 2 ** 26 }));
+      return target;
+    },
+  );
+  return JSON.parse(fs.readFileSync(file, 'utf8'));
 }
