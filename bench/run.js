@@ -17,6 +17,7 @@ const USAGE = `Usage: npm run bench -- [row...] [options]
   --seconds <n>     how long each row is timed (default: 3, or 1 with --tune)
   --against <dist>  also time the build of Plateau in that folder, to compare before and after
   --heaps           measure each row's heap instead of its speed
+  --operators       time each operator alone instead; add --help for its options
   --save            write the figures of all rows to docs/performance.md
   --tune            print best times and Plateau's profile instead, in this process
   --alone           with --tune: without onnxruntime-web

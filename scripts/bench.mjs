@@ -6,5 +6,6 @@ import { ensureToolchain } from './lib/toolchain.mjs';
 await main(() => {
   run(process.execPath, ['scripts/build.mjs']);
   ensurePackages('tests');
-  run('node', ['bench/run.js', ...process.argv.slice(2)], { env: ensureToolchain().env, stdio: 'inherit' });
+  const entry = process.argv.includes('--operators') ? 'bench/operators/run.js' : 'bench/run.js';
+  run('node', [entry, ...process.argv.slice(2)], { env: ensureToolchain().env, stdio: 'inherit' });
 });
