@@ -47,7 +47,8 @@ const float* inputPixel(const Source& source, int image, int z, int y, int x) {
          (((image * depth.input + z) * height.input + y) * width.input + x) * source.conv.inputStride();
 }
 
-// Pixels of one output row that touch no padding at its ends. Neighbouring taps are then one segment.
+// For output pixels of one row whose windows stay clear of the left and right padding. Taps that are
+// neighbours along the width then read consecutive memory, and become one segment.
 int gatherInterior(const Source& source, const Position& at, int rows, Segment* segments) {
   const Convolution& conv = source.conv;
   const auto& [depth, height, width] = conv.window;
@@ -70,7 +71,7 @@ int gatherInterior(const Source& source, const Position& at, int rows, Segment* 
   return static_cast<int>(next - segments);
 }
 
-// Any pixels. Taps that meet only padding are left out.
+// For any output pixels. A tap in the padding points at zeros, and is left out if it does so for every pixel.
 int gatherBorder(const Source& source, Position at, int rows, Segment* segments) {
   const Convolution& conv = source.conv;
   const auto& [depth, height, width] = conv.window;
@@ -126,7 +127,8 @@ int64_t sourceOf(const WindowAxis& axis, int position, int tap) {
   return distance % axis.stride == 0 ? distance / axis.stride : kNoSource;
 }
 
-// Output pixels one stride apart use the same taps, so a tile takes those: one phase of a row.
+// In a transposed convolution, output pixels that are one stride apart are reached by the same taps. They
+// make one phase of the row, and a tile takes its pixels from a single phase.
 int phasesPerRow(const WindowAxis& width) { return std::min(width.stride, width.output); }
 int tilesPerPhase(const WindowAxis& width) { return ((width.output - 1) / width.stride) / kTileRows + 1; }
 

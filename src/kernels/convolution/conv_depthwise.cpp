@@ -79,7 +79,8 @@ void convolveVectors(const Run& run) {
   }
 }
 
-// The kernel for a window. Where none slides along its width, each tap is a line of its own.
+// Chooses the kernel for a window. If there is none for its width and stride, each tap is treated as a line
+// of its own.
 struct Method {
   int taps;
   int stride;

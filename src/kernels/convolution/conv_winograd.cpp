@@ -18,9 +18,10 @@ using simd::splat;
 constexpr int kOutputs = 4;  // Along each side of a tile.
 constexpr int kPoints = 6;
 constexpr int kPlanes = kPoints * kPoints;
-// Tiles that share one transformation of the weights. More would push their inputs out of the cache.
-constexpr int kBlockTiles = 24;
-// Below this the transformations cost more than they save.
+// A band is the tiles that share one transformation of the weights. With more than this, their inputs would
+// not stay in the cache.
+constexpr int kBandTiles = 24;
+// With fewer channels than this, the transformations cost more than they save.
 constexpr int kLeastChannels = 16;
 
 using Line = F32x4[kPoints];
@@ -65,12 +66,12 @@ constexpr float kPowers[kPoints][3] = {{1, 0, 0}, {1, 1, 1}, {1, -1, 1}, {1, 2, 
 
 int tilesAlong(const WindowAxis& axis) { return (axis.output - 1) / kOutputs + 1; }
 
-// One thread's scratch, in floats. Planes are a cache line more than their size apart, or with channels
-// a power of two they would all compete for the same sets of the cache.
+// One thread's scratch, in floats. There is a gap of one cache line between planes. Without it, when the
+// number of channels is a power of two, all planes would map to the same cache sets and evict each other.
 struct Layout {
   explicit Layout(const Convolution& conv)
       : tiles(conv.batch * tilesAlong(conv.window.height) * tilesAlong(conv.window.width)),
-        inputPlane(int64_t{std::min(tiles, kBlockTiles)} * conv.inputChannels + kGap),
+        inputPlane(int64_t{std::min(tiles, kBandTiles)} * conv.inputChannels + kGap),
         weightPlane(int64_t{conv.inputChannels} * kPanelWidth + kGap),
         weights(kGap + kPlanes * inputPlane),
         sums(weights + kPoints * weightPlane),
@@ -78,12 +79,13 @@ struct Layout {
         size(roundUp(widened + (conv.suppliesPanels() ? packedCount(conv.depth(), 1) : 0), kGap)) {}
 
   static constexpr int kGap = 16;
-  static constexpr int kSumPlane = kBlockTiles * kPanelWidth + kGap;
+  static constexpr int kSumPlane = kBandTiles * kPanelWidth + kGap;
 
   int tiles;
   int64_t inputPlane;
   int64_t weightPlane;
-  // Where each part starts. First come the number of the block that is held, and its inputs.
+  // Where each part starts. The scratch begins with the number of the band whose inputs were last
+  // transformed, and then those inputs.
   int64_t weights;
   int64_t sums;
   int64_t widened;
@@ -94,20 +96,20 @@ class Winograd {
  public:
   Winograd(const Convolution& conv, const float* zeros)
       : conv_(conv), zeros_(zeros), layout_(conv), panels_(conv.weights.panels()) {
-    blocks_ = (layout_.tiles - 1) / kBlockTiles + 1;
-    blockTiles_ = static_cast<int>(roundUp(ceilDiv(layout_.tiles, blocks_), kTileRows));
-    blocks_ = (layout_.tiles - 1) / blockTiles_ + 1;
+    bands_ = (layout_.tiles - 1) / kBandTiles + 1;
+    bandTiles_ = static_cast<int>(roundUp(ceilDiv(layout_.tiles, bands_), kTileRows));
+    bands_ = (layout_.tiles - 1) / bandTiles_ + 1;
   }
 
   void run(float* scratch) const {
-    for (int thread = 0; thread < threadCount(); ++thread) heldBlock(scratch + thread * layout_.size) = -1;
-    // With blocks enough for every thread, none needs to transform the same inputs as another.
+    for (int thread = 0; thread < threadCount(); ++thread) heldBand(scratch + thread * layout_.size) = -1;
+    // With bands enough for every thread, none needs to transform the same inputs as another.
     const int panels = (conv_.outputChannels - 1) / kPanelWidth + 1;
-    const int blockTasks = blocks_ >= 8 * threadCount() ? 1 : panels;
-    parallelFor(blocks_ * blockTasks, [&](int task, int thread) {
-      const int first = task % blockTasks;
-      for (int panel = first; panel < first + panels / blockTasks; ++panel) {
-        convolvePanel(task / blockTasks, panel * kPanelWidth, scratch + thread * layout_.size);
+    const int bandTasks = bands_ >= 8 * threadCount() ? 1 : panels;
+    parallelFor(bands_ * bandTasks, [&](int task, int thread) {
+      const int first = task % bandTasks;
+      for (int panel = first; panel < first + panels / bandTasks; ++panel) {
+        convolvePanel(task / bandTasks, panel * kPanelWidth, scratch + thread * layout_.size);
       }
     });
   }
@@ -120,7 +122,7 @@ class Winograd {
     int x;
   };
 
-  static int& heldBlock(float* scratch) { return *reinterpret_cast<int*>(scratch); }
+  static int& heldBand(float* scratch) { return *reinterpret_cast<int*>(scratch); }
 
   Corner cornerOf(int tile) const {
     const int across = tilesAlong(conv_.window.width);
@@ -128,15 +130,15 @@ class Winograd {
     return {tile / across / down, tile / across % down * kOutputs, tile % across * kOutputs};
   }
 
-  void convolvePanel(int block, int column, float* scratch) const {
-    const int first = block * blockTiles_;
-    const int tiles = std::min(blockTiles_, layout_.tiles - first);
+  void convolvePanel(int band, int column, float* scratch) const {
+    const int first = band * bandTiles_;
+    const int tiles = std::min(bandTiles_, layout_.tiles - first);
     const int channels = conv_.inputChannels;
     float* inputs = scratch + Layout::kGap;
     float* weights = scratch + layout_.weights;
     float* sums = scratch + layout_.sums;
-    if (heldBlock(scratch) != block) {
-      heldBlock(scratch) = block;
+    if (heldBand(scratch) != band) {
+      heldBand(scratch) = band;
       for (int tile = 0; tile < tiles; ++tile)
         transformInputs(cornerOf(first + tile), inputs + tile * channels);
     }
@@ -280,14 +282,15 @@ class Winograd {
   const float* zeros_;
   Layout layout_;
   Panels panels_;
-  int blocks_;
-  int blockTiles_;
+  int bands_;
+  int bandTiles_;
 };
 
 bool isInputFinite(const Convolution& conv, float* scratch) {
   constexpr int kTaskElements = 32 * 1024;
   const int count = conv.batch * conv.window.inputPixels() * conv.inputChannels;
-  // Zero times anything finite is zero, and a NaN stays. Each thread keeps its own sum.
+  // Sums x * 0 over the input, which is 0 if every x is finite and NaN otherwise. Each thread keeps its own
+  // sum.
   for (int thread = 0; thread < threadCount(); ++thread) scratch[thread * Layout::kGap] = 0;
   parallelFor(static_cast<int>(ceilDiv(count, kTaskElements)), [&](int task, int thread) {
     const float* from = conv.input + task * kTaskElements;

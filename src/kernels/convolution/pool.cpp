@@ -30,7 +30,7 @@ struct Box {
     }
   }
 
-  // Moves inward by one axis, along which the output is at `position`.
+  // Sets the box's extent along the next axis, on which the output pixel is at `position`.
   void descend(int index, const WindowAxis& axis, const WindowAxis& counted, int position) {
     const int firstTap = axis.firstTap(position);
     sizes[index] = axis.endTap(position) - firstTap;

@@ -15,7 +15,8 @@ struct Pool {
   int images = 0;
   int channels = 0;
   Window3d window;
-  // Average: the window whose taps inside the input make the divisor.
+  // Average divides by the number of this window's taps that fall inside its input. With count_include_pad,
+  // that input includes the padding.
   Window3d counted;
   // Norm: its order.
   int power = 2;

@@ -31,8 +31,6 @@ struct Activation {
   bool isClamp() const { return kind <= Kind::Clip; }
   float lowest() const { return kind == Kind::Clip ? alpha : kind == Kind::Relu ? 0 : -kInfinity; }
   float highest() const { return kind == Kind::Clip ? beta : kInfinity; }
-  // A few instructions. The others are long, and best left to `activate` on a finished row.
-  bool isPiecewise() const { return kind <= Kind::HardSwish; }
 
   template <Kind kKind>
   [[gnu::always_inline]] simd::F32x4 apply(simd::F32x4 x) const {
@@ -51,24 +49,6 @@ struct Activation {
     if constexpr (kKind == Kind::Gelu) return simd::gelu(x);
     if constexpr (kKind == Kind::GeluTanh) return simd::geluTanh(x);
     return x;
-  }
-
-  // Leaves x as it is unless isPiecewise().
-  [[gnu::always_inline]] simd::F32x4 applyPiecewise(simd::F32x4 x) const {
-    switch (kind) {
-      case Kind::Relu:
-        return apply<Kind::Relu>(x);
-      case Kind::Clip:
-        return apply<Kind::Clip>(x);
-      case Kind::LeakyRelu:
-        return apply<Kind::LeakyRelu>(x);
-      case Kind::HardSigmoid:
-        return apply<Kind::HardSigmoid>(x);
-      case Kind::HardSwish:
-        return apply<Kind::HardSwish>(x);
-      default:
-        return x;
-    }
   }
 
  private:

@@ -145,7 +145,8 @@ int conversionSteps(DataType from, DataType to, std::span<ElementStep, 2> steps)
     return 1;
   }
 
-  // Reals saturate to the integer types that can stand for an unbounded size, and wrap to the others.
+  // A real that is out of range saturates in int32 and the 64-bit types, where it may stand for a size with
+  // no limit. It wraps in the others.
   const bool viaReal =
       !kIntegerTypes.contains(to) || (kFloatTypes.contains(from) && (to == Int32 || to == UInt64));
   const auto isWide = [&](DataType type) {

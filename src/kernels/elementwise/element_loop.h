@@ -10,7 +10,7 @@
 // Makes ElementLoops out of lambdas without captures.
 namespace plateau::kernels {
 
-// For speed the compiler may vectorise the loop. For size it stays as it is written.
+// Goal::Speed lets the compiler vectorise and unroll a loop. Goal::Size keeps it as it is written.
 enum class Goal : uint8_t { Size, Speed };
 
 template <Goal kGoal, typename Body>
@@ -24,7 +24,7 @@ template <Goal kGoal, typename Body>
   }
 }
 
-// The result has the type that `apply` returns. It may take the step after the element.
+// The result has the type that `apply` returns. `apply` may take the ElementStep as a second argument.
 template <typename T, Goal kGoal = Goal::Size, typename Apply>
 ElementLoop mapOne(Apply /*apply*/) {
   return [](const void* a, const void*, const void*, void* out, int count, const ElementStep& step) {

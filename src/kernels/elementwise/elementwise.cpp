@@ -7,8 +7,9 @@
 namespace plateau::kernels {
 namespace {
 
-// Every value's block together stays in the first-level cache.
-constexpr int kBlockBytes = 2048;
+// All steps run over one strip of elements before the next strip starts. It is short enough that the strips
+// of all inputs and results fit in the first-level cache together.
+constexpr int kStripBytes = 2048;
 constexpr int kTaskElements = 16384;
 constexpr int kMostValues = kMostStepInputs + kMostSteps;
 
@@ -61,19 +62,19 @@ void gather(const std::byte* from, std::byte* to, Patch patch) {
   gather<uint16_t>(from, to, patch);
 }
 
-using Block = std::byte[kBlockBytes + 64];
+using Strip = std::byte[kStripBytes + 64];
 
-[[gnu::always_inline]] inline void runBlock(std::span<const ElementStep> steps, const void** values,
-                                            Block* blocks, int inputCount, void* out, int count) {
+[[gnu::always_inline]] inline void runStrip(std::span<const ElementStep> steps, const void** values,
+                                            Strip* strips, int inputCount, void* out, int count) {
   int next = inputCount;
   for (const ElementStep& step : steps) {
-    void* result = &step == &steps.back() ? out : blocks[next];
+    void* result = &step == &steps.back() ? out : strips[next];
     step.loop(values[step.a], values[step.b], values[step.c], result, count, step);
     values[next++] = result;
   }
 }
 
-// The output in memory order, cut into blocks: parts of a long row, or several short rows.
+// The output in memory order, cut into strips: parts of a long row, or several short rows.
 class Walk {
  public:
   Walk(std::span<const ElementStep> steps, std::span<const Tensor* const> inputs, const Tensor& output)
@@ -89,20 +90,21 @@ class Walk {
       axes_[rank_].size = 1;
       for (size_t& stride : axes_[rank_].strides) stride = 0;
     }
-    chooseBlocks(inputs[0]->type == DataType::Float32 && output.type == DataType::Float32 ? 4 : 8);
+    chooseStrips(inputs[0]->type == DataType::Float32 && output.type == DataType::Float32 ? 4 : 8);
   }
 
   void run() const {
-    const int blocksPerTask = kTaskElements / (rows_ * columns_);
-    if (blockCount_ <= 2 * blocksPerTask || threadCount() == 1) return runBlocks(0, blockCount_);
-    parallelFor((blockCount_ - 1) / blocksPerTask + 1, [&](int task, int /*thread*/) {
-      const int first = task * blocksPerTask;
-      runBlocks(first, std::min(blocksPerTask, blockCount_ - first));
+    const int stripsPerTask = kTaskElements / (rows_ * columns_);
+    if (stripCount_ <= 2 * stripsPerTask || threadCount() == 1) return runStrips(0, stripCount_);
+    parallelFor((stripCount_ - 1) / stripsPerTask + 1, [&](int task, int /*thread*/) {
+      const int first = task * stripsPerTask;
+      runStrips(first, std::min(stripsPerTask, stripCount_ - first));
     });
   }
 
  private:
-  // Innermost first. An axis that continues the last one in every input merges with it.
+  // Axes are added innermost first. Two neighbours become one axis where every input is contiguous across
+  // them.
   void addAxis(const Tensor& output, int index) {
     if (output.shape[index] == 1) return;
     Axis& axis = axes_[rank_];
@@ -122,10 +124,10 @@ class Walk {
     }
   }
 
-  void chooseBlocks(int widestBytes) {
-    const int blockElements = kBlockBytes / widestBytes;
-    columns_ = std::min(axes_[0].size, blockElements);
-    rows_ = std::min(axes_[1].size, blockElements / columns_);
+  void chooseStrips(int widestBytes) {
+    const int stripElements = kStripBytes / widestBytes;
+    columns_ = std::min(axes_[0].size, stripElements);
+    rows_ = std::min(axes_[1].size, stripElements / columns_);
     for (int input = 0; input < inputCount_; ++input) {
       const size_t size = inputBytes_[input];
       const bool isDense =
@@ -133,26 +135,27 @@ class Walk {
       if (!isDense) gathered_ |= 1U << input;
     }
     if (gathered_ == 0 && rows_ == 1 && steps_.size() == 1) columns_ = std::min(axes_[0].size, kTaskElements);
-    for (int axis = 0; axis < rank_; ++axis) blockCount_ *= blocksAlong(axis);
+    for (int axis = 0; axis < rank_; ++axis) stripCount_ *= stripsAlong(axis);
   }
 
-  int blockExtent(int axis) const { return axis == 0 ? columns_ : axis == 1 ? rows_ : 1; }
-  int blocksAlong(int axis) const { return (axes_[axis].size - 1) / blockExtent(axis) + 1; }
+  int stripExtent(int axis) const { return axis == 0 ? columns_ : axis == 1 ? rows_ : 1; }
+  int stripsAlong(int axis) const { return (axes_[axis].size - 1) / stripExtent(axis) + 1; }
 
-  [[gnu::noinline]] void runBlocks(int first, int count) const {
+  [[gnu::noinline]] void runStrips(int first, int count) const {
     int position[limits::kRank];
     size_t written = 0;
     size_t innerElements = 1;
     PLATEAU_PLAIN_LOOP
     for (int axis = 0; axis < rank_; innerElements *= axes_[axis++].size) {
-      position[axis] = first % blocksAlong(axis) * blockExtent(axis);
-      first /= blocksAlong(axis);
+      position[axis] = first % stripsAlong(axis) * stripExtent(axis);
+      first /= stripsAlong(axis);
       written += position[axis] * innerElements;
     }
 
-    alignas(16) Block blocks[kMostValues];
+    alignas(16) Strip strips[kMostValues];
     const void* values[kMostValues] = {};
-    // A scalar or a row of biases is laid out once, and serves every block until its source moves.
+    // A broadcast input, such as a scalar or a row of biases, is expanded into its strip once. That is reused
+    // for as long as it would be read from the same address.
     const std::byte* heldSource[kMostStepInputs] = {};
     int heldCount[kMostStepInputs] = {};
     for (; count > 0; --count) {
@@ -164,19 +167,19 @@ class Walk {
         for (int axis = 0; axis < rank_; ++axis) source += position[axis] * axes_[axis].strides[input];
         values[input] = source;
         if (((gathered_ >> input) & 1U) == 0) continue;
-        values[input] = blocks[input];
+        values[input] = strips[input];
         if (heldSource[input] == source && heldCount[input] >= rows * columns) continue;
         heldSource[input] = source;
         heldCount[input] = rows * columns;
-        gather(inputBytes_[input], source, blocks[input],
+        gather(inputBytes_[input], source, strips[input],
                {rows, columns, axes_[1].strides[input], axes_[0].strides[input]});
       }
-      runBlock(steps_, values, blocks, inputCount_, out_ + written * outputBytes_, rows * columns);
+      runStrip(steps_, values, strips, inputCount_, out_ + written * outputBytes_, rows * columns);
       written += rows * columns;
       PLATEAU_PLAIN_LOOP
       for (int axis = 0; axis < rank_; position[axis++] = 0) {
-        if (axes_[axis].size - position[axis] <= blockExtent(axis)) continue;
-        position[axis] += blockExtent(axis);
+        if (axes_[axis].size - position[axis] <= stripExtent(axis)) continue;
+        position[axis] += stripExtent(axis);
         break;
       }
     }
@@ -192,8 +195,8 @@ class Walk {
   int rank_ = 0;
   int columns_ = 1;
   int rows_ = 1;
-  int blockCount_ = 1;
-  // A bit for each input that has to be copied into a block of its own.
+  int stripCount_ = 1;
+  // A bit for each input that has to be copied into a strip of its own.
   uint32_t gathered_ = 0;
 };
 
@@ -207,23 +210,24 @@ class Walk {
   return static_cast<int>(count);
 }
 
-// Arithmetic on shapes is most of a small model's steps, and needs no walk.
-[[gnu::noinline]] bool runAsOneBlock(std::span<const ElementStep> steps,
+// A shortcut for tiny tensors, which skips setting up a Walk. Most steps of a small model are such arithmetic
+// on shapes.
+[[gnu::noinline]] bool runAsOneStrip(std::span<const ElementStep> steps,
                                      std::span<const Tensor* const> inputs, const Tensor& output) {
   const int count = contiguousCount(output);
-  if (count == 0 || count > kBlockBytes / 8) return false;
-  alignas(16) Block blocks[kMostValues];
+  if (count == 0 || count > kStripBytes / 8) return false;
+  alignas(16) Strip strips[kMostValues];
   const void* values[kMostValues];
   values[1] = values[2] = nullptr;
   int next = 0;
   for (const Tensor* input : inputs) {
     const int own = contiguousCount(*input);
     if (own != count && own != 1) return false;
-    if (own != count) gather(elementSize(input->type), input->data, blocks[next], {1, count, 0, 0});
-    values[next] = own == count ? input->data : blocks[next];
+    if (own != count) gather(elementSize(input->type), input->data, strips[next], {1, count, 0, 0});
+    values[next] = own == count ? input->data : strips[next];
     ++next;
   }
-  runBlock(steps, values, blocks, next, output.data, count);
+  runStrip(steps, values, strips, next, output.data, count);
   return true;
 }
 
@@ -231,7 +235,7 @@ class Walk {
 
 void runSteps(std::span<const ElementStep> steps, std::span<const Tensor* const> inputs,
               const Tensor& output) {
-  if (!runAsOneBlock(steps, inputs, output)) Walk(steps, inputs, output).run();
+  if (!runAsOneStrip(steps, inputs, output)) Walk(steps, inputs, output).run();
 }
 
 }  // namespace plateau::kernels

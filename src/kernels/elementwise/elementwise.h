@@ -98,16 +98,17 @@ struct ElementStep {
   uint8_t a = 0;
   uint8_t b = 1;
   uint8_t c = 2;
-  // Any function's alpha and beta; the kind only matters to Function::Activate.
+  // Holds alpha and beta for any function that has them. Only Function::Activate looks at the kind.
   Activation parameters;
 };
 
 inline constexpr int kMostSteps = 8;
 inline constexpr int kMostStepInputs = kMostSteps + 1;
 
-// Runs the steps in one pass over memory; the last one writes `output`, which is dense in any order and
-// not empty. The inputs broadcast to it, and one with its shape and strides may be it. Where the first
-// input and the output are both float32, no other value may have larger elements.
+// Runs the steps in one pass over memory. The last step writes `output`, which must not be empty and must
+// have no gaps, with its axes in any order. The inputs broadcast to its shape, and an input with the same
+// shape and strides may share its memory. If the first input and the output are both float32, strips are
+// sized for 4-byte elements, so no other value may have larger ones.
 void runSteps(std::span<const ElementStep> steps, std::span<const Tensor* const> inputs,
               const Tensor& output);
 

@@ -24,8 +24,8 @@ ElementLoop mapVectors(Apply /*apply*/) {
   };
 }
 
-// Eigen sees four floats at a time. On a longer array it would take the ends, which depend on the
-// address, through scalar code that rounds differently.
+// Eigen is given four floats at a time. On a longer array it would compute the unaligned ends with scalar
+// code, which rounds differently, and results would depend on the array's address.
 template <typename Expression>
 [[gnu::always_inline]] inline F32x4 withEigen(F32x4 x, Expression expression) {
   float lanes[4];
@@ -40,7 +40,8 @@ ElementLoop mapArrays(Expression /*expression*/) {
   return mapVectors([](F32x4 x) { return withEigen(x, Expression{}); });
 }
 
-// Down to the subnormals. Eigen's is several times slower here, as wasm lacks SSE's conversion to integers.
+// An exp that stays accurate where its result is subnormal. Eigen's is several times slower here, as wasm
+// lacks SSE's conversion to integers.
 F32x4 exponential(F32x4 x) {
   const auto isTiny = x < constant<-64.0F>();
   const F32x4 power = simd::exp(isTiny ? x + constant<32.0F>() : x);

@@ -8,7 +8,7 @@ namespace plateau::kernels {
 void softmax(const float* from, float* to, const AxisSplit& split, bool logarithm);
 void softmax(const double* from, double* to, const AxisSplit& split, bool logarithm);
 
-// The steps of one row, on the calling thread. The largest value passes over NaN.
+// The parts of one row's softmax, on the calling thread. The search for the largest value skips NaN.
 float largestOf(const float* row, int count);
 // to[i] = exp(from[i] - shift). Returns their sum.
 float exponentiate(const float* from, float* to, int count, float shift);

@@ -114,7 +114,7 @@ class Layer {
     return layer_.lengths == nullptr || step < layer_.lengths[sample];
   }
 
-  // A sample that does not have the step gives zeros.
+  // A sample whose sequence is too short for this step gives zeros.
   void emit(const float* states, int sample, int step, float* to) const {
     if (to != nullptr) copyVector(isActive(sample, step) ? states + sample * width_ : nullptr, to, width_);
   }

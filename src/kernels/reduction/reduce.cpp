@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "kernels/elementwise/element_loop.h"
+#include "kernels/normalization/softmax.h"
+#include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
@@ -14,8 +16,8 @@ using enum Reduction;
 
 constexpr int kTaskElements = 32768;
 
-// Calls body(from, to, columns) on pieces that each hold whole lines along the axis, where `from` and
-// `to` are offsets into the array and into one that lacks the axis.
+// Calls body(from, to, columns) for strips of `columns` neighbouring lines. `from` is the strip's offset in
+// the input, and `to` its offset in a result that has one element for each line.
 template <typename Body>
 void forEachStrip(AxisSplit split, const Body& body) {
   // A multiple of the widest vector loop, so that no column's result depends on the number of threads.
@@ -46,7 +48,8 @@ void forEachLine(AxisSplit split, const Body& body) {
   });
 }
 
-// Arrays of a fixed size: over one of any size, Eigen's order of additions depends on the address.
+// Eigen is given arrays of a fixed size. It would add up a longer array from its first aligned element, and
+// the rounding would depend on the address.
 template <int kWidth>
 using Lanes = Eigen::Array<float, kWidth, 1>;
 
@@ -83,6 +86,21 @@ struct Fold {
     Eigen::Map<Lanes<kWidth>> result(total);
     result = join<kWidth>(result, partial);
   }
+
+  // Reduces each of `rows` rows that follow one another, without a call for each.
+  [[gnu::flatten]] static void shortRows(const float* from, int rows, int length, float* to) {
+    PLATEAU_PLAIN_LOOP
+    for (int row = 0; row < rows; ++row, from += length) {
+      Lanes<4> four = Lanes<4>::Constant(kStart);
+      PLATEAU_PLAIN_LOOP
+      for (int i = 0; i + 4 <= length; i += 4) four = join<4>(four, term<4>(from + i));
+      const Lanes<2> two = join<2>(four.head<2>(), four.tail<2>());
+      Lanes<1> one = join<1>(two.head<1>(), two.tail<1>());
+      PLATEAU_PLAIN_LOOP
+      for (int i = length & ~3; i < length; ++i) one = join<1>(one, term<1>(from + i));
+      to[row] = one[0];
+    }
+  }
 };
 
 using RunLoop = void (*)(const float* from, int count, int stride, float* total);
@@ -92,15 +110,18 @@ struct FloatFold {
   RunLoop sixteen;
   RunLoop four;
   RunLoop one;
-  // Joins results, which must not be squared again.
+  // These combine partial results. Unlike the loops above they do not square their terms or take their
+  // magnitudes.
   RunLoop fourResults;
   RunLoop oneResult;
+  void (*shortRows)(const float* from, int rows, int length, float* to);
 };
 
 template <Reduction kTerms, Reduction kResults = kTerms>
 constexpr FloatFold kFold{
     Fold<kTerms>::kStart,           Fold<kTerms>::template runs<16>,  Fold<kTerms>::template runs<4>,
-    Fold<kTerms>::template runs<1>, Fold<kResults>::template runs<4>, Fold<kResults>::template runs<1>};
+    Fold<kTerms>::template runs<1>, Fold<kResults>::template runs<4>, Fold<kResults>::template runs<1>,
+    Fold<kTerms>::shortRows};
 
 const FloatFold& floatFold(Reduction reduction) {
   switch (reduction) {
@@ -153,8 +174,28 @@ void foldColumns(const FloatFold& fold, const float* from, float* to, int column
   }
 }
 
+// Turns sums into the reductions that are a function of a sum.
+void finishSums(Reduction reduction, float* sums, int count, int length) {
+  Eigen::Map<Eigen::ArrayXf> results(sums, count);
+  if (reduction == Mean) results /= static_cast<float>(std::max(length, 1));
+  if (reduction != L2 && reduction != LogSum) return;
+  forEachElement<Goal::Size>(count, [&](int i) {
+    sums[i] = reduction == L2 ? std::sqrt(sums[i]) : static_cast<float>(std::log(double{sums[i]}));
+  });
+}
+
 void reduceFloats(Reduction reduction, const float* input, float* output, AxisSplit split) {
+  constexpr int kLongestShortRow = 64;
+  constexpr int kRowsAtOnce = 256;
   const FloatFold& fold = floatFold(reduction);
+  if (split.inner == 1 && split.length <= kLongestShortRow) {
+    return parallelItems((split.outer - 1) / kRowsAtOnce + 1, kRowsAtOnce * split.length, [&](int item, int) {
+      const int first = item * kRowsAtOnce;
+      const int rows = std::min(kRowsAtOnce, split.outer - first);
+      fold.shortRows(input + first * split.length, rows, split.length, output + first);
+      finishSums(reduction, output + first, rows, split.length);
+    });
+  }
   forEachStrip(split, [&](int from, int offset, int columns) {
     float* to = output + offset;
     if (split.inner == 1) {
@@ -162,13 +203,42 @@ void reduceFloats(Reduction reduction, const float* input, float* output, AxisSp
     } else {
       foldColumns(fold, input + from, to, columns, split);
     }
-    if (reduction != Mean && reduction != L2 && reduction != LogSum) return;
-    forEachElement<Goal::Size>(columns, [&](int i) {
-      if (reduction == Mean) to[i] /= static_cast<float>(std::max(split.length, 1));
-      if (reduction == L2) to[i] = std::sqrt(to[i]);
-      if (reduction == LogSum) to[i] = static_cast<float>(std::log(double{to[i]}));
-    });
+    finishSums(reduction, to, columns, split.length);
   });
+}
+
+float logSumExpOfRow(const float* row, int length) {
+  const float largest = foldRow(floatFold(Max), row, length);
+  if (!std::isfinite(largest)) return largest;
+  constexpr int kStrip = 256;
+  float terms[kStrip];
+  double sum = 0;
+  for (int left = length; left > 0; left -= kStrip)
+    sum += exponentiate(row + length - left, terms, std::min(kStrip, left), largest);
+  return static_cast<float>(std::log(sum) + largest);
+}
+
+// Four neighbouring lines at once, one in each lane. `step` leads from one element of a line to the next.
+simd::I32x4 stepsToExtremes(const float* first, int length, int step, bool largest) {
+  const simd::F32x4 sign = simd::splat(largest ? 1 : -1);
+  simd::F32x4 best = simd::load(first) * sign;
+  simd::I32x4 steps{};
+  PLATEAU_PLAIN_LOOP
+  for (int i = 1; i < length; ++i) {
+    const simd::F32x4 x = simd::load(first + i * step) * sign;
+    steps = x > best ? simd::I32x4{i, i, i, i} : steps;
+    best = simd::max(best, x);
+  }
+  return steps;
+}
+
+// Running sums of neighbouring lines, a row of them at a time.
+void sumRows(const float* from, float* to, int columns, int length, int step) {
+  using Row = Eigen::Map<Eigen::ArrayXf>;
+  using ConstRow = Eigen::Map<const Eigen::ArrayXf>;
+  if (to != from) std::copy_n(from, columns, to);
+  for (int i = 1; i < length; ++i)
+    Row(to + i * step, columns) = ConstRow(to + (i - 1) * step, columns) + ConstRow(from + i * step, columns);
 }
 
 // Integers are added and multiplied without a sign, so that they wrap.
@@ -264,6 +334,10 @@ void reduce(Reduction reduction, DataType type, const void* from, void* to, Axis
     return reduceFloats(reduction, static_cast<const float*>(from), static_cast<float*>(to), split);
   }
   forEachLine(split, [&](int line, int result) {
+    if (type == DataType::Float32 && reduction == LogSumExp && split.inner == 1) {
+      static_cast<float*>(to)[result] = logSumExpOfRow(static_cast<const float*>(from) + line, split.length);
+      return;
+    }
     const auto storeExtreme = [&]<typename T>(T) {
       const T extreme = extremeOf(static_cast<const T*>(from) + line, split, reduction == Max);
       static_cast<T*>(to)[result] = type == DataType::Bool && extreme != 0 ? 1 : extreme;
@@ -276,11 +350,11 @@ void reduce(Reduction reduction, DataType type, const void* from, void* to, Axis
 }
 
 void findExtremes(DataType type, const void* from, int64_t* to, AxisSplit split, bool largest, bool last) {
-  forEachLine(split, [&](int line, int result) {
+  // The last among equals is the first from the other end.
+  const int start = last ? split.length - 1 : 0;
+  const int stride = last ? -split.inner : split.inner;
+  const auto searchLine = [&](int line, int result) {
     withType(type, [&]<typename T>(T) {
-      // The last among equals is the first from the other end.
-      const int start = last ? split.length - 1 : 0;
-      const int stride = last ? -split.inner : split.inner;
       const T* first = static_cast<const T*>(from) + line + start * split.inner;
       T best = *first;
       int steps = 0;
@@ -293,10 +367,28 @@ void findExtremes(DataType type, const void* from, int64_t* to, AxisSplit split,
       });
       to[result] = last ? start - steps : steps;
     });
+  };
+  forEachStrip(split, [&](int line, int result, int columns) {
+    const int inVectors = type == DataType::Float32 ? columns & ~3 : 0;
+    for (int column = 0; column < inVectors; column += 4) {
+      const float* first = static_cast<const float*>(from) + line + column + start * split.inner;
+      const simd::I32x4 steps = stepsToExtremes(first, split.length, stride, largest);
+      for (int lane = 0; lane < 4; ++lane)
+        to[result + column + lane] = last ? start - steps[lane] : steps[lane];
+    }
+    PLATEAU_PLAIN_LOOP
+    for (int column = inVectors; column < columns; ++column) searchLine(line + column, result + column);
   });
 }
 
 void accumulate(Accumulation accumulation, DataType type, const void* from, void* to, AxisSplit split) {
+  if (type == DataType::Float32 && split.inner >= 4 && !accumulation.multiplies && !accumulation.exclusive) {
+    const int start = accumulation.reverse ? (split.length - 1) * split.inner : 0;
+    return forEachStrip(split, [&](int line, int /*result*/, int columns) {
+      sumRows(static_cast<const float*>(from) + line + start, static_cast<float*>(to) + line + start, columns,
+              split.length, accumulation.reverse ? -split.inner : split.inner);
+    });
+  }
   forEachLine(split, [&](int line, int /*result*/) {
     withType(type, [&]<typename Element>(Element) {
       using T = std::conditional_t<std::is_integral_v<Element>, uint64_t, Element>;

@@ -23,8 +23,8 @@ struct ResizeAxis {
   const ResizeTap* taps;
 };
 
-// A dense tensor, as axes that are resampled (outermost first, at least one) around a run of `inner`
-// elements that is not. The last axis and that run make a row.
+// A dense tensor, seen as one or more axes that are resampled (outermost first), and innermost a run of
+// `inner` elements that stay together, such as a pixel's channels. A row is the last axis with those runs.
 struct Resize {
   int rank;
   ResizeAxis axes[limits::kRank];

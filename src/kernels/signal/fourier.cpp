@@ -8,7 +8,8 @@
 namespace plateau::kernels {
 namespace {
 
-// A stage costs its radix for each number, so past this a convolution is cheaper.
+// A stage of radix r takes r multiplications for each number. For a larger prime factor than this,
+// Bluestein's convolution is cheaper.
 constexpr size_t kLargestRadix = 47;
 
 Complex multiply(Complex a, Complex b) { return a[0] * b + a[1] * Complex{-b[1], b[0]}; }

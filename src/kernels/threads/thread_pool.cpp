@@ -54,7 +54,7 @@ void takeTasks(int thread) {
   if (done > 0) progress.finished.fetch_add(done);
 }
 
-// Returns at work, at the stop, or now and then for nothing.
+// Returns when there is work or the pool stops. It may also return for no reason, so the caller checks.
 void awaitWork() {
   for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
     if (job.untaken.load() != 0) return;

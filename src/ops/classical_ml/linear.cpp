@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "kernels/classical_ml/vectors.h"
 #include "ops/classical_ml/attribute_rows.h"
 #include "ops/classical_ml/predictor.h"
 #include "ops/framework/registry.h"
@@ -27,7 +28,7 @@ class Linear : public Predictor {
  private:
   size_t predict(const double* features, double* scores, double* /*work*/) const override {
     for (size_t i = 0; i < weights_.count(); ++i) {
-      scores[i] = dot(features, weights_[i]) + (intercepts_.empty() ? 0 : intercepts_[i]);
+      scores[i] = kernels::dot(features, weights_[i]) + (intercepts_.empty() ? 0 : intercepts_[i]);
     }
     return isBinary_ ? splitBinary(scores, false) : winner(scores);
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/normalization/normalization.h"
 #include "ops/classical_ml/feature_map.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
@@ -18,6 +19,11 @@ class Normalizer : public FeatureMap {
   void compute(Compute& call) override {
     const Tensor& in = call.input(0);
     const size_t features = in.rank() == 0 ? 1 : in.shape.back();
+    if (in.type == DataType::Float32 && norm_ != Norm::Max) {
+      const auto width = static_cast<int>(features);
+      return kernels::lpNormalize(in.as<float>(), call.out<float>(0), static_cast<int>(in.count() / width),
+                                  width, norm_ == Norm::L1 ? 1 : 2);
+    }
     for (size_t first = 0, count = in.count(); first < count; first += features) {
       double norm = norm_ == Norm::Max ? -INFINITY : 0;
       for (size_t i = first; i < first + features; ++i) {

@@ -84,7 +84,12 @@ void Predictor::compute(Compute& call) {
   double* features = call.scratch(row_);
   double* scores = features + features_;
   for (int64_t row = 0; row < call.output(0).shape[0]; ++row) {
-    for (int64_t i = 0; i < features_; ++i) features[i] = in.realAt(row * in.shape.back() + i);
+    const int64_t first = row * in.shape.back();
+    if (in.type == DataType::Float32) {
+      std::copy_n(in.as<float>() + first, features_, features);
+    } else {
+      for (int64_t i = 0; i < features_; ++i) features[i] = in.realAt(first + i);
+    }
     std::fill_n(scores, scores_ + work_, 0);
     const size_t chosen = predict(features, scores, scores + scores_);
     if (call.output(0).type == DataType::String) call.out<uint32_t>(0)[row] = labels_[chosen];
@@ -123,12 +128,6 @@ size_t Predictor::splitBinary(double* scores, bool isProbability) {
   scores[1] = scores[0];
   scores[0] = isProbability ? 1 - scores[1] : -scores[1];
   return static_cast<float>(scores[1]) > (isProbability ? 0.5F : 0) ? 1 : 0;
-}
-
-double Predictor::dot(const double* features, std::span<const float> weights) {
-  double sum = 0;
-  for (const float weight : weights) sum += *features++ * weight;
-  return sum;
 }
 
 }  // namespace plateau

@@ -37,7 +37,6 @@ class Predictor : public Operator {
   // Turns the second class's score, in scores[0], into those of both classes, and returns the winner.
   // The score is a margin around 0 or a probability.
   static size_t splitBinary(double* scores, bool isProbability);
-  static double dot(const double* features, std::span<const float> weights);
 
   std::vector<int64_t> labels_;
   Transform transform_ = Transform::None;

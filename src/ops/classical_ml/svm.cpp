@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "kernels/classical_ml/vectors.h"
 #include "ops/classical_ml/attribute_rows.h"
 #include "ops/classical_ml/predictor.h"
 #include "ops/framework/registry.h"
@@ -66,13 +67,8 @@ class Machine : public Predictor {
 
  private:
   double similarity(const double* features, std::span<const float> vector) const {
-    if (kernel_ == Kernel::Radial) {
-      double distance = 0;
-      for (size_t i = 0; i < vector.size(); ++i)
-        distance += (features[i] - vector[i]) * (features[i] - vector[i]);
-      return std::exp(-gamma_ * distance);
-    }
-    const double product = dot(features, vector);
+    if (kernel_ == Kernel::Radial) return std::exp(-gamma_ * kernels::squaredDistance(features, vector));
+    const double product = kernels::dot(features, vector);
     if (kernel_ == Kernel::Linear) return product;
     const double scaled = gamma_ * product + constant_;
     return kernel_ == Kernel::Sigmoid ? std::tanh(scaled) : std::pow(scaled, degree_);
@@ -92,7 +88,7 @@ class SvmRegressor : public Machine {
  private:
   size_t predict(const double* features, double* scores, double* work) const override {
     compareWithVectors(features, work);
-    *scores = (hasSupports_ ? dot(work, coefficients_[0]) : *work) + rho_[0];
+    *scores = (hasSupports_ ? kernels::dot(work, coefficients_[0]) : *work) + rho_[0];
     if (givesSign_) *scores = *scores > 0 ? 1 : -1;
     return 0;
   }
@@ -175,8 +171,8 @@ class SvmClassifier : public Machine {
     double* wins = work + vectors_.count();
     double* beats = wins + classes;
     const auto weigh = [&](size_t owner, size_t row) {
-      return dot(work + starts_[owner],
-                 coefficients_[row].subspan(starts_[owner], starts_[owner + 1] - starts_[owner]));
+      return kernels::dot(work + starts_[owner],
+                          coefficients_[row].subspan(starts_[owner], starts_[owner + 1] - starts_[owner]));
     };
     for (size_t i = 0, pair = 0; i < classes; ++i) {
       for (size_t j = i + 1; j < classes; ++j, ++pair) {

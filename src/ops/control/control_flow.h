@@ -17,7 +17,7 @@ class ControlFlow : public LoweredOperator {
     bool reversed = false;
   };
   struct ScanOutput : Direction {
-    // The element's shape where there are no trips to tell it.
+    // The declared shape of one trip's result, for when the loop runs no trips.
     Shape declaredShape;
   };
 

@@ -38,7 +38,8 @@ int64_t checkPosition(int64_t position, int64_t items, int spare = 0);
 // Input 0 is a sequence. Returns the type of its items.
 DataType takeSequence(Setup& setup);
 
-// Optionals pass for their type, and only a run can tell that one is empty.
+// Returns input 0, or fails if it is an empty optional. At load an optional has the type of its value, so
+// only a run can tell.
 const Tensor& sequenceInput(const Call& call);
 
 // Output 0 is a sequence. No sequence is ever folded, so passes can always see how one was made.

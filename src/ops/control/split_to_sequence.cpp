@@ -86,7 +86,7 @@ class SplitParts : public Operator {
     return std::min(length_, call.input(0).shape[axis_] - position * length_);
   }
 
-  // All but where it starts.
+  // A part's shape and strides. Its data still points at the start of the whole input.
   Tensor describePart(const Call& call, int64_t position) const {
     Tensor part = call.input(0);
     part.shape[axis_] = sizeOf(call, position);

@@ -36,7 +36,7 @@ class Chain : public Operator {
     Operands operands;
     findStepsAhead(call, operands);
     float* scratch = call.scratch(ahead_);
-    // Each operand's position in the main pass, where inputs come before results.
+    // Where each operand is among the main pass's values, which are its inputs followed by its results.
     uint8_t position[kOperands];
     const Tensor* inputs[kernels::kMostStepInputs];
     uint8_t inputCount = 0;

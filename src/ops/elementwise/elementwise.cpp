@@ -3,7 +3,7 @@
 namespace plateau {
 namespace {
 
-// Repeated elements count once.
+// An element that is repeated by broadcasting counts once.
 int64_t storedCount(const Tensor& tensor) {
   int64_t count = 1;
   for (int axis = 0; axis < tensor.rank(); ++axis)

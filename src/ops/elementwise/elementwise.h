@@ -30,8 +30,8 @@ class ElementwiseOperator : public Operator {
   int inputCount_;
 };
 
-// What a node of an ONNX operator does to one operand, or to two, without the loop that does it.
-// Nothing if the operator is of another kind.
+// The function and parameters of a unary or binary ONNX operator. The step's loop is left unset, as it
+// depends on the type. Empty for any other operator.
 std::optional<kernels::ElementStep> unaryStep(std::string_view op, const Attributes& attributes);
 std::optional<kernels::ElementStep> binaryStep(std::string_view op, const Attributes& attributes);
 

@@ -13,8 +13,8 @@ namespace plateau {
 //   the constructor, at load, takes a Setup: it checks attributes and types, and may allocate;
 //   prepare, at every run and every estimate, checks shapes and says what the outputs and scratch are;
 //   compute fills them in.
-// Neither of the last two may allocate. Compute directly follows the prepare that it belongs to, so
-// members may carry geometry from one to the other. Nothing else may last from run to run.
+// Neither of the last two may allocate. Compute directly follows its own prepare, so prepare may leave sizes
+// and strides in members for compute to use. No other state may last from one run to the next.
 class Operator {
  public:
   virtual ~Operator() = default;
@@ -25,7 +25,8 @@ class Operator {
   Traits traits;
 };
 
-// An operator that a lowering pass always replaces. Its constructor only checks and gives types.
+// An operator that never runs, because a pass always replaces it with others. Its constructor only checks the
+// node and declares the output types.
 class LoweredOperator : public Operator {
  public:
   void prepare(Prepare& /*call*/) final { unsupported("this form of the operator is not supported"); }

@@ -16,7 +16,7 @@ class Gather : public Operator {
   }
 
   void prepare(Prepare& call) override {
-    // One slice is read where it lies.
+    // A single index picks one slice, which can be copied from any strides.
     if (call.input(1).count() > 1) call.requireContiguous(0);
     const Shape& data = call.input(0).shape;
     axis_ = normalizeAxis(axisAttribute_, data.rank());

@@ -74,7 +74,8 @@ class Cursor {
   size_t strides_[limits::kRank];
 };
 
-// A contiguous tensor as `outer` runs of `size` slices, each of `sliceBytes`.
+// A contiguous tensor, split at one axis: `outer` is the product of the dimensions before it, `size` its own,
+// and `sliceBytes` the size of all that comes after it.
 struct AxisLayout {
   AxisLayout(const Tensor& tensor, int axis);
 

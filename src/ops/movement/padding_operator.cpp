@@ -32,7 +32,8 @@ void PaddingOperator::compute(Compute& call) {
   from.shape = to.shape = inside_;
   kernels::copy(from, to);
 
-  // From the innermost axis out, so that the slices that a border repeats are complete.
+  // Borders are filled from the innermost axis outwards, so a slice already has its own borders when an outer
+  // axis copies it.
   const Tensor dense = Tensor::contiguous(out.type, out.shape.permuted(order_), out.data);
   for (int depth = out.rank() - 1; depth >= 0; --depth) {
     const int axis = static_cast<int>(order_[depth]);
@@ -79,7 +80,7 @@ void PaddingOperator::fillBand(std::byte* interior, int64_t size, int64_t sliceB
   }
   for (int64_t position = band.begin; position < band.end;) {
     const int64_t source = repeatedSlice(border_, position, size);
-    // All that lies before `position` is complete, so a repeating border grows by doubling.
+    // Everything before `position` is already written, so a periodic border can copy twice as much each time.
     const bool isPeriodic = border_ == Border::Wrap || size == 1;
     const int64_t slices = isPeriodic ? std::min(std::max(size, position) - source, band.end - position) : 1;
     copySlice(interior + source * sliceBytes, interior + position * sliceBytes, slices * sliceBytes);

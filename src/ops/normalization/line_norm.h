@@ -5,10 +5,12 @@
 
 namespace plateau {
 
-// Lays input 0 and a like output out with `axes` innermost, so that each line over them is a row.
+// Has input 0 stored with `axes` innermost, so that the elements that are normalised together make one row.
+// Output 0 gets the same shape and order.
 kernels::AxisSplit prepareRows(Prepare& call, const Shape& axes);
 
-// Measures every line, lets the operator choose each one's mean, factor and shift, and applies them.
+// Finds the mean and variance of every line (see AxisSplit). The subclass turns those into a mean, a factor
+// and a shift, and the output is (x - mean) * factor + shift.
 class LineNorm : public Operator {
  public:
   void compute(Compute& call) final;

@@ -121,7 +121,8 @@ class Recurrent : public Operator {
     recurrentWeights_.prepare(call, directions_, layer_.width, layer_.width, samples);
     scratch_ = call.scratch<float>(kernels::recurrenceScratchCount(layer_));
 
-    // With the directions next to the width, the Transpose and Reshape that join them are views.
+    // Exporters join the two directions with a Transpose and a Reshape. Storing the direction axis next to
+    // the hidden axis makes both of those views.
     if (call.wants(0) && isBatchFirst_) call.output(0, {samples, steps, directions_, width});
     if (call.wants(0) && !isBatchFirst_) call.output(0, {steps, directions_, samples, width}, {0, 2, 1, 3});
     if (call.wants(1)) call.output(1, state);

@@ -52,7 +52,8 @@ class PackedGates final : public kernels::GateWeights {
   const float* bias_ = nullptr;
 
   bool isQuantized_ = false;
-  // W's inputs share one scale over the whole sequence, and R's have one for each step.
+  // For 8-bit weights, the inputs of W are quantised with one scale for the whole sequence, and those of R
+  // with a new one at each step.
   float sharedScale_ = 0;
   int sharedZero_ = 0;
   Scratch<int32_t> zeros_;

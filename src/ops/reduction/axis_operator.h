@@ -14,7 +14,8 @@ inline bool hasAxis(AxisSet axes, int64_t axis) { return ((axes >> axis) & 1U) !
 inline AxisSet axesFrom(int first, int rank) { return (1U << rank) - (1U << first); }
 inline AxisSet oneAxis(int64_t axis, int rank) { return 1U << normalizeAxis(axis, rank); }
 
-// Sees input 0 as [outer, length, inner], with some axes as the middle one, in the order that it lies in.
+// An operator that works along some axes of input 0. Its kernel sees the input in memory order as [outer,
+// length, inner], where those axes are merged into `length`.
 class AxisOperator : public Operator {
  protected:
   explicit AxisOperator(Setup& setup, TypeSet types = kNumberTypes, TypeSet kernelTypes = kReductionTypes);

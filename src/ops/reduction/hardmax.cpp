@@ -17,7 +17,8 @@ class Hardmax : public AxisOperator {
   }
 
   void prepare(Prepare& call) override {
-    // Among equals the first in ONNX's order wins, and over several axes that must be memory's too.
+    // Among equal values the first in ONNX's order wins. The kernel takes the first in memory, so over
+    // several axes the two orders must agree.
     if (flattens_) call.requireContiguous(0);
     const int rank = call.input(0).rank();
     const Shape order =

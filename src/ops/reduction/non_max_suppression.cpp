@@ -72,7 +72,8 @@ class NonMaxSuppression : public Operator {
     for (int64_t list = 0; list < shape[0] * shape[1]; ++list) {
       const float* scores = call.in<float>(kScores) + list * boxCount;
       const float* boxes = call.in<float>(kBoxes) + list / shape[1] * boxCount * 4;
-      // The order is reversed, to have the best on top.
+      // A heap has its last element in sort order on top. Inverting the key and the index makes that the best
+      // box.
       Ranked* end = candidates;
       for (size_t i = 0; i < boxCount; ++i) {
         if (!least || scores[i] > *least) *end++ = {~sortKeyOf(scores[i]), ~i};
