@@ -3,6 +3,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { chart } from './chart.js';
 import { formatRatio, formatTime, table } from './format.js';
 import { HEAP_COLUMNS, heapCells } from './heaps.js';
+import { cacheTable } from './language/caches.js';
+import { languageSpeedTable } from './language/speed.js';
 import { geometricMean, ROWS } from './rows.js';
 
 const RESULTS = new URL('results.json', import.meta.url);
@@ -16,12 +18,13 @@ function ratioTable(speed) {
   const line = (title, cell) => [title, ...Object.values(speed).map((column) => cell(column) ?? '')];
   const rowLine = ({ id, title }) => line(title, ({ rows }) => ratioAndTime(rows[id]));
   const optional = (ratio) => ratio && formatRatio(ratio);
+  const measured = ROWS.filter(({ id }) => Object.values(speed).some(({ rows }) => rows[id]));
   return table(
     ['work', ...Object.keys(speed)],
     [
-      ...ROWS.filter((row) => !row.outsideMean).map(rowLine),
+      ...measured.filter((row) => !row.outsideMean).map(rowLine),
       line('**Geometric mean of the rows above**', ({ rows }) => `**${formatRatio(geometricMean(rows))}**`),
-      ...ROWS.filter((row) => row.outsideMean).map(rowLine),
+      ...measured.filter((row) => row.outsideMean).map(rowLine),
       line("From import to Silero's first result", ({ firstResult }) => ratioAndTime(firstResult)),
       line('MobileNetV2, against LiteRT.js', ({ rows }) => optional(rows.mobilenet.litert)),
       line('The mean, against Plateau on one thread', ({ rows }) =>
@@ -52,9 +55,9 @@ const fill = (page, name, text) =>
   page.replace(new RegExp(`(?<=<!-- ${name} -->\n).*?(?=<!-- end -->)`, 's'), () => `${text}\n`);
 
 const rounded = (_, value) =>
-  typeof value === 'number' && !Number.isInteger(value) ? +value.toPrecision(4) : value;
+  typeof value === 'number' && !Number.isInteger(value) ? +value.toPrecision(6) : value;
 
-/** Takes one `column` of the ratios, or the `heaps`. The other figures stay as they are. */
+/** Takes one `column` of the ratios, the `heaps`, the `language` model's speed or its `caches`. The other figures stay as they are. */
 export function save({ column, ...parts }) {
   const results = { ...JSON.parse(readFileSync(RESULTS, 'utf8')), ...parts };
   if (column) {
@@ -66,6 +69,8 @@ export function save({ column, ...parts }) {
   let page = readFileSync(PAGE, 'utf8');
   page = fill(page, 'ratios', `${ratioTable(results.speed)}\n\n${sources(results.speed)}`);
   page = fill(page, 'heaps', heapTable(results.heaps));
+  if (results.language) page = fill(page, 'language', languageSpeedTable(results.language));
+  if (results.caches) page = fill(page, 'caches', cacheTable(results.caches));
   writeFileSync(PAGE, page);
   writeFileSync(CHART, chart(results.speed.Chromium));
 }

@@ -4,6 +4,8 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { engineNames } from '../tests/support/engines.js';
 import { measureHeaps } from './heaps.js';
+import { measureCaches } from './language/caches.js';
+import { measureLanguageSpeed } from './language/speed.js';
 import { save } from './page.js';
 import { ROWS } from './rows.js';
 import { measureSpeed } from './speed.js';
@@ -18,6 +20,7 @@ const USAGE = `Usage: npm run bench -- [row...] [options]
   --against <dist>  also time the build of Plateau in that folder, to compare before and after
   --heaps           measure each row's heap instead of its speed
   --operators       time each operator alone instead; add --help for its options
+  --language        measure SmolLM2 instead of the rows: its speed or, with --heaps, its caches
   --save            write the figures of all rows to docs/performance.md
   --tune            print best times and Plateau's profile instead, in this process
   --alone           with --tune: without onnxruntime-web
@@ -30,7 +33,16 @@ function parseCommandLine() {
     allowPositionals: true,
     options: {
       ...{ engine: text('node'), kernels: text('auto'), threads: text('1'), seconds: text() },
-      ...{ against: text(), top: text('12'), heaps: flag, save: flag, tune: flag, alone: flag, help: flag },
+      ...{
+        against: text(),
+        top: text('12'),
+        heaps: flag,
+        language: flag,
+        save: flag,
+        tune: flag,
+        alone: flag,
+        help: flag,
+      },
     },
   });
   const matching = (prefix) => ROWS.filter(({ id }) => id.startsWith(prefix));
@@ -53,6 +65,8 @@ function parseCommandLine() {
 }
 
 async function measure(options) {
+  if (options.language && options.heaps) return { caches: await measureCaches() };
+  if (options.language) return { language: await measureLanguageSpeed() };
   if (options.heaps) return { heaps: await measureHeaps(options) };
   return { column: await measureSpeed(options) };
 }
