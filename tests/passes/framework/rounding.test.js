@@ -87,6 +87,7 @@ describe('what reaches a jump is computed as the file says', () => {
     ['Greater', ['Greater', tenths, 17]],
     ['Equal', ['Equal', tenths, 17]],
     ['Mod', ['Mod', tenths, 1, { fmod: 1 }]],
+    ["Floor of a Gemm's alpha", ['Floor', ['Gemm', 'x', f32(1, [8, 8]), { alpha: 0.1 }]]],
     ['Floor of a ramp', ['Floor', ['Mul', ['Clip', ['Div', ['Sub', 'x', 2], 7], 0, 1], 7]]],
   ])('%s', (_, expression) => expectExactly(expression, x));
 
