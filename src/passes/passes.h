@@ -28,12 +28,15 @@ Pass expandQLinear;
 Pass bypassSequences;
 Pass dropIdleElementwise;
 Pass hoistRowSlices;
+Pass transposeDirectly;
 Pass widenHalves;
 
 // recognize/
 Pass recognizeActivations;
 Pass recognizeNorms;
 Pass recognizeSoftmax;
+Pass recognizeRepeatedHeads;
+Pass recognizeRotary;
 
 // fuse/
 Pass fuseAttention;

@@ -53,11 +53,14 @@ constexpr ListedPass kPasses[] = {
     {widenHalves, Rounds},
     {bypassSequences, Optional},
     {dropIdleElementwise, Optional},
+    {transposeDirectly, Optional},
 
     // Functions that an exporter has spelled out in pieces.
     {recognizeActivations, Rounds},
     {recognizeNorms, Rounds},
     {recognizeSoftmax, Rounds},
+    {recognizeRotary, Optional},
+    {recognizeRepeatedHeads, Optional},
 
     // These look for plain MatMuls and Convs, so they come before the lowering.
     {fuseAttention, Rounds},

@@ -1,10 +1,18 @@
 // Runs small graphs, to see both their results and which steps the passes left.
-import { expectMatchesReference, mapValues, model, node, tensor, withSessions } from '../support/index.js';
+import {
+  expectMatchesReference,
+  i64,
+  mapValues,
+  model,
+  node,
+  tensor,
+  withSessions,
+} from '../support/index.js';
 
 export const CHAIN = 'plateau.Elementwise';
 
 /** An expression is `[op, ...operands]` with optional attributes last, an input's name, a tensor or a number. */
-export function graphOf(expression, { type = 'float32', constantDims = [] } = {}) {
+export function graphOf(expression, { type = 'float32', constantDims = [], opset } = {}) {
   const nodes = [];
   const initializers = {};
   const names = new Map();
@@ -23,7 +31,7 @@ export function graphOf(expression, { type = 'float32', constantDims = [] } = {}
     }
     return name;
   };
-  return { nodes, initializers, outputs: [build(expression)] };
+  return { opset, nodes, initializers, outputs: [build(expression)] };
 }
 
 /** Checks the result against onnxruntime, and returns the operators that ran. */
@@ -35,6 +43,15 @@ export async function stepsOfExpression(expression, feeds, options = {}) {
   const bytes = model({ ...graph, inputs: declare(feeds), outputs: declare(results) });
   return withSessions(bytes, (session) => session.profile(feeds).map(({ op }) => op));
 }
+
+/** A size that the graph takes from a tensor's shape, as a vector, in the words of PyTorch's older exporter. */
+export const dimension = (of, axis) => ['Unsqueeze', ['Gather', ['Shape', of], i64(axis)], i64([0])];
+/** Joins sizes, which are numbers or expressions. */
+export const sizes = (...list) => [
+  'Concat',
+  ...list.map((size) => (typeof size === 'number' ? i64([size]) : size)),
+  { axis: 0 },
+];
 
 const declared = (feeds) => mapValues(feeds, ({ type, dims }) => [type, dims.map(() => null)]);
 export const bytesOf = (graph, feeds) =>

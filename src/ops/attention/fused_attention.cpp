@@ -12,7 +12,7 @@ namespace {
 // MatMul(Softmax(masks(MatMul(query, keyTransposed) * scale * factor)), value), with all the broadcasting
 // that those operators allow. As there, a query whose keys are all masked gives NaN, unless the graph
 // replaced that by zero. The attributes `kinds` and `fills` describe each mask. The key and the value may be
-// float16.
+// float16. With `group`, they are of rank 4, and each of their heads serves that many of the query's.
 class FusedAttention : public Operator {
  public:
   explicit FusedAttention(Setup& setup) : scale_(setup.attributes().real("scale", 1)) {
@@ -22,6 +22,7 @@ class FusedAttention : public Operator {
     attention_.softcap = attributes.real("softcap", 0);
     attention_.zeroed =
         attributes.flag("zeroes_undefined_rows") ? kernels::ZeroedQueries::All : kernels::ZeroedQueries::None;
+    attention_.group = static_cast<int>(attributes.integer("group", 1));
     attention_.maskCount = setup.inputCount() - FirstMask;
     for (int i = 0; i < attention_.maskCount; ++i) {
       attention_.masks[i].kind = static_cast<kernels::ScoreMask::Kind>(attributes.integers("kinds")[i]);
@@ -36,6 +37,12 @@ class FusedAttention : public Operator {
     Tensor key = call.input(KeyTransposed);
     Tensor value = call.input(Value);
     require(std::min({query.rank(), key.rank(), value.rank()}) > 0, "it cannot multiply by a scalar");
+    if (attention_.group > 1) {
+      // The shapes are checked as if the heads were repeated. The kernel divides by the group again.
+      require(key.rank() == 4 && value.rank() == 4 && query.rank() > 1, "its keys and values have no heads");
+      key.shape[1] = checkedMultiply(key.shape[1], attention_.group);
+      value.shape[1] = checkedMultiply(value.shape[1], attention_.group);
+    }
     // MatMul also takes vectors, and drops the axis that they lack. If the key is a vector, the softmax runs
     // over the query's rows, so the two change roles.
     swapsOperands_ = key.rank() == 1;

@@ -8,6 +8,7 @@
 #include "passes/framework/pattern.h"
 #include "passes/framework/rounding.h"
 #include "passes/passes.h"
+#include "passes/recognize/size_list.h"
 
 namespace plateau {
 namespace {
@@ -20,6 +21,7 @@ constexpr int kNumberRank = 1;
 
 constexpr Op MatMul("MatMul"), Softmax("Softmax"), Tanh("Tanh"), Where("Where"), IsNaN("IsNaN");
 constexpr Op ShapeOf("Shape"), Gather("Gather"), Slice("Slice");
+constexpr Op Cast("Cast"), Transpose("Transpose"), RepeatHeads("plateau.RepeatHeads");
 
 bool isOneDimension(const Rewriter& rewriter, const Node& node) {
   static constexpr Hole shape, slice;
@@ -48,9 +50,11 @@ bool isOneNumber(const Rewriter& rewriter, const Value& value, int depthLeft) {
 bool isScale(const Rewriter& rewriter, const Value& value) { return isOneNumber(rewriter, value, 10); }
 // A product with a weight is faster packed.
 bool isActivation(const Rewriter& /*rewriter*/, const Value& value) { return value.constant == nullptr; }
+bool isHalf(const Rewriter& /*rewriter*/, const Value& value) { return value.type == DataType::Float16; }
 
 constexpr Hole query, key, value{isActivation}, scores, softmax, guard, inner;
 constexpr Hole factor{isScale}, divisor{isScale}, bias, keeps, hides;
+constexpr Hole halves{isHalf}, heads, repeated, transposed;
 constexpr Number fill;
 
 // PyTorch gives zeros for a query that may see no key.
@@ -62,6 +66,11 @@ constexpr auto kMasked = (inner + bias) | Where(keeps, inner, fill) | Where(hide
 constexpr auto kScaled = (inner * factor) | (inner / divisor);
 constexpr auto kCapped = Tanh(inner);
 constexpr auto kProduct = MatMul(query, key);
+
+// The kernel reads keys and values as a cache holds them: in float16, and with each head once.
+constexpr auto kWidened = Cast(halves);
+constexpr auto kRepeated = shared(repeated.is(RepeatHeads(heads)));
+constexpr auto kRepeatedKey = transposed.is(Transpose(kRepeated));
 
 // What lies between the first product and the softmax.
 struct Scores {
@@ -137,6 +146,34 @@ bool isOverLastAxis(const Node& node) {
   return axis == -1 || (axis >= 0 && axis == node.input(0)->rank - 1);
 }
 
+Value* beforeWidening(const Rewriter& rewriter, Value* operand) {
+  const std::optional<Match> found = matchInput(rewriter, operand, kWidened);
+  return found ? (*found)[halves] : operand;
+}
+
+struct KeysAndValues {
+  Value* key;
+  Value* value;
+  // How many of the query's heads share one of theirs.
+  int64_t group = 1;
+};
+
+KeysAndValues asStored(Rewriter& rewriter, const Scores& parts, Value* values) {
+  // A key that is a vector takes the query's role, and a query must be float32.
+  Value* keys = beforeWidening(rewriter, parts.key);
+  if (leastRank(rewriter, keys) < 2) keys = parts.key;
+  const KeysAndValues given{keys, beforeWidening(rewriter, values)};
+  const std::optional<Match> ofKey = matchInput(rewriter, given.key, kRepeatedKey);
+  const std::optional<Match> ofValue = matchInput(rewriter, given.value, kRepeated);
+  if (!ofKey || !ofValue || leastRank(rewriter, parts.query) < 2) return given;
+  const Attributes& order = ofKey->node(transposed).attributes;
+  const int64_t group = ofKey->node(repeated).attributes.integer("group");
+  if (!std::ranges::equal(order.integers("perm"), Shape{0, 1, 3, 2}) ||
+      ofValue->node(repeated).attributes.integer("group") != group)
+    return given;
+  return {rewriter.emit("Transpose", {(*ofKey)[heads]}, order), (*ofValue)[heads], group};
+}
+
 Value* emitAttention(Rewriter& rewriter, const Match& found) {
   if (found[value]->type != DataType::Float32 || found.numberRank() > kNumberRank) return nullptr;
   const std::optional<Scores> parts = maskedScores(rewriter, found[scores], kernels::Attention::kMostMasks);
@@ -147,11 +184,13 @@ Value* emitAttention(Rewriter& rewriter, const Match& found) {
     scale = scale != nullptr ? rewriter.emit("Mul", {scale, number}) : number;
   for (Value* number : parts->divisors)
     scale = rewriter.emit("Div", {scale != nullptr ? scale : rewriter.scalar(1), number});
-  Rewriter::Values inputs{parts->query, parts->key, found[value], scale};
+  const KeysAndValues stored = asStored(rewriter, *parts, found[value]);
+  Rewriter::Values inputs{parts->query, stored.key, stored.value, scale};
   for (Value* mask : parts->masks) inputs.push_back(mask);
   return rewriter.emit("plateau.Attention", inputs,
                        {{"scale", parts->scale},
                         {"softcap", parts->softcap},
+                        {"group", stored.group},
                         {"zeroes_undefined_rows", found[guard] != nullptr},
                         {"kinds", parts->kinds},
                         {"fills", parts->fills}});

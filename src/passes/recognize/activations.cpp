@@ -1,11 +1,12 @@
 // Finds Gelu, Swish, HardSwish and HardSigmoid where an exporter has spelled them out.
-#include <algorithm>
 #include <numbers>
+#include <optional>
 
 #include "passes/framework/pattern.h"
 #include "passes/framework/rounding.h"
 #include "passes/passes.h"
 #include "passes/recognize/activation_match.h"
+#include "passes/recognize/size_list.h"
 
 namespace plateau {
 namespace {
@@ -53,17 +54,6 @@ std::optional<Ramp> rampOf(const Match& found) {
   const double beta = factor * found.number(offset) + alpha * (found.number(shift) - found.number(low));
   // Far from zero, alpha * x + beta would cancel where x - low is exact.
   return isModerateOffset(beta) ? std::optional(Ramp{alpha, beta}) : std::nullopt;
-}
-
-// Where the rank is unknown, arithmetic still has at least that of each operand.
-int leastRank(const Rewriter& rewriter, Value* value, int depthLeft = 4) {
-  static constexpr Hole a, b;
-  static constexpr auto kArithmetic = shared((a + b) | (a - b) | (a * b) | (a / b));
-  const auto found =
-      value->rank < 0 && depthLeft > 0 ? matchInput(rewriter, value, kArithmetic) : std::nullopt;
-  if (!found) return std::max(value->rank, 0);
-  return std::max(leastRank(rewriter, (*found)[a], depthLeft - 1),
-                  leastRank(rewriter, (*found)[b], depthLeft - 1));
 }
 
 }  // namespace

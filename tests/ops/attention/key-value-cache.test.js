@@ -67,6 +67,26 @@ const LAYERS = {
   ],
 };
 
+/** As PyTorch exports a layer with three heads of queries for each head of keys. */
+const repeatingHeads = [
+  ...appended,
+  node('Constant', [], 'groupAxis', { value: i64([2]) }),
+  node('Constant', [], 'grouped', { value: i64([1, 1, 3, 1, 1]) }),
+  node('Constant', [], 'inferred', { value: i64([-1]) }),
+  ...['key', 'value'].flatMap((name) => [
+    node('Unsqueeze', [name, 'groupAxis'], `${name}Once`),
+    node('Expand', [`${name}Once`, 'grouped'], `${name}Groups`),
+    node('Shape', name, `${name}Batch`, { end: 1 }),
+    node('Shape', name, `${name}Matrix`, { start: 2 }),
+    node('Concat', [`${name}Batch`, 'inferred', `${name}Matrix`], `${name}Sizes`, { axis: 0 }),
+    node('Reshape', [`${name}Groups`, `${name}Sizes`], `${name}Repeated`),
+  ]),
+  node('Transpose', 'keyRepeated', 'keyColumns', { perm: [0, 1, 3, 2] }),
+  node('MatMul', ['qHeads', 'keyColumns'], 'scores'),
+  node('Softmax', 'scores', 'weights'),
+  node('MatMul', ['weights', 'valueRepeated'], 'y'),
+];
+
 function decoder(nodes, { type = 'float32', depth = 16, heads = 2, inputs, outputs = OUTPUTS } = {}) {
   const tokens = (count) => [type, ['batch', 'added', count * depth]];
   return model({
@@ -137,13 +157,26 @@ function fullCache(lastPositions, { type = 'float32', cache } = {}) {
   return { feeds, options: { stream, maxShapes: { ...feeds, last: [batch] } } };
 }
 
+describe.each(['float32', 'float16'])('repeated heads of a %s model in a stream', (type) => {
+  test('give what runs with the whole past give', () =>
+    expectStreamMatches(repeatingHeads, [6, 1, 140, 1], { type, heads: 6 }));
+
+  test.each(CACHES)('with a %s cache, are not copied', async (cache) => {
+    const { options } = fullCache([4095], { type, cache });
+    options.maxShapes.q = [1, 1, 96];
+    const { runBytes, streamBytes } = await estimateMemory(
+      decoder(repeatingHeads, { type, heads: 6 }),
+      options,
+    );
+    expect(runBytes).toBeLessThan(streamBytes / 2);
+  });
+});
+
 describe.each(Object.keys(LAYERS))('%s in a stream', (name) => {
   describe.each(['float32', 'float16'])('of a %s model', (type) => {
     test('gives what runs with the whole past give', () =>
       expectStreamMatches(LAYERS[name](2), [6, 1, 1, 3, 140, 1], { type }));
 
-    // The casts that widen a float16 model's products copy their operands.
-    if (name === 'Concat and MatMul' && type === 'float16') return;
     test.each(CACHES)('with a %s cache, holds no second copy of it', async (cache) => {
       const bytes = decoder(LAYERS[name](2), { type });
       const { runBytes, streamBytes } = await estimateMemory(
