@@ -174,6 +174,13 @@ TileRun gatherTransposed(const void* context, int tile, Segment* segments) {
   return run;
 }
 
+// Staging a channels-last image pays only if each staged element is used more than once, and if there are
+// pixels enough for a few vectors.
+bool isWorthStaging(const Convolution& conv) {
+  constexpr int kLeastPixels = 64;
+  return (conv.groups > 1 || conv.window.taps() > 1) && conv.window.outputPixels() >= kLeastPixels;
+}
+
 int64_t zerosBytes(const Convolution& conv) { return roundUp(int64_t{conv.inputStride()} * 4, kCacheLine); }
 
 // With room to keep the threads' tables off each other's cache lines.
@@ -223,6 +230,7 @@ int64_t convolutionScratchBytes(const Convolution& conv) {
 
 void convolve(const Convolution& conv, std::byte* scratch) {
   if (conv.batch == 0 || conv.outputChannels == 0 || conv.window.outputPixels() == 0) return;
+  if (conv.isPlanar || (isWorthStaging(conv) && isThin(conv))) return convolveThin(conv);
   auto* zeros = reinterpret_cast<float*>(scratch);
   if (conv.isDepthwise() || !conv.window.isIdentity()) std::fill_n(zeros, conv.inputStride(), 0.0F);
   scratch += zerosBytes(conv);

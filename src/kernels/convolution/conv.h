@@ -12,6 +12,8 @@ namespace plateau::kernels {
 struct Convolution {
   Window3d window;
   bool transposed = false;
+  // The input, the output and the addends are channels-first instead. Only if isThin.
+  bool isPlanar = false;
   int batch = 0;
   int groups = 1;
   // Of one group.
@@ -32,6 +34,10 @@ struct Convolution {
   int inputStride() const { return groups * inputChannels; }
   int outputStride() const { return groups * outputChannels; }
 };
+
+// Whether it has so few output channels in a group that it can run on planar images too. It reads none of the
+// arrays.
+bool isThin(const Convolution& conv);
 
 // For all threads together. It reads none of the arrays.
 int64_t convolutionScratchBytes(const Convolution& conv);

@@ -8,6 +8,9 @@ namespace plateau::kernels {
 int64_t depthwiseScratchBytes(const Convolution& conv);
 void convolveDepthwise(const Convolution& conv, const float* zeros, std::byte* scratch);
 
+// Needs no scratch.
+void convolveThin(const Convolution& conv);
+
 bool suitsWinograd(const Convolution& conv);
 int64_t winogradScratchBytes(const Convolution& conv);
 // Declines an input with a NaN or an infinity, which it would spread over whole tiles.

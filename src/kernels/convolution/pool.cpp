@@ -1,10 +1,15 @@
 #include "kernels/convolution/pool.h"
 
+#include <algorithm>
+#include <climits>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <type_traits>
 
+#include "kernels/convolution/staged_tile.h"
+#include "kernels/movement/copy.h"
 #include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
 
@@ -123,14 +128,20 @@ void normPixel(const void* context, const Box& box, size_t pixel) {
 
 void indexPixel(const void* context, const Box& box, size_t pixel) {
   const Job& job = *static_cast<const Job*>(context);
-  int best = -1;
-  double most = 0;
+  const auto valueAt = [](const Tensor& tensor, size_t at) {
+    return tensor.type == DataType::Float32 ? tensor.as<float>()[at]
+                                            : tensor.realAt(static_cast<int64_t>(at));
+  };
+  // The first position that holds the maximum, found without a branch that the data would decide.
+  const double most = valueAt(job.output, pixel);
+  unsigned first = UINT_MAX;
+  int last = -1;
   box.forEach(1, [&](size_t at) {
-    const double value = job.input.realAt(static_cast<int64_t>(at));
-    if (best >= 0 && !(value > most) && !std::isnan(most)) return;
-    best = static_cast<int>(at);
-    most = value;
+    last = static_cast<int>(at);
+    first = std::min(first, static_cast<unsigned>(at) | (0U - (valueAt(job.input, at) != most)));
   });
+  // A window of NaN alone has none.
+  int best = first != UINT_MAX ? static_cast<int>(first) : last;
   if (job.isColumnMajor && best >= 0) {
     const auto& [depth, height, width] = job.pool.window;
     const int within = best % job.pool.window.inputPixels();
@@ -139,6 +150,80 @@ void indexPixel(const void* context, const Box& box, size_t pixel) {
             within;
   }
   job.indices[pixel] = best;
+}
+
+constexpr int kStagedFloats = 2048;
+
+// One tile of a float32 image that has a single channel.
+template <Pool::Kind kKind>
+[[gnu::noinline]] void poolTile(const Pool& pool, const StagedTiles& tiles, const StagedTiles::Tile& tile,
+                                std::span<const int> offsets, const float* image, float* output) {
+  constexpr int kVectors = kStagedRun / 4;
+  constexpr float kStart = kKind == Pool::Kind::Max ? -std::numeric_limits<float>::infinity() : 0;
+  // Results replace the inputs, as every tap reads at or after its own position.
+  alignas(16) float staged[kStagedFloats];
+  tiles.stage(tile, image, 1, kStart, staged);
+  PLATEAU_PLAIN_LOOP
+  for (float *run = staged, *end = run + tiles.runLength(tile); run != end; run += kStagedRun) {
+    simd::F32x4 results[kVectors];
+    std::ranges::fill(results, simd::splat(kStart));
+    PLATEAU_PLAIN_LOOP
+    for (const int offset : offsets) {
+      const float* from = run + offset;
+      simd::pin(from);
+      for (int v = 0; v < kVectors; ++v) {
+        const simd::F32x4 value = simd::load(from + 4 * v);
+        results[v] = kKind == Pool::Kind::Max ? simd::max(results[v], value) : results[v] + value;
+      }
+    }
+    for (int v = 0; v < kVectors; ++v) simd::store(run + 4 * v, results[v]);
+  }
+
+  const auto counted = [](const WindowAxis& axis, int position) {
+    return static_cast<float>(std::max(axis.endTap(position) - axis.firstTap(position), 1));
+  };
+  float widths[kStagedFloats];
+  const WindowAxis& width = pool.counted.width;
+  for (int x = 0; kKind == Pool::Kind::Average && x < tile.columns;) {
+    const int alike = std::clamp(width.interiorFrom(tile.left + x), 1, tile.columns - x);
+    std::fill_n(widths + x, alike, counted(width, tile.left + x));
+    x += alike;
+  }
+  for (int y = 0; y < tile.rows; ++y) {
+    const float* from = staged + y * tiles.pitch();
+    float* to = output + (tile.top + y) * pool.window.width.output + tile.left;
+    if constexpr (kKind == Pool::Kind::Max) {
+      copyBytes(reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to),
+                tile.columns * sizeof(float));
+    } else {
+      const float height = counted(pool.counted.height, tile.top + y);
+      PLATEAU_VECTOR_LOOP
+      for (int x = 0; x < tile.columns; ++x) to[x] = from[x] / (height * widths[x]);
+    }
+  }
+}
+
+// Planar images have no channels to fill a vector with, so vectors run along their rows. Returns false
+// if the window does not suit that.
+bool poolPlanes(const Pool& pool, const float* input, float* output) {
+  const Window3d& window = pool.window;
+  const StagedTiles tiles(window, false, kStagedFloats, kStagedFloats);
+  if (!tiles.fit() || window.outputPixels() < 4) return false;
+  int offsets[kMostStagedTaps];
+  const auto taps = static_cast<size_t>(window.taps());
+  PLATEAU_PLAIN_LOOP
+  for (int tap = 0; tap < window.taps(); ++tap)
+    offsets[tap] = tiles.tapOffset(tap / window.width.kernel, tap % window.width.kernel);
+  const auto kernel =
+      pool.kind == Pool::Kind::Max ? poolTile<Pool::Kind::Max> : poolTile<Pool::Kind::Average>;
+  const int count = tiles.count();
+  parallelItems(pool.images * count, int64_t{window.outputPixels() / count} * window.taps(),
+                [&](int item, int) {
+                  const int image = item / count;
+                  kernel(pool, tiles, tiles.tile(item % count), {offsets, taps},
+                         input + image * window.inputPixels(), output + image * window.outputPixels());
+                });
+  return true;
 }
 
 template <typename T>
@@ -156,6 +241,9 @@ PixelKernel kernelFor(Pool::Kind kind, DataType type) {
 }  // namespace
 
 void pool(const Pool& pool, const Tensor& input, const Tensor& output) {
+  const bool isPlanar =
+      pool.channels == 1 && input.type == DataType::Float32 && pool.kind != Pool::Kind::Norm;
+  if (isPlanar && poolPlanes(pool, input.as<float>(), output.as<float>())) return;
   const Job job{pool, input, output};
   forEachPixel(pool, kernelFor(pool.kind, input.type), &job);
 }

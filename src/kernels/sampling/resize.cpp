@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "kernels/movement/copy.h"
 #include "kernels/simd/simd.h"
@@ -113,9 +114,11 @@ void resizeNearest(const Resize& resize, int elementSize, const std::byte* input
   const ResizeAxis last = resize.axes[resize.rank - 1];
   const int length = last.outputSize * resize.inner;
   const size_t runBytes = static_cast<size_t>(resize.inner) * elementSize;
-  parallelItems(rowCount(resize), length, [&](int row, int) {
+  // `previous` is the input row that the row before was made from, or null.
+  const auto resizeRow = [&](int row, const std::byte*& previous) {
     std::byte* to = output + runBytes * last.outputSize * row;
     const RowTaps taps(resize, row);
+    const std::byte* repeated = std::exchange(previous, nullptr);
     if (taps.isOutside) return fillRun(fill, elementSize, length, to);
     size_t source = 0;
     PLATEAU_PLAIN_LOOP
@@ -124,6 +127,17 @@ void resizeNearest(const Resize& resize, int elementSize, const std::byte* input
     }
     const size_t bytes = runBytes;
     const std::byte* from = input + bytes * last.inputSize * source;
+    previous = from;
+    const size_t rowBytes = bytes * last.outputSize;
+    if (from == repeated) return copyBytes(to - rowBytes, to, rowBytes);
+    if (bytes == 4 && elementSize == 4) {
+      const auto* words = reinterpret_cast<const uint32_t*>(from);
+      const auto outside = simd::load<uint32_t>(fill);
+      PLATEAU_PLAIN_LOOP
+      for (const ResizeTap *tap = last.taps, *end = tap + last.outputSize; tap != end; ++tap, to += 4)
+        simd::store(to, tap->index == ResizeTap::kOutside ? outside : words[tap->index]);
+      return;
+    }
     for (const ResizeTap *tap = last.taps, *end = tap + last.outputSize; tap != end; ++tap, to += bytes) {
       if (tap->index == ResizeTap::kOutside) {
         fillRun(fill, elementSize, resize.inner, to);
@@ -131,6 +145,14 @@ void resizeNearest(const Resize& resize, int elementSize, const std::byte* input
         copyRun(from + bytes * tap->index, bytes, to);
       }
     }
+  };
+  constexpr int kBandRows = 8;
+  const int rows = rowCount(resize);
+  parallelItems((rows - 1) / kBandRows + 1, int64_t{length} * kBandRows, [&](int band, int) {
+    const std::byte* previous = nullptr;
+    PLATEAU_PLAIN_LOOP
+    for (int i = 0; i < std::min(kBandRows, rows - band * kBandRows); ++i)
+      resizeRow(band * kBandRows + i, previous);
   });
 }
 

@@ -51,8 +51,7 @@ struct Taps {
 };
 
 // -1 where the padding is zeros.
-int paddedIndex(const GridSample& sample, int index, int size) {
-  if (index >= 0 && index < size) return index;
+[[gnu::noinline]] int indexOfPadding(const GridSample& sample, int index, int size) {
   if (sample.padding == GridSample::Padding::Zeros || size == 0) return -1;
   if (sample.padding == GridSample::Padding::Border || size == 1) return std::clamp(index, 0, size - 1);
   const int64_t period = 2 * int64_t{sample.alignsCorners ? size - 1 : size};
@@ -60,12 +59,22 @@ int paddedIndex(const GridSample& sample, int index, int size) {
   return static_cast<int>(phase < size ? phase : period - phase - (sample.alignsCorners ? 0 : 1));
 }
 
+[[gnu::always_inline]] inline int paddedIndex(const GridSample& sample, int index, int size) {
+  return index >= 0 && index < size ? index : indexOfPadding(sample, index, size);
+}
+
+// From a coordinate between -1 and 1 to a position in pixels.
+template <typename T>
+T gridPosition(const GridSample& sample, T coordinate, int size) {
+  const auto length = static_cast<T>(size);
+  return bounded(sample.alignsCorners ? (coordinate + 1) / 2 * (length - 1)
+                                      : ((coordinate + 1) * length - 1) / 2);
+}
+
 template <typename T>
 Taps<T> gridTaps(const GridSample& sample, T coordinate, int size) {
   using Mode = GridSample::Mode;
-  const auto length = static_cast<T>(size);
-  const T at = bounded(sample.alignsCorners ? (coordinate + 1) / 2 * (length - 1)
-                                            : ((coordinate + 1) * length - 1) / 2);
+  const T at = gridPosition(sample, coordinate, size);
   const T below = sample.mode == Mode::Nearest ? std::nearbyint(at) : std::floor(at);
   const int first = sample.mode == Mode::Cubic ? -1 : 0;
   const int last = sample.mode == Mode::Nearest ? 0 : 1 - first;
@@ -92,6 +101,99 @@ void gatherTaps(const GridSample& sample, const Taps<T>* taps, int axis, size_t 
     gatherTaps(sample, taps, axis + 1, pixel * sample.sizes[axis] + taps[axis].indices[i],
                weight * taps[axis].weights[i], input, result);
   }
+}
+
+// The four pixels around one point of a flat image, and their shares. Those in the padding are left out.
+struct Corners {
+  int count;
+  int pixels[4];
+  float weights[4];
+};
+
+[[gnu::always_inline]] inline void findCorners(const GridSample& sample, const float* point,
+                                               Corners& corners) {
+  const int height = sample.sizes[0];
+  const int width = sample.sizes[1];
+  const float x = gridPosition(sample, point[0], width);
+  const float y = gridPosition(sample, point[1], height);
+  const float left = std::floor(x);
+  const float top = std::floor(y);
+  const float across[] = {1 - (x - left), x - left};
+  const float down[] = {1 - (y - top), y - top};
+  const int columns[] = {paddedIndex(sample, static_cast<int>(left), width),
+                         paddedIndex(sample, static_cast<int>(left) + 1, width)};
+  const int rows[] = {paddedIndex(sample, static_cast<int>(top), height),
+                      paddedIndex(sample, static_cast<int>(top) + 1, height)};
+  int count = 0;
+  for (int corner = 0; corner < 4; ++corner) {
+    if ((rows[corner / 2] | columns[corner % 2]) < 0) continue;
+    corners.pixels[count] = rows[corner / 2] * width + columns[corner % 2];
+    corners.weights[count++] = down[corner / 2] * across[corner % 2];
+  }
+  corners.count = count;
+}
+
+// T is a float, or a vector of neighbouring channels.
+template <typename T>
+[[gnu::always_inline]] inline T blend(const Corners& corners, const float* image, int pixelStride) {
+  const auto share = [&](int i) {
+    return simd::load<T>(image + corners.pixels[i] * pixelStride) * corners.weights[i];
+  };
+  if (corners.count == 4) return share(0) + share(1) + share(2) + share(3);
+  T sum{};
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < corners.count; ++i) sum += share(i);
+  return sum;
+}
+
+// The corners of a strip of points are found once, and then serve every channel.
+void sampleBilinear(const GridSample& sample, const float* input, const float* grid, float* output) {
+  constexpr int kStrip = 512;
+  const int strips = (sample.points - 1) / kStrip + 1;
+  const int channels = sample.channels;
+  const int pixels = sample.sizes[0] * sample.sizes[1];
+  parallelItems(sample.images * strips, (int64_t{channels} + 8) * kStrip, [&](int item, int) {
+    const int image = item / strips;
+    const int first = item % strips * kStrip;
+    const int count = std::min(kStrip, sample.points - first);
+    Corners corners[kStrip];
+    PLATEAU_PLAIN_LOOP
+    for (int i = 0; i < count; ++i)
+      findCorners(sample, grid + 2 * (image * sample.points + first + i), corners[i]);
+    const float* from = input + image * channels * pixels;
+    float* to = output + image * channels * sample.points;
+    if (sample.isPlanar) {
+      // Several planes at a time share the loading of each point's corners.
+      constexpr int kPlanes = 4;
+      const int points = sample.points;
+      int channel = 0;
+      for (; channel + kPlanes <= channels;
+           channel += kPlanes, from += kPlanes * pixels, to += kPlanes * points) {
+        PLATEAU_PLAIN_LOOP
+        for (int i = 0; i < count; ++i) {
+          float blended[kPlanes];
+          for (int plane = 0; plane < kPlanes; ++plane)
+            blended[plane] = blend<float>(corners[i], from + plane * pixels, 1);
+          for (int plane = 0; plane < kPlanes; ++plane) to[plane * points + first + i] = blended[plane];
+        }
+      }
+      for (; channel < channels; ++channel, from += pixels, to += points) {
+        PLATEAU_PLAIN_LOOP
+        for (int i = 0; i < count; ++i) to[first + i] = blend<float>(corners[i], from, 1);
+      }
+      return;
+    }
+    for (int i = 0; i < count; ++i) {
+      const Corners point = corners[i];
+      float* result = to + (first + i) * channels;
+      int channel = 0;
+      PLATEAU_PLAIN_LOOP
+      for (; channel + 4 <= channels; channel += 4)
+        simd::store(result + channel, blend<simd::F32x4>(point, from + channel, channels));
+      PLATEAU_PLAIN_LOOP
+      for (; channel < channels; ++channel) result[channel] = blend<float>(point, from + channel, channels);
+    }
+  });
 }
 
 // One side of one bin. Only the samples from `first` up to `end` can touch the image, so a region of any
@@ -170,6 +272,9 @@ void poolBin(const RegionPool& pool, const BinSide<T>& ys, const BinSide<T>& xs,
 
 template <typename T>
 void gridSample(const GridSample& sample, const T* input, const T* grid, T* output) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (sample.isBilinear()) return sampleBilinear(sample, input, grid, output);
+  }
   parallelItems(sample.images * sample.points, (int64_t{sample.channels} + 8) * 4, [&](int point, int) {
     const T* coordinates = grid + static_cast<size_t>(point) * sample.rank;
     Taps<T> taps[limits::kRank];

@@ -19,6 +19,10 @@ struct GridSample {
   int points;  // Of one image.
   int rank;
   int sizes[limits::kRank];
+  // The input and the output are channels-first instead. Only for float32, and if isBilinear.
+  bool isPlanar;
+
+  bool isBilinear() const { return mode == Mode::Linear && rank == 2; }
 };
 
 // A point of `grid` has a coordinate for each axis, the innermost first.

@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <cstring>
+#include <type_traits>
 
+#include "kernels/products/gemm.h"
 #include "ops/convolution/window.h"
 #include "ops/convolution/window_points.h"
 #include "ops/framework/registry.h"
@@ -48,11 +51,30 @@ class Col2Im : public Operator {
     const auto windows = static_cast<int>(window_.output.count());
     const T* columns = call.in<T>(0);
     T* image = call.out<T>(0);
-    for (int i = 0; i < taps * windows; ++i) {
-      const int pixel = pixelAt(meetingPoint(window_, i % windows, i / windows), window_.input);
-      if (pixel < 0) continue;
-      for (int plane = 0; plane < planes; ++plane)
-        image[plane * pixels + pixel] += columns[plane * taps * windows + i];
+    // A row of windows at a time: for one tap, they meet the image at evenly spaced pixels of one of its
+    // rows.
+    const int64_t width = window_.input.back();
+    const int64_t stride = window_.strides.back();
+    const auto rowLength = static_cast<int>(window_.output.back());
+    for (int i = 0; i < taps * windows; i += rowLength) {
+      Shape point = meetingPoint(window_, i % windows, i / windows);
+      const int64_t skipped = std::max<int64_t>(ceilDiv(-point.back(), stride), 0);
+      const auto count =
+          static_cast<int>(std::min<int64_t>(ceilDiv(width - point.back(), stride), rowLength) -
+                           std::min<int64_t>(skipped, rowLength));
+      point.back() += skipped * stride;
+      const int pixel = pixelAt(point, window_.input);
+      for (int plane = 0; pixel >= 0 && count > 0 && plane < planes; ++plane) {
+        T* to = image + plane * pixels + pixel;
+        const T* from = columns + plane * taps * windows + i + skipped;
+        if constexpr (std::is_same_v<T, float>) {
+          if (stride == 1) {
+            kernels::addTo(to, from, count);
+            continue;
+          }
+        }
+        for (int x = 0; x < count; ++x) to[x * stride] += from[x];
+      }
     }
   }
 

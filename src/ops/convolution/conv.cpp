@@ -99,11 +99,15 @@ class Conv : public FusedOperator {
     conv_.outputChannels = static_cast<int>(outputs);
 
     const Shape shape = window.outputShape(image[0], outputs * conv_.groups);
-    call.requireChannelsLast(kData);
+    if (call.hasInput(kPacked)) conv_.weights = {packedFormat(), conv_.depth(), conv_.outputChannels};
+    // Changing the layout of a thin convolution's input would take longer than the convolution.
+    conv_.isPlanar = call.hasInput(kPacked) && window.rank() <= 2 && call.input(kData).strides[1] != 1 &&
+                     kernels::isThin(conv_);
+    const Shape order = conv_.isPlanar ? Shape::iota(shape.rank()) : channelsLastOrder(shape.rank());
+    call.requireOrder(kData, order);
     if (!call.hasInput(kPacked)) call.requireContiguous(kWeights);
-    prepareResult(call, shape, channelsLastOrder(shape.rank()), shape[1]);
+    prepareResult(call, shape, order, shape[1]);
     if (!call.hasInput(kPacked)) return;
-    conv_.weights = {packedFormat(), conv_.depth(), conv_.outputChannels};
     scratch_ = call.scratch<std::byte>(kernels::convolutionScratchBytes(conv_));
   }
 

@@ -1,5 +1,6 @@
 // Operators that read elements at positions which a tensor gives.
 #include "kernels/movement/copy.h"
+#include "kernels/movement/indexed.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/positions.h"
@@ -56,12 +57,13 @@ class Gather : public Operator {
 // Copies what `positions` names to the output, in order.
 void gatherAt(Compute& call, Positions positions) {
   const Tensor& data = call.input(0);
-  const size_t size = elementSize(data.type);
+  const int size = elementSize(data.type);
   const size_t bytes = positions.runLength() * size;
   std::byte* to = call.output(0).data;
-  size_t offsets[Positions::kBatch];
+  uint32_t offsets[Positions::kBatch];
   for (int count = positions.next(offsets); count > 0; count = positions.next(offsets)) {
-    for (int i = 0; i < count; ++i, to += bytes) copySlice(data.data + offsets[i] * size, to, bytes);
+    kernels::gatherRuns(data.data, size, offsets, count, bytes, to);
+    to += count * bytes;
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/movement/indexed.h"
+
 namespace plateau {
 
 int checkElementIndices(const Shape& data, const Shape& indices, int64_t axis) {
@@ -49,22 +51,24 @@ Positions Positions::ofSlices(const Tensor& data, const Tensor& indices, int bat
   return positions;
 }
 
-int Positions::next(size_t (&offsets)[kBatch]) {
+int Positions::next(uint32_t (&offsets)[kBatch]) {
   if (done_ == count_) return 0;
   const size_t column = done_ % columns_;
-  const size_t count = std::min<size_t>(kBatch, columns_ - column);
-  for (size_t i = 0; i < count; ++i) offsets[i] = rows_.offset() + (column + i) * columnStride_;
-  const Integers indices = indices_;
-  const size_t depth = depth_;
+  const auto count = static_cast<int>(std::min<size_t>(kBatch, columns_ - column));
+  kernels::spaceOffsets(rows_.offset() + column * columnStride_, columnStride_, count, offsets);
   for (int part = 0; part < depth_; ++part) {
-    const int64_t dim = data_.shape[firstAxis_ + part];
-    const auto stride = static_cast<size_t>(data_.strides[firstAxis_ + part]);
-    const size_t first = done_ * depth + part;
-    for (size_t i = 0; i < count; ++i) offsets[i] += indices.position(first + i * depth, dim) * stride;
+    const size_t first = done_ * depth_ + part;
+    const kernels::AxisIndices along{indices_.data + first * elementSize(indices_.type),
+                                     indices_.type == DataType::Int64, depth_,
+                                     static_cast<int>(data_.shape[firstAxis_ + part]),
+                                     static_cast<uint32_t>(data_.strides[firstAxis_ + part])};
+    if (kernels::addIndices(along, count, offsets)) continue;
+    // This fails at the index that is out of range, and names it.
+    for (int i = 0; i < count; ++i) Integers(indices_).position(first + i * depth_, along.dim);
   }
   done_ += count;
   if (column + count == columns_) rows_.advance();
-  return static_cast<int>(count);
+  return count;
 }
 
 }  // namespace plateau

@@ -13,7 +13,7 @@ Shape shapeOfSlices(const Shape& data, const Shape& indices, int64_t batchAxes);
 // The offsets in `data` of the runs of elements that checked indices name, in order.
 class Positions {
  public:
-  static constexpr int kBatch = 64;
+  static constexpr int kBatch = 256;
 
   static Positions ofElements(const Tensor& data, const Tensor& indices, int axis);
   // `data` is contiguous.
@@ -21,7 +21,7 @@ class Positions {
 
   size_t runLength() const { return runLength_; }
   // Gives the next few and returns how many, 0 at the end. Fails on an index that is out of range.
-  int next(size_t (&offsets)[kBatch]);
+  int next(uint32_t (&offsets)[kBatch]);
 
  private:
   // Each position of `grid` has one index for each of `depth` axes of the data from `firstAxis` on.
@@ -29,7 +29,7 @@ class Positions {
             int firstAxis, int depth);
 
   const Tensor& data_;
-  Integers indices_;
+  const Tensor& indices_;
   // The grid, as rows along its last axis.
   Cursor rows_;
   size_t columns_;

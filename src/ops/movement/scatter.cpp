@@ -3,6 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "kernels/movement/indexed.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/positions.h"
@@ -138,19 +139,22 @@ class Scatter : public UpdateOperator {
     const size_t length = positions.runLength();
     const std::byte* from = call.input(2).data;
     if (reduction_ == Reduction::Mean) means_.begin(call);
-    size_t offsets[Positions::kBatch];
+    uint32_t offsets[Positions::kBatch];
     for (int count = positions.next(offsets); count > 0; count = positions.next(offsets)) {
-      for (int i = 0; i < count; ++i, from += length * size) {
-        std::byte* to = out.data + offsets[i] * size;
-        if (reduction_ == Reduction::None) {
-          copySlice(from, to, length * size);
-        } else if (reduction_ == Reduction::Mean) {
-          const size_t first = (from - call.input(2).data) / size;
-          for (size_t at = 0; at < length; ++at) means_.add(call, first + at, offsets[i] + at);
-        } else {
-          combine_(reduction_, from, to, length);
-        }
+      if (reduction_ == Reduction::None) {
+        kernels::scatterRuns(from, static_cast<int>(size), offsets, count, length * size, out.data);
+      } else if (reduction_ == Reduction::Add && out.type == DataType::Float32) {
+        kernels::scatterSums(reinterpret_cast<const float*>(from), offsets, count, static_cast<int>(length),
+                             out.as<float>());
+      } else if (reduction_ == Reduction::Mean) {
+        const size_t first = (from - call.input(2).data) / size;
+        for (size_t at = 0; at < count * length; ++at)
+          means_.add(call, first + at, offsets[at / length] + at % length);
+      } else {
+        for (int i = 0; i < count; ++i)
+          combine_(reduction_, from + i * length * size, out.data + offsets[i] * size, length);
       }
+      from += count * length * size;
     }
     if (reduction_ == Reduction::Mean) means_.finish(call);
   }

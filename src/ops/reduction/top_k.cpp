@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/movement/copy.h"
+#include "kernels/reduction/top_k.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/reduction/sort_key.h"
@@ -46,7 +47,15 @@ class TopK : public Operator {
     for (size_t line = 0; line < layout.outer * inner; ++line) {
       const size_t from = line / inner * layout.size * inner + line % inner;
       const size_t to = line / inner * k * inner + line % inner;
-      // The worst of the best is on top.
+      if (data.type == DataType::Float32) {
+        static_assert(sizeof(Ranked) == 2 * sizeof(uint64_t));
+        kernels::topK(
+            {static_cast<int>(layout.size), static_cast<int>(inner), static_cast<int>(k), flip_ == 0},
+            data.as<float>() + from, reinterpret_cast<uint64_t*>(best), call.out<float>(0) + to,
+            indices != nullptr ? indices + to : nullptr);
+        continue;
+      }
+      // A heap of the best elements so far, with the worst of them on top.
       for (size_t i = 0; i < layout.size; ++i) {
         const uint64_t key = sortKeyAt(data, from + i * inner) ^ flip_;
         if (i >= k) {

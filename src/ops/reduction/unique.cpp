@@ -1,6 +1,5 @@
-// It sorts with a heap, which needs no memory of its own and has no slow inputs.
+// Equal slices are found with a hash table, so only the distinct ones are sorted.
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
 #include "kernels/movement/copy.h"
@@ -36,6 +35,7 @@ class Unique : public Operator {
       call.dependsOnData(output, 0);
     }
     lists_ = call.scratch<uint32_t>(3 * slices);
+    table_ = call.scratch<uint32_t>(2 * slices);
   }
 
   void compute(Compute& call) override {
@@ -47,24 +47,23 @@ class Unique : public Operator {
     uint32_t* firstEqual = order + slices;
     uint32_t* place = firstEqual + slices;
 
-    std::iota(order, order + slices, 0);
-    const auto precedes = [&](uint32_t a, uint32_t b) {
-      const int sign = compare(data, layout, a, b);
-      return sign != 0 ? sign < 0 : a < b;
-    };
-    std::make_heap(order, order + slices, precedes);
-    std::sort_heap(order, order + slices, precedes);
-    for (size_t i = 0; i < slices; ++i) {
-      const bool repeats = i > 0 && compare(data, layout, order[i - 1], order[i]) == 0;
-      firstEqual[order[i]] = repeats ? firstEqual[order[i - 1]] : order[i];
-    }
+    constexpr uint32_t kFree = UINT32_MAX;
+    uint32_t* table = call.scratch(table_);
+    std::fill_n(table, 2 * slices, kFree);
     uint32_t distinct = 0;
-    for (size_t i = 0; i < slices; ++i) {
-      const uint32_t slice = isSorted_ ? order[i] : i;
-      if (firstEqual[slice] != slice) continue;
-      place[slice] = distinct;
-      order[distinct++] = slice;
+    for (uint32_t slice = 0; slice < slices; ++slice) {
+      auto slot = static_cast<size_t>(uint64_t{hash(data, layout, slice)} * (2 * slices) >> 32);
+      while (table[slot] != kFree && compare(data, layout, table[slot], slice) != 0)
+        slot = (slot + 1) % (2 * slices);
+      if (table[slot] == kFree) order[distinct++] = table[slot] = slice;
+      firstEqual[slice] = table[slot];
     }
+    if (isSorted_) {
+      const auto precedes = [&](uint32_t a, uint32_t b) { return compare(data, layout, a, b) < 0; };
+      std::make_heap(order, order + distinct, precedes);
+      std::sort_heap(order, order + distinct, precedes);
+    }
+    for (uint32_t i = 0; i < distinct; ++i) place[order[i]] = i;
 
     const size_t bytes = layout.sliceBytes;
     for (size_t i = 0; i < layout.outer * distinct; ++i) {
@@ -90,7 +89,20 @@ class Unique : public Operator {
   static constexpr int kInverse = 2;
   static constexpr int kCounts = 3;
 
-  // Two slices, as words in a dictionary.
+  static uint32_t hash(const Tensor& data, const AxisLayout& layout, size_t slice) {
+    constexpr uint64_t kOddMixer = 0x9E3779B97F4A7C15;
+    const size_t inner = layout.sliceBytes / elementSize(data.type);
+    uint64_t mixed = 0;
+    for (size_t run = 0; run < layout.outer; ++run) {
+      for (size_t i = 0; i < inner; ++i) {
+        mixed = (mixed ^ sortKeyAt(data, (run * layout.size + slice) * inner + i)) * kOddMixer;
+        mixed ^= mixed >> 32;
+      }
+    }
+    return static_cast<uint32_t>(mixed * kOddMixer >> 32);
+  }
+
+  // Orders two slices by their first elements that differ. Negative if `a` comes first.
   static int compare(const Tensor& data, const AxisLayout& layout, size_t a, size_t b) {
     const size_t inner = layout.sliceBytes / elementSize(data.type);
     for (size_t run = 0; run < layout.outer; ++run) {
@@ -108,6 +120,7 @@ class Unique : public Operator {
   Shape shape_;
   int axis_ = 0;
   Scratch<uint32_t> lists_;
+  Scratch<uint32_t> table_;
 };
 
 constexpr OperatorEntry kOperators[] = {{"Unique", create<Unique>}};

@@ -50,7 +50,13 @@ class AffineGrid : public Operator {
         double start = 0;
         for (int i = 0; i <= axes; ++i) start += theta(i) * point[i];
         const double step = theta(0) * (coordinate(1, width) - point[0]);
-        for (int x = 0; x < width; ++x) storeReal(grid, (row * width + x) * axes + axis, start + step * x);
+        const int first = row * width * axes + axis;
+        if (grid.type == Float32) {
+          float* to = grid.as<float>() + first;
+          for (int x = 0; x < width; ++x) to[x * axes] = static_cast<float>(start + step * x);
+        } else {
+          for (int x = 0; x < width; ++x) storeReal(grid, first + x * axes, start + step * x);
+        }
       }
     });
   }

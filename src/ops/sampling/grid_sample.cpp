@@ -1,4 +1,3 @@
-// It reads and writes channels-last.
 
 #include "kernels/sampling/sample.h"
 #include "ops/convolution/window.h"
@@ -30,18 +29,20 @@ class GridSample : public Operator {
 
   void prepare(Prepare& call) override {
     const Shape sizes = spatialDims(call.input(0).shape);
-    const Tensor& input = call.requireChannelsLast(0);
+    sample_.rank = sizes.rank();
+    sample_.isPlanar = call.input(0).type == Float32 && sample_.isBilinear() && call.input(0).strides[1] != 1;
+    const Shape order = sample_.isPlanar ? Shape::iota(4) : channelsLastOrder(sizes.rank() + 2);
+    const Tensor& input = call.requireOrder(0, order);
     const Tensor& grid = call.input(1);
     require(
         grid.rank() == input.rank() && grid.shape[0] == input.shape[0] && grid.shape.back() == sizes.rank(),
         "a grid of the shape {} does not suit an input of the shape {}", grid.shape, input.shape);
     Shape shape = grid.shape.slice(0, grid.rank() - 1);
     shape.insert(1, input.shape[1]);
-    call.output(0, shape, channelsLastOrder(shape.rank()));
+    call.output(0, shape, order);
     sample_.images = static_cast<int>(shape[0]);
     sample_.channels = static_cast<int>(shape[1]);
     sample_.points = static_cast<int>(shape.count(2, shape.rank()));
-    sample_.rank = sizes.rank();
     for (int axis = 0; axis < sizes.rank(); ++axis) sample_.sizes[axis] = static_cast<int>(sizes[axis]);
     if (grid.type != input.type) converted_ = call.scratch<std::byte>(byteSize(input.type, grid.count()));
   }

@@ -89,8 +89,12 @@ kernels::Activation namedActivation(const Attributes& attributes) {
   using enum kernels::Activation::Kind;
   static constexpr kernels::Activation::Kind kKinds[] = {None,      Relu, Tanh,        Sigmoid,
                                                          LeakyRelu, Clip, HardSigmoid, HardSwish};
-  const auto kind = kKinds[attributes.choice(
-      "activation", {"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "HardSigmoid", "HardSwish"})];
+  static constexpr std::string_view kNames[] = {"",          "Relu", "Tanh",       "Sigmoid",
+                                                "LeakyRelu", "Clip", "HardSigmoid"};
+  const std::string_view name = attributes.text("activation", "");
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == std::end(kNames)) unsupported("the activation '{}' is not supported", name);
+  const auto kind = kKinds[found - kNames];
   if (kind == HardSwish) return *activationOf("HardSwish", {});
   const size_t needed = kind == LeakyRelu ? 1 : kind == Clip || kind == HardSigmoid ? 2 : 0;
   const std::span<const float> given = attributes.reals("activation_params");

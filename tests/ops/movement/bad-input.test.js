@@ -49,3 +49,15 @@ describe('bad input', () => {
     ['Range', [f32(0), f32(Infinity), f32(1)]],
   ])('%s refuses a size past the limit', (op, inputs) => expectNodeFails(op, inputs, {}, 'LIMIT'));
 });
+
+test.each([9n, -10n, 2n ** 32n, -(2n ** 32n), 2n ** 31n])(
+  'the index %s is found among many that are in range',
+  (bad) =>
+    expectNodeFails(
+      'GatherElements',
+      [f32(1, [9]), i64([0, -9, 8, 1, 2, bad, 3, 4])],
+      {},
+      'INVALID_INPUT',
+      new RegExp(`index ${bad} is out`),
+    ),
+);

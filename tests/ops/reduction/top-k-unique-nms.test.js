@@ -53,3 +53,32 @@ test('NonMaxSuppression', async () => {
     }
   }
 });
+
+test('TopK of long lines, with many ties and in sorted order', async () => {
+  const rng = random(8);
+  const lines = [rng.f32([2, 3000]), f32(() => rng.int(0, 40), [2, 3000]), f32((at) => at, [2, 3000])];
+  for (const line of lines) {
+    for (const k of [1, 8, 9, 200, 3000])
+      await expectNodeMatches('TopK', [line, ints([k])], { largest: rng.int(0, 1) }, { outputs: 2 });
+  }
+});
+
+test.each([2, 12])('TopK ranks NaN above every number, and the two zeros as equal, for k = %i', async (k) => {
+  const line = f32((at) => ({ 70: NaN, 90: Infinity })[at] ?? (at % 2 === 0 ? 0 : -0), [100]);
+  const positions = { 1: [70, 90, ...Array(k - 2).keys()], 0: [...Array(k).keys()] };
+  for (const largest of [0, 1]) {
+    const expected = [
+      f32(positions[largest].map((at) => line.data[at])),
+      tensor('int64', positions[largest]),
+    ];
+    await expectNodeMatches('TopK', [line, ints([k])], { largest }, { outputs: 2, expected });
+  }
+});
+
+test('Unique of many values', () =>
+  expectNodeMatches(
+    'Unique',
+    [random(9).tensor('int64', [3000], { min: -900, max: 900 })],
+    {},
+    { outputs: 4 },
+  ));

@@ -1,4 +1,5 @@
 import { expectNodeFails, expectNodeMatches, f32, i64, random } from '../../support/index.js';
+import { expectMatchesChannelsLast } from '../channels-last.js';
 
 const rng = random(43);
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
@@ -92,4 +93,13 @@ test('the samplers refuse what they cannot do', async () => {
     BAD,
     /batch index/,
   );
+});
+
+test.each([
+  ['channels-first', expectNodeMatches],
+  ['channels-last', expectMatchesChannelsLast],
+])('bilinear GridSample of many points, %s', async (_, expectMatches) => {
+  const inputs = [rng.f32([2, 7, 9, 11]), rng.f32([2, 30, 41, 2], { min: -1.3, max: 1.3 })];
+  for (const padding_mode of ['zeros', 'reflection'])
+    await expectMatches('GridSample', inputs, { padding_mode });
 });

@@ -1,0 +1,262 @@
+// Convolution, or its transpose, with at most four output channels in a group. The product's tile is eight
+// channels wide and would mostly compute nothing, so here vectors run along the pixels: see staged_tile.h.
+#include <algorithm>
+
+#include "kernels/convolution/conv_methods.h"
+#include "kernels/convolution/staged_tile.h"
+#include "kernels/threads/tasks.h"
+
+namespace plateau::kernels {
+namespace {
+
+using simd::F32x4;
+
+constexpr int kMostOutputs = 4;
+constexpr int kChannelsAtOnce = 4;
+// Each of the two buffers, the staged inputs and the sums. Together they fit the first-level cache.
+constexpr int kBufferFloats = 4096;
+
+// One tap of one staged channel.
+struct Term {
+  int input;
+  int weight;
+};
+
+// From one run of sums to the next that shares its inputs, and from its weights to the next one's.
+struct Spacing {
+  int sums;
+  int weights;
+};
+
+// Adds the terms to kOutputs runs of `length` sums.
+template <int kOutputs>
+[[gnu::noinline]] void addTerms(const Term* first, const Term* end, const float* inputs, const float* weights,
+                                float* sums, Spacing spacing, int length) {
+  constexpr int kVectors = kStagedRun / 4;
+  PLATEAU_PLAIN_LOOP
+  for (const float* last = inputs + length; inputs != last; inputs += kStagedRun, sums += kStagedRun) {
+    F32x4 held[kOutputs][kVectors];
+    for (int output = 0; output < kOutputs; ++output) {
+      for (int v = 0; v < kVectors; ++v) held[output][v] = simd::load(sums + output * spacing.sums + 4 * v);
+    }
+    PLATEAU_PLAIN_LOOP
+    for (const Term* term = first; term != end; ++term) {
+      const float* from = inputs + term->input;
+      const float* weight = weights + term->weight;
+      simd::pin(from);
+      simd::pin(weight);
+      F32x4 factors[kOutputs];
+      for (int output = 0; output < kOutputs; ++output)
+        factors[output] = simd::splat(weight[output * spacing.weights]);
+      for (int v = 0; v < kVectors; ++v) {
+        const F32x4 value = simd::load(from + 4 * v);
+        for (int output = 0; output < kOutputs; ++output) {
+          held[output][v] = simd::multiplyAdd(value, factors[output], held[output][v]);
+          simd::pin(held[output][v]);
+        }
+      }
+    }
+    for (int output = 0; output < kOutputs; ++output) {
+      for (int v = 0; v < kVectors; ++v) simd::store(sums + output * spacing.sums + 4 * v, held[output][v]);
+    }
+  }
+}
+
+void addStrided(float* row, const float* addend, int stride, int count) {
+  if (stride == 1) return addTo(row, addend, count);
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < count; ++i) row[i] += addend[i * stride];
+}
+
+int channelsAtOnce(const Convolution& conv) { return std::clamp(conv.inputChannels, 1, kChannelsAtOnce); }
+int stagedSpacing(const Convolution& conv) { return kBufferFloats / channelsAtOnce(conv); }
+int sumSpacing(const Convolution& conv) { return kBufferFloats / conv.outputChannels; }
+
+StagedTiles tilesOf(const Convolution& conv) {
+  return {conv.window, conv.transposed, stagedSpacing(conv), sumSpacing(conv)};
+}
+
+class ThinConvolution {
+ public:
+  explicit ThinConvolution(const Convolution& conv)
+      : conv_(conv), tiles_(tilesOf(conv)), phases_(tiles_.y.outputPhases * tiles_.x.outputPhases) {
+    // Within a phase the terms go channel by channel, so that fewer channels take a prefix of them.
+    const int width = conv.window.width.kernel;
+    int count = 0;
+    for (int phase = 0; phase < phases_; ++phase) {
+      firstTerms_[phase] = count;
+      for (int channel = 0; channel < channelsAtOnce(conv); ++channel) {
+        PLATEAU_PLAIN_LOOP
+        for (int tap = 0; tap < conv.window.taps(); ++tap) {
+          if (tiles_.y.outputPhase(tap / width) * tiles_.x.outputPhases + tiles_.x.outputPhase(tap % width) !=
+              phase)
+            continue;
+          terms_[count] = {channel * stagedSpacing(conv) + tiles_.tapOffset(tap / width, tap % width),
+                           (tap * conv.inputChannels + channel) * kPanelWidth};
+          inPlaceTerms_[count] = {channel * conv.window.inputPixels(), terms_[count].weight};
+          ++count;
+        }
+      }
+    }
+    firstTerms_[phases_] = count;
+  }
+
+  void run() const {
+    // Groups are innermost, since channels-last they share their cache lines.
+    const int tiles = tiles_.count();
+    const int64_t cost = int64_t{conv_.window.outputPixels() / tiles} * conv_.depth();
+    parallelItems(conv_.batch * tiles * conv_.groups, cost, [&](int item, int) {
+      convolveTile(item / conv_.groups / tiles, item % conv_.groups,
+                   tiles_.tile(item / conv_.groups % tiles));
+    });
+  }
+
+ private:
+  // Where one channel of one image starts, in an array of `channels` channels.
+  int channelOffset(int image, int channel, int channels, int pixels) const {
+    return image * channels * pixels + channel * (conv_.isPlanar ? pixels : 1);
+  }
+
+  const float* weightsOf(int group) const {
+    const auto* first = reinterpret_cast<const float*>(conv_.weights.elements);
+    const int panel = conv_.depth() * kPanelWidth;
+    return conv_.isDepthwise() ? first + group / kPanelWidth * panel + group % kPanelWidth
+                               : first + group * panel;
+  }
+
+  void stage(int image, int firstChannel, int channels, const StagedTiles::Tile& tile, float* staged) const {
+    const int pixelStride = conv_.isPlanar ? 1 : conv_.inputStride();
+    const auto start = [&](int channel) {
+      return conv_.input +
+             channelOffset(image, firstChannel + channel, conv_.inputStride(), conv_.window.inputPixels());
+    };
+    if (channels == 4 && !conv_.isPlanar)
+      return tiles_.stageFour(tile, start(0), pixelStride, staged, stagedSpacing(conv_));
+    PLATEAU_PLAIN_LOOP
+    for (int channel = 0; channel < channels; ++channel)
+      tiles_.stage(tile, start(channel), pixelStride, 0, staged + channel * stagedSpacing(conv_));
+  }
+
+  // Two runs of sums at a time share each load of an input: those of two output channels or, where there is
+  // only one, of two neighbouring phases that read the same pixel.
+  void addChannels(const Term* terms, int channels, const float* inputs, const float* weights, float* sums,
+                   int length) const {
+    const int outputs = conv_.outputChannels;
+    const WindowAxis& width = conv_.window.width;
+    const bool pairsPhases = outputs == 1 && conv_.transposed && width.kernel == width.stride &&
+                             width.dilation == 1 && width.stride % 2 == 0;
+    const Spacing spacing =
+        pairsPhases ? Spacing{length, conv_.inputChannels * kPanelWidth} : Spacing{sumSpacing(conv_), 1};
+    for (int phase = 0; phase < phases_; phase += pairsPhases ? 2 : 1) {
+      const Term* first = terms + firstTerms_[phase];
+      const Term* end =
+          first + (firstTerms_[phase + 1] - firstTerms_[phase]) / channelsAtOnce(conv_) * channels;
+      for (int output = 0; output < outputs; output += 2) {
+        const auto add = pairsPhases || output + 1 < outputs ? addTerms<2> : addTerms<1>;
+        add(first, end, inputs, weights + output, sums + output * spacing.sums + phase * length, spacing,
+            length);
+      }
+    }
+  }
+
+  [[gnu::noinline]] void convolveTile(int image, int group, const StagedTiles::Tile& tile) const {
+    alignas(16) float staged[kBufferFloats];
+    // [output channel, phase, position]
+    alignas(16) float sums[kBufferFloats];
+    const int outputs = conv_.outputChannels;
+    const int spacing = sumSpacing(conv_);
+    const int length = tiles_.runLength(tile);
+    for (int output = 0; output < outputs; ++output) {
+      const float* bias = conv_.epilogue.bias;
+      const F32x4 start = simd::splat(bias != nullptr ? bias[group * outputs + output] : 0);
+      PLATEAU_PLAIN_LOOP
+      for (int i = 0; i < phases_ * length; i += 4) simd::store(sums + output * spacing + i, start);
+    }
+    // Planar rows that need no padding and no halo are already what staging would make of them.
+    const int pixels = conv_.window.inputPixels();
+    const int firstPixel = tile.top * conv_.window.width.input + tile.left;
+    const bool inPlace = conv_.isPlanar && tiles_.y.isUnchanged() && tiles_.x.isUnchanged() &&
+                         (tile.rows == 1 || tiles_.pitch() == conv_.window.width.input) &&
+                         length <= pixels - firstPixel;
+    for (int channel = 0; channel < conv_.inputChannels; channel += kChannelsAtOnce) {
+      const int channels = std::min(kChannelsAtOnce, conv_.inputChannels - channel);
+      const int first = group * conv_.inputChannels + channel;
+      if (!inPlace) stage(image, first, channels, tile, staged);
+      addChannels(inPlace ? inPlaceTerms_ : terms_, channels,
+                  inPlace
+                      ? conv_.input + channelOffset(image, first, conv_.inputStride(), pixels) + firstPixel
+                      : staged,
+                  weightsOf(group) + channel * kPanelWidth, sums, length);
+    }
+    PLATEAU_PLAIN_LOOP
+    for (int output = 0; output < outputs; ++output)
+      writeChannel(image, group * outputs + output, tile, sums + output * spacing, staged);
+  }
+
+  // `spare` is where the phases of a row are interleaved.
+  [[gnu::noinline]] void writeChannel(int image, int channel, const StagedTiles::Tile& tile, float* sums,
+                                      float* spare) const {
+    const StagedAxis& y = tiles_.y;
+    const StagedAxis& x = tiles_.x;
+    const int length = tiles_.runLength(tile);
+    const int left = x.firstOutput + tile.left * x.outputPhases;
+    const int begin = std::max(left, 0);
+    const int count = std::min(tile.columns * x.outputPhases, x.window.output - left) - (begin - left);
+    const int stride = conv_.isPlanar ? 1 : conv_.outputStride();
+    const int start = channelOffset(image, channel, conv_.outputStride(), conv_.window.outputPixels());
+    for (int line = 0; line < tile.rows * y.outputPhases; ++line) {
+      const int outputY = y.firstOutput + tile.top * y.outputPhases + line;
+      if (outputY < 0 || outputY >= y.window.output) continue;
+      float* row =
+          sums + line % y.outputPhases * x.outputPhases * length + line / y.outputPhases * tiles_.pitch();
+      if (const int phases = x.outputPhases; phases > 1) {
+        for (int phase = 0; phase < phases; ++phase) {
+          PLATEAU_PLAIN_LOOP
+          for (int i = 0; i < tile.columns; ++i) spare[i * phases + phase] = row[phase * length + i];
+        }
+        row = spare + (begin - left);
+      }
+      writeRow(row, count, channel, start + (outputY * x.window.output + begin) * stride, stride);
+    }
+  }
+
+  void writeRow(float* row, int count, int channel, int offset, int stride) const {
+    const Epilogue& epilogue = conv_.epilogue;
+    if (epilogue.addend != nullptr) addStrided(row, epilogue.addend + offset, stride, count);
+    if (epilogue.activation.kind != Activation::Kind::None) activate(epilogue.activation, row, row, count);
+    if (epilogue.scale != nullptr) {
+      const float scale = epilogue.scale[channel];
+      const float shift = epilogue.shift[channel];
+      PLATEAU_VECTOR_LOOP
+      for (int i = 0; i < count; ++i) row[i] = row[i] * scale + shift;
+    }
+    if (epilogue.lateAddend != nullptr) addStrided(row, epilogue.lateAddend + offset, stride, count);
+    float* to = conv_.output + offset;
+    int i = 0;
+    PLATEAU_PLAIN_LOOP
+    for (; stride == 1 && i + 4 <= count; i += 4) simd::store(to + i, simd::load(row + i));
+    PLATEAU_PLAIN_LOOP
+    for (; i < count; ++i) to[i * stride] = row[i];
+  }
+
+  const Convolution& conv_;
+  StagedTiles tiles_;
+  int phases_;
+  Term terms_[kChannelsAtOnce * kMostStagedTaps];
+  // The same terms, for inputs that are read where they are.
+  Term inPlaceTerms_[kChannelsAtOnce * kMostStagedTaps];
+  // Each phase has at least one run of sums.
+  int firstTerms_[kBufferFloats / kStagedRun + 1];
+};
+
+}  // namespace
+
+bool isThin(const Convolution& conv) {
+  if (conv.outputChannels < 1 || conv.outputChannels > kMostOutputs || conv.suppliesPanels()) return false;
+  // With four channels or more, the depthwise kernel fills its vectors.
+  return (!conv.isDepthwise() || conv.groups < 4) && tilesOf(conv).fit();
+}
+
+void convolveThin(const Convolution& conv) { ThinConvolution(conv).run(); }
+
+}  // namespace plateau::kernels

@@ -1,0 +1,91 @@
+#include "kernels/reduction/top_k.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "kernels/simd/simd.h"
+#include "kernels/threads/tasks.h"
+
+namespace plateau::kernels {
+namespace {
+
+// Up to this k, the best so far are kept in order.
+constexpr int kMostInserted = 8;
+
+// One integer that is smaller for the better element: its value in the high half, and then its position.
+[[gnu::always_inline]] inline uint64_t rankOf(float value, int index, bool largest) {
+  // Adding zero gives both zeros the same bits.
+  const auto bits = std::bit_cast<int32_t>(value + 0.0F);
+  const uint32_t ascending = std::isnan(value) ? UINT32_MAX : bits ^ ((bits >> 31) | INT32_MIN);
+  return uint64_t{largest ? ~ascending : ascending} << 32 | static_cast<uint32_t>(index);
+}
+
+int indexOf(uint64_t rank) { return static_cast<int>(rank & UINT32_MAX); }
+
+// Passes over runs of sixteen elements in which none is better than `worst`. On a long line that is nearly
+// all.
+[[gnu::always_inline]] inline int skipWorse(const float* line, int index, int length, float worst,
+                                            bool largest) {
+  const simd::F32x4 bound = simd::splat(worst);
+  PLATEAU_PLAIN_LOOP
+  for (; length - index >= 16; index += 16) {
+    simd::I32x4 noBetter = ~simd::I32x4{};
+    for (int i = 0; i < 16; i += 4) {
+      const simd::F32x4 x = simd::load(line + index + i);
+      noBetter &= largest ? x <= bound : x >= bound;
+    }
+    if (__builtin_reduce_and(noBetter) == 0) break;
+  }
+  return index;
+}
+
+}  // namespace
+
+void topK(const TopK& top, const float* line, uint64_t* work, float* values, int64_t* indices) {
+  const auto [length, stride, k, largest] = top;
+  const bool inserts = k <= kMostInserted;
+  // Only an element that ranks below this can be among the best.
+  uint64_t limit = UINT64_MAX;
+  int count = 0;
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; inserts && i < k; ++i) work[i] = limit;
+  for (int index = 0; index < length;) {
+    if (stride == 1 && limit != UINT64_MAX)
+      index = skipWorse(line, index, length, line[indexOf(limit)], largest);
+    PLATEAU_PLAIN_LOOP
+    for (const int end = index + std::min(16, length - index); index < end; ++index) {
+      const uint64_t rank = rankOf(line[index * stride], index, largest);
+      if (rank >= limit) continue;
+      if (inserts) {
+        uint64_t carried = rank;
+        PLATEAU_PLAIN_LOOP
+        for (int place = 0; place < k; ++place) {
+          const uint64_t held = work[place];
+          work[place] = std::min(held, carried);
+          carried = std::max(held, carried);
+        }
+        continue;
+      }
+      // Candidates are gathered until there are 2k, and then the worse half is dropped.
+      work[count++] = rank;
+      if (count - k < k) continue;
+      std::nth_element(work, work + k - 1, work + count);
+      count = k;
+      limit = work[k - 1];
+    }
+    // Not after every element: among the first few, a branch on the limit would be hard to predict.
+    if (inserts) limit = work[k - 1];
+  }
+  if (!inserts) {
+    std::nth_element(work, work + k, work + count);
+    std::sort(work, work + k);
+  }
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < k; ++i) {
+    values[i * stride] = line[indexOf(work[i]) * stride];
+    if (indices != nullptr) indices[i * stride] = indexOf(work[i]);
+  }
+}
+
+}  // namespace plateau::kernels
