@@ -19,7 +19,8 @@ int64_t scratchPerThread(const Attention& attention) {
 
 [[gnu::noinline]] MatrixView select(const Matrices& matrices, const Shape& position) {
   const int rank = position.rank();
-  const int elementBytes = elementSize(matrices.type);
+  const int elementBytes =
+      matrices.type == DataType::Float32 ? int{sizeof(float)} : elementSize(matrices.type);
   int64_t offset = 0;
   PLATEAU_PLAIN_LOOP
   for (int axis = 0; axis < rank; ++axis) offset += position[axis] * matrices.strides[axis];
@@ -63,9 +64,10 @@ AttentionTask::AttentionTask(const Attention& attention, int firstHead, int head
     PLATEAU_PLAIN_LOOP
     for (int i = 0; i < attention.maskCount; ++i)
       head.masks[i] = select(attention.masks[i].values, position).from(0, span.firstColumn);
-    if (attention.sinks != nullptr) head.sink = attention.sinks[position.back()];
-    if (attention.scores != nullptr)
-      head.scores = attention.scores + (firstHead + index) * attention.queries * attention.keys;
+    head.sink = attention.sinks != nullptr ? attention.sinks[position.back()] : -INFINITY;
+    head.scores = attention.scores != nullptr
+                      ? attention.scores + (firstHead + index) * attention.queries * attention.keys
+                      : nullptr;
   }
   if (attention.group > 1) position.back() /= attention.group;
   key = select(attention.key, position);

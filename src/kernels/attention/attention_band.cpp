@@ -315,8 +315,8 @@ class Band {
         PLATEAU_PLAIN_LOOP
         for (int i = 0; i < std::min(4, keys - key); ++i)
           task_.key.decode(firstKey + key + i, depth, decodedKeys_ + i * depth);
-        interleave({reinterpret_cast<std::byte*>(decodedKeys_), depth, 1}, keys - key, depth,
-                   keys_.data + key, keys_.stride);
+        interleave({reinterpret_cast<std::byte*>(decodedKeys_), depth, 1, DataType::Float32, sizeof(float)},
+                   keys - key, depth, keys_.data + key, keys_.stride);
       }
     }
     if (task_.value.type == DataType::Float32) {

@@ -82,8 +82,10 @@ void attendOneQuery(const AttentionTask& task, int query, float* scratch) {
   const bool scoresAll = attention.scores != nullptr && attention.scoreStage < ScoreStage::Masked;
   const KeyRange scored = scoresAll ? KeyRange{0, attention.keys} : seen;
   for (int head = 0; head < heads; ++head) {
-    task.heads[head].query.decode(query, attention.depth, vectors[head]);
-    multiply(vectors[head], attention.scale, attention.depth, vectors[head]);
+    const MatrixView& queries = task.heads[head].query;
+    const bool isPlain = queries.type == DataType::Float32 && queries.columnStride == 1;
+    if (!isPlain) queries.decode(query, attention.depth, vectors[head]);
+    multiply(isPlain ? queries.at(query, 0) : vectors[head], attention.scale, attention.depth, vectors[head]);
   }
   dotRows(task.key.from(scored.first, 0), scored.count(), attention.depth, heads, vectors,
           scores.from(scored.first), productScratch);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/attention/attention.h"
 #include "kernels/movement/encoded_rows.h"
@@ -9,12 +8,14 @@
 // Attention has two kernels: one for a single query, and one for a band of many. This is what they share.
 namespace plateau::kernels {
 
+// It has no default values, since setting those of a task's unused heads shows in the time of short
+// sequences.
 struct MatrixView {
-  std::byte* data = nullptr;
-  int rowStride = 0;
-  int columnStride = 0;
-  DataType type = DataType::Float32;
-  int elementBytes = sizeof(float);
+  std::byte* data;
+  int rowStride;
+  int columnStride;
+  DataType type;
+  int elementBytes;
 
   template <typename T = float>
   T* at(int row, int column) const {
@@ -39,9 +40,9 @@ struct AttentionTask {
     MatrixView query;
     MatrixView output;
     MatrixView masks[Attention::kMostMasks];
-    float sink = -INFINITY;
+    float sink;
     // This head's part of Attention::scores, or null.
-    float* scores = nullptr;
+    float* scores;
   };
 
   // `firstHead` counts the indices of Attention::batch.

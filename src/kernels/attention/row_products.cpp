@@ -10,7 +10,7 @@ using simd::F32x4;
 using simd::I32x4;
 
 // So many rows are read several times over, and stay in the first-level cache meanwhile.
-constexpr int kStripRows = 32;
+constexpr int kStripRows = 64;
 
 // Each form of a row has a reader, which loads four elements as floats, short of a factor: see applyFactors.
 struct Floats {
