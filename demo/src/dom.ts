@@ -63,6 +63,15 @@ export class Status {
   }
 }
 
+/** Lets the page draw and take input. A timer would wait at least 4 ms, and a message does not. */
+export function nextTask(): Promise<void> {
+  return new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(null);
+  });
+}
+
 /** Wraps `job` so that calls never overlap: those made while it works become one more call afterwards. */
 export function coalesced(job: () => Promise<void>, onError: (error: unknown) => void): () => void {
   let isWorking = false;

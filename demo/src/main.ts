@@ -1,16 +1,17 @@
+import { startChat } from './chat.js';
 import { startDigit } from './digit.js';
 import { byId } from './dom.js';
 import { Monitor } from './monitor.js';
 import { startOwnModel } from './own-model.js';
 import { startSearch } from './search.js';
-import type { Workload } from './workload.js';
+import type { Watched } from './workload.js';
 
-const PANELS = { digit: startDigit, search: startSearch, own: startOwnModel };
+const PANELS = { digit: startDigit, search: startSearch, chat: startChat, own: startOwnModel };
 const ARROWS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
 const names = Object.keys(PANELS);
 const monitor = new Monitor();
-const workloads = new Map<string, Workload | undefined>();
+const models = new Map<string, Watched | undefined>();
 let selected = '';
 
 function select(name: string): void {
@@ -23,7 +24,7 @@ function select(name: string): void {
       tabIndex: other === name ? 0 : -1,
     });
   }
-  monitor.show(workloads.get(name));
+  monitor.show(models.get(name));
 }
 
 select(names[0]);
@@ -35,8 +36,8 @@ Object.entries(PANELS).forEach(([name, start], index) => {
     select(names[(index + ARROWS[key] + names.length) % names.length]);
     byId(`${selected}-tab`).focus();
   };
-  void start((workload: Workload | undefined) => {
-    workloads.set(name, workload);
-    if (name === selected) monitor.show(workload);
+  void start((watched: Watched | undefined) => {
+    models.set(name, watched);
+    if (name === selected) monitor.show(watched);
   });
 });

@@ -2,10 +2,17 @@
 import { type LoadOptions, type ModelSource, PlateauError } from 'plateau-onnx';
 import { byId, formatMib, type Status } from './dom.js';
 
-/** The files of one model. A path is as in the hub's repository. */
+/** A model on the hub, and those of its files that the page uses. */
+export interface Repository {
+  name: string;
+  paths: string[];
+}
+
+/** The files of one model, by their paths within its folder. */
 export interface ModelFolder {
+  paths: string[];
   source(path: string): ModelSource;
-  json(path: string): Promise<object>;
+  json(path: string): Promise<Record<string, unknown>>;
 }
 
 export type Loading = Required<Pick<LoadOptions, 'signal' | 'onProgress'>>;
@@ -18,9 +25,9 @@ const fileName = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
 const downloadError = (what: string, reason: string): Error =>
   new Error(`Could not download ${what} from ${HUB.host}: ${reason}. Try again, or use a folder`);
 
-function hubFolder(repository: string, signal: AbortSignal): ModelFolder {
-  const source = (path: string): URL => new URL(`${repository}/resolve/main/${path}`, HUB);
-  async function json(path: string): Promise<object> {
+function hubFolder({ name, paths }: Repository, signal: AbortSignal): ModelFolder {
+  const source = (path: string): URL => new URL(`${name}/resolve/main/${path}`, HUB);
+  async function json(path: string): Promise<Record<string, unknown>> {
     let reason;
     try {
       const response = await fetch(source(path), { signal });
@@ -31,7 +38,7 @@ function hubFolder(repository: string, signal: AbortSignal): ModelFolder {
     }
     throw downloadError(path, reason);
   }
-  return { source, json };
+  return { paths, source, json };
 }
 
 /** Plateau's messages are for the programmer who chose the URL. A visitor can only try again. */
@@ -44,12 +51,14 @@ function explainDownload(error: unknown): unknown {
 }
 
 function visitorFolder(files: File[]): ModelFolder {
+  const paths = files.map(({ webkitRelativePath }) => webkitRelativePath.replace(/^[^/]*\//, ''));
   function source(path: string): File {
-    const file = files.find(({ name }) => name === fileName(path));
+    // Files that were downloaded one by one lie side by side, without the hub's subfolders.
+    const file = files[paths.indexOf(path)] ?? files.find(({ name }) => name === fileName(path));
     if (!file) throw new Error(`That folder has no ${fileName(path)}`);
     return file;
   }
-  async function json(path: string): Promise<object> {
+  async function json(path: string): Promise<Record<string, unknown>> {
     const text = await source(path).text();
     try {
       return JSON.parse(text);
@@ -57,13 +66,13 @@ function visitorFolder(files: File[]): ModelFolder {
       throw new Error(`That folder's ${path} is damaged or is not JSON. Download it again`);
     }
   }
-  return { source, json };
+  return { paths, source, json };
 }
 
 /** Works the controls in `#<panel>-setup`, and hides them once `load` has succeeded. */
 export function offerSources(
   panel: string,
-  repository: string,
+  repository: Repository,
   status: Status,
   load: (folder: ModelFolder, loading: Loading) => Promise<void>,
 ): void {

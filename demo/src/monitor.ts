@@ -1,22 +1,13 @@
 // The memory panel: figures, chart, soak and the switch that keeps outputs.
 import { PlateauError } from 'plateau-onnx';
 import { createChart } from './chart.js';
-import { byId, formatCount, formatMib, Status } from './dom.js';
-import type { Workload } from './workload.js';
+import { byId, formatCount, formatMib, nextTask, Status } from './dom.js';
+import { type Watched, Workload } from './workload.js';
 
 const SOAK_RUNS = 5000;
 const SLICE_MILLISECONDS = 20;
 // During a soak, drawing at every frame would take the time from the runs.
 const SOAK_DRAW_MILLISECONDS = 100;
-
-/** Lets the page draw and take input. Unlike a timer, a message is not delayed. */
-function nextTask(): Promise<void> {
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => resolve(port1.close());
-    port2.postMessage(null);
-  });
-}
 
 export class Monitor {
   readonly #status = new Status('memory-status');
@@ -24,9 +15,8 @@ export class Monitor {
   readonly #soakButton = byId<HTMLButtonElement>('soak');
   readonly #releaseButton = byId<HTMLButtonElement>('release');
   readonly #keepSwitch = byId<HTMLInputElement>('keep');
-  #workload: Workload | undefined;
+  #watched: Watched | undefined;
   #soak: AbortController | undefined;
-  #runsPerSecond = 0;
   #isDrawDue = false;
 
   constructor() {
@@ -46,14 +36,20 @@ export class Monitor {
     };
   }
 
-  show(workload: Workload | undefined): void {
+  /** Undefined for a model that the panel can only watch. */
+  get #workload(): Workload | undefined {
+    return this.#watched instanceof Workload ? this.#watched : undefined;
+  }
+
+  show(watched: Watched | undefined): void {
     this.#soak?.abort();
-    this.#workload = workload;
-    this.#runsPerSecond = 0;
-    if (workload) workload.history.onChange = () => this.#drawSoon();
+    this.#watched = watched;
+    const workload = this.#workload;
+    byId('soak-controls').hidden = watched !== workload;
+    if (watched) watched.history.onChange = () => this.#drawSoon();
     this.#keepSwitch.checked = workload?.keepsOutputs ?? false;
     this.#keepSwitch.disabled = this.#soakButton.disabled = !workload;
-    this.#status.say(workload ? '' : 'No model is loaded.');
+    this.#status.say(watched ? '' : 'No model is loaded.');
     this.#drawSoon();
   }
 
@@ -73,7 +69,7 @@ export class Monitor {
       for (let sliceStart = start; runs < SOAK_RUNS; runs++) {
         await workload.run(workload.randomFeeds(), signal);
         if (performance.now() - sliceStart < SLICE_MILLISECONDS) continue;
-        this.#runsPerSecond = (1000 * (runs + 1)) / (performance.now() - start);
+        history.perSecond = (1000 * (runs + 1)) / (performance.now() - start);
         await nextTask();
         sliceStart = performance.now();
       }
@@ -114,17 +110,16 @@ export class Monitor {
   }
 
   #draw(): void {
-    const workload = this.#workload;
-    const history = workload?.history;
-    const rate = this.#runsPerSecond
-      ? ` at ${formatCount(Number(this.#runsPerSecond.toPrecision(2)))}/s`
-      : '';
-    byId('memory-of').textContent = workload ? `of ${workload.name}` : '';
+    const watched = this.#watched;
+    const history = watched?.history;
+    const rate = history?.perSecond ? ` at ${formatCount(Number(history.perSecond.toPrecision(2)))}/s` : '';
+    byId('memory-of').textContent = watched ? `of ${watched.name}` : '';
     byId('heap-bytes').textContent = history ? formatMib(history.heapBytes) : '-';
     byId('peak-bytes').textContent = history ? formatMib(history.peak.at(-1) ?? 0) : '-';
     byId('live-bytes').textContent = history ? formatCount(history.liveBytes) : '-';
+    byId('unit').textContent = history?.unit ?? 'Runs';
     byId('runs').textContent = formatCount(history?.runs.at(-1) ?? 0) + rate;
-    this.#releaseButton.disabled = !workload?.keptRuns;
+    this.#releaseButton.disabled = !this.#workload?.keptRuns;
     this.#drawChart(history ?? { runs: [], peak: [], live: [], heapBytes: 0 });
   }
 }

@@ -48,8 +48,7 @@ async function readModel(
   const file = files.find(({ name }) => /\.onnx$/i.test(name)) ?? files[0];
   const info = await inspectModel(file);
   byId('declared').replaceChildren(...declaredTables(file.name, info));
-  if (info.missingOperators.length)
-    throw new Error('Plateau cannot run this model: it lacks the operators above');
+  if (info.problems.length) throw new Error('Plateau cannot run this model, for the reasons above');
   const entries = info.externalData.map((location) => {
     const data = files.find(({ name }) => name === location.split('/').at(-1));
     if (!data) throw new Error(`The model's weights are in ${location}: drop both files together`);

@@ -12,7 +12,10 @@ export function declaredTables(name: string, info: ModelInfo): HTMLElement[] {
   const ports = (role: string, values: ModelInfo['inputs']): string[][] =>
     values.map((value) => [role, value.name, value.type, formatDims(value.dims)]);
   const metadata = Object.entries(info.metadata);
-  const missing = info.missingOperators.map((op) => [op]);
+  const problems = info.problems.map(({ message, nodes }) => [
+    message,
+    nodes.length > 1 ? `${nodes[0]} and ${nodes.length - 1} more` : (nodes[0] ?? ''),
+  ]);
   return [
     table(
       name,
@@ -20,7 +23,7 @@ export function declaredTables(name: string, info: ModelInfo): HTMLElement[] {
       [...ports('input', info.inputs), ...ports('output', info.outputs)],
     ),
     ...(metadata.length ? [table('Metadata', ['key', 'value'], metadata)] : []),
-    ...(missing.length ? [table('Unsupported operators', ['name'], missing)] : []),
+    ...(problems.length ? [table('Why it does not load', ['reason', 'nodes'], problems)] : []),
   ];
 }
 

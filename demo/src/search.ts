@@ -4,7 +4,9 @@ import { barItem, byId, coalesced, Status } from './dom.js';
 import { offerSources } from './model-source.js';
 import { randomInteger, Workload } from './workload.js';
 
-const REPOSITORY = 'Xenova/all-MiniLM-L6-v2';
+const MODEL_PATH = 'onnx/model_quantized.onnx';
+const TOKENIZER_PATH = 'tokenizer.json';
+const REPOSITORY = { name: 'Xenova/all-MiniLM-L6-v2', paths: [MODEL_PATH, TOKENIZER_PATH] };
 const MOST_TOKENS = 128;
 const HEADROOM_BYTES = 8 << 20;
 
@@ -70,8 +72,8 @@ function watchText(workload: Workload, tokenizer: Tokenizer, status: Status): vo
 export function startSearch(offer: (workload: Workload) => void): void {
   const status = new Status('search-status');
   offerSources('search', REPOSITORY, status, async (folder, loading) => {
-    const tokenizer = new Tokenizer(await folder.json('tokenizer.json'), {});
-    const session = await loadSession(folder.source('onnx/model_quantized.onnx'), {
+    const tokenizer = new Tokenizer(await folder.json(TOKENIZER_PATH), {});
+    const session = await loadSession(folder.source(MODEL_PATH), {
       maxShapes: toFeeds(Array(MOST_TOKENS).fill(0)),
       headroomBytes: HEADROOM_BYTES,
       ...loading,

@@ -13,9 +13,15 @@ export class History {
   /** What was still used after each run. */
   readonly live: number[];
   readonly heapBytes: number;
+  /** The latest speed, in runs a second, or 0 before one is measured. */
+  perSecond = 0;
   onChange: () => void = () => {};
 
-  constructor(private readonly runtime: Runtime) {
+  /** `unit` is what the page calls the runs. */
+  constructor(
+    private readonly runtime: Runtime,
+    readonly unit = 'Runs',
+  ) {
     const { heapBytes, usedBytes } = runtime.memory();
     this.heapBytes = heapBytes;
     this.peak = [usedBytes];
@@ -41,8 +47,14 @@ export class History {
   }
 }
 
-/** A session in a runtime of its own, which the memory panel can watch and run. */
-export class Workload {
+/** What the memory panel shows. */
+export interface Watched {
+  readonly name: string;
+  readonly history: History;
+}
+
+/** A session in a runtime of its own, which the memory panel can also run. */
+export class Workload implements Watched {
   readonly history: History;
   /** While this is set, outputs stay in the heap until `release`. */
   keepsOutputs = false;

@@ -1,8 +1,10 @@
 // Bundles the demo against the built package, as an app of a user's would be.
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import * as esbuild from 'esbuild';
 import { root } from './system.mjs';
+
+const { version } = JSON.parse(readFileSync(path.join(root, 'package.json'), 'utf8'));
 
 const COPIED = [
   'demo/index.html',
@@ -18,7 +20,13 @@ export async function buildDemo(folder) {
   await esbuild.build({
     absWorkingDir: root,
     entryPoints: ['demo/src/main.ts', 'demo/src/style.css'],
-    alias: { 'plateau-onnx': './dist/index.js', 'plateau-onnx/image': './dist/image.js' },
+    alias: {
+      'plateau-onnx': './dist/index.js',
+      'plateau-onnx/generate': './dist/generate.js',
+      'plateau-onnx/image': './dist/image.js',
+    },
+    // For the sources that the page shares with the command line.
+    define: { PLATEAU_VERSION: JSON.stringify(version) },
     outdir: site,
     bundle: true,
     minify: true,

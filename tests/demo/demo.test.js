@@ -5,6 +5,7 @@ import path from 'node:path';
 import { PNG } from 'pngjs';
 import { ensurePackages } from '../../scripts/lib/packages.mjs';
 import { run } from '../../scripts/lib/system.mjs';
+import { REPLY_TO_A, writeChatFolder } from '../generate/chat-folder.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from '../models/catalog.js';
 import { launchChromium, serveFolder } from '../packaging/site.js';
 import { f32, i64, model, modelWithExternalData, node, random } from '../support/index.js';
@@ -12,6 +13,7 @@ import { serveHub } from './hub.js';
 
 const folder = fs.mkdtempSync(path.join(tmpdir(), 'plateau-demo-'));
 const hubFolder = path.join(folder, 'minilm');
+const chatFolder = writeChatFolder();
 let site, hub, browser, page, problems;
 
 beforeAll(async () => {
@@ -20,7 +22,10 @@ beforeAll(async () => {
   run(process.execPath, ['-e', build, path.join(folder, 'some/path')]);
   fs.cpSync(await modelPath('minilm-int8.onnx'), path.join(hubFolder, 'onnx/model_quantized.onnx'));
   fs.cpSync(await modelPath('minilm-tokenizer.json'), path.join(hubFolder, 'tokenizer.json'));
-  hub = await serveHub({ 'Xenova/all-MiniLM-L6-v2': hubFolder });
+  hub = await serveHub({
+    'Xenova/all-MiniLM-L6-v2': hubFolder,
+    'HuggingFaceTB/SmolLM2-135M-Instruct': chatFolder,
+  });
   const index = path.join(folder, 'some/path/index.html');
   fs.writeFileSync(index, fs.readFileSync(index, 'utf8').replace('https://huggingface.co', hub.url));
   site = await serveFolder(folder);
@@ -31,7 +36,7 @@ afterAll(async () => {
   await browser?.close();
   await site?.close();
   hub?.close();
-  fs.rmSync(folder, { recursive: true });
+  for (const each of [folder, chatFolder]) fs.rmSync(each, { recursive: true });
 });
 
 beforeEach(async () => {
@@ -321,10 +326,14 @@ describe('a dropped file', () => {
     expect(await seen.evaluate((texts) => [...texts])).toEqual([before.toLocaleString('en')]);
   });
 
-  test('has its unsupported operators listed', async () => {
-    const nodes = [node('my.Fold', 'x', 'a'), node('my.Spindle', 'a', 'y')];
-    await drop({ 'odd.onnx': model({ nodes, inputs: { x: 'float32' }, outputs: { y: 'float32' } }) });
-    await textOf('#declared', /Unsupported operators.*Fold.*Spindle/);
+  test('has every reason listed that it does not load', async () => {
+    const nodes = [
+      node('my.Fold', 'x', 'a'),
+      node('my.Spindle', 'a', 'y'),
+      node('Relu', 'x', 'z', { tilt: 1 }),
+    ];
+    await drop({ 'odd.onnx': model({ nodes, inputs: { x: 'float32' }, outputs: ['y', 'z'] }) });
+    await textOf('#declared', /Why it does not load(?=.*Fold)(?=.*Spindle)(?=.*tilt)/);
   });
 
   test('that is no model is named for what it is', async () => {
@@ -337,7 +346,7 @@ describe('search by meaning', () => {
   beforeEach(() => click('Search by meaning', 'tab'));
 
   test('works from a folder', async () => {
-    await page.getByLabel('Use a folder').setInputFiles(hubFolder);
+    await page.locator('#search-folder').setInputFiles(hubFolder);
     await textOf('#search-status', /Closest: Fresh bread/);
     await page.getByLabel('Sentences, one a line').fill('Tax law is dull.\nThe <b>kitten</b> purrs.');
     await page.getByLabel('Search for').fill('a happy cat');
@@ -370,5 +379,79 @@ describe('search by meaning', () => {
     hub.faults = {};
     await click('Download');
     await textOf('#search-status', /Closest: Fresh bread/);
+  });
+});
+
+describe('chat', () => {
+  beforeEach(() => click('Chat', 'tab'));
+
+  async function say(text) {
+    await page.getByLabel('Message').fill(text);
+    await page.getByLabel('Message').press('Enter');
+  }
+
+  async function useFolder(changes) {
+    const changed = writeChatFolder(changes);
+    await page.locator('#chat-folder').setInputFiles(changed);
+    return () => fs.rmSync(changed, { recursive: true });
+  }
+
+  test('downloads its model, and answers in a flat heap with its speed beside it', async () => {
+    hub.faults = { 'onnx/model_q4.onnx': 'page' };
+    await click('Download');
+    await textOf('#chat-status', /Could not download the model.*Try again/);
+    hub.faults = {};
+    await click('Download');
+    await textOf('#chat-status', /Ready/);
+    const before = await liveBytes();
+    await say('<b>a');
+    await textOf('#chat-status', /^4 tokens at [\d.]+ a second/);
+    await say('a');
+    await textOf('aside dl', /Tokens\s*8 at [\d,.]+\/s/);
+    expect(await page.locator('#chat-log li').allTextContents()).toEqual([
+      '<b>a',
+      REPLY_TO_A,
+      'a',
+      REPLY_TO_A,
+    ]);
+    expect(await liveBytes()).toBe(before);
+    await click('Start again');
+    await textOf('#chat-log', /^$/);
+  });
+
+  test('takes a folder, keeps a message that is too long, and forgets old turns', async () => {
+    const removeFirst = await useFolder({ 'onnx/model_q4.onnx': undefined });
+    await textOf('#chat-status', /no \.onnx file/);
+    const remove = await useFolder({});
+    await textOf('#chat-status', /Ready/);
+    await say('a'.repeat(3000));
+    await textOf('#chat-status', /3,00\d tokens.*Shorten it/);
+    expect(await page.getByLabel('Message').inputValue()).toHaveLength(3000);
+    await say('a'.repeat(1000));
+    await textOf('#chat-status', /^4 tokens/);
+    await say('a'.repeat(1000));
+    await textOf('#chat-status', /oldest turns were forgotten/);
+    await textOf('#chat-log li:last-child', new RegExp(`^${REPLY_TO_A}$`));
+    removeFirst();
+    remove();
+  });
+
+  test('a reply can be stopped, and the next one is whole', async () => {
+    await click('Download');
+    await textOf('#chat-status', /Ready/);
+    // Clicks Stop as soon as the reply's first word shows.
+    await page.locator('#chat-log').evaluate((log) => {
+      const observer = new globalThis.MutationObserver(() => {
+        if (!log.lastChild.textContent) return;
+        observer.disconnect();
+        log.ownerDocument.getElementById('chat-stop').click();
+      });
+      observer.observe(log, { childList: true, subtree: true });
+    });
+    await say('a');
+    await textOf('#chat-status', /^1 token\..*Stopped/);
+    await say('a');
+    await textOf('#chat-status', /^4 tokens/);
+    expect(await page.locator('#chat-log .assistant').allTextContents()).toEqual(['Caf', REPLY_TO_A]);
   });
 });

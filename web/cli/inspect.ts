@@ -36,7 +36,9 @@ function problemLines({ missingOperators, problems }: ModelInfo): string[] {
     if (nodes.length === 0) return message;
     return `${message} At '${nodes[0]}'${nodes.length > 1 ? ` and ${nodes.length - 1} more` : ''}.`;
   });
-  return [...list('Unsupported operators', missingOperators), ...list('Why it does not load', reasons)];
+  // Not grouped, as the numbers in a message matter.
+  const reasonLines = reasons.map((reason) => `  ${reason}`);
+  return [...list('Unsupported operators', missingOperators), 'Why it does not load', ...reasonLines];
 }
 
 export async function inspect(command: Command): Promise<Report> {
