@@ -28,7 +28,8 @@ constexpr std::string_view kExact[] = {
     "Tile", "Pad", "Trilu", "Slice", "Split", "Concat", "Compress", "Gather", "GatherElements", "GatherND",
     "ScatterElements", "ScatterND", "DepthToSpace", "SpaceToDepth", "ReverseSequence", "Resize",
     "SequenceAt", "SequenceConstruct", "SequenceInsert", "SequenceErase", "SplitToSequence",
-    "ConcatFromSequence", "plateau.SplitItem", "If", "Loop", "Scan",
+    "ConcatFromSequence", "plateau.SplitItem", "plateau.RepeatHeads", "plateau.RotateHalves",
+    "If", "Loop", "Scan",
 };
 // clang-format on
 
