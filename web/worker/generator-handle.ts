@@ -16,10 +16,21 @@ export function generatorHandle(connection: Connection, facts: GeneratorFacts): 
 
   async function* tokens({ signal, onProgress, ...request }: GenerateRequest): AsyncGenerator<number, void> {
     const key = await send<number>('beginReply', request);
+    // The worker may finish a token before it hears that `onProgress` threw. The reply still ends with that error.
+    let thrown: { error: unknown } | undefined;
+    const report: GenerateRequest['onProgress'] = (progress) => {
+      try {
+        onProgress?.(progress);
+      } catch (error) {
+        thrown = { error };
+        throw error;
+      }
+    };
     try {
       for (;;) {
-        const next = await send<Next>('nextToken', key, { signal, onProgress });
+        const next = await send<Next>('nextToken', key, { signal, onProgress: report });
         length = next.length;
+        if (thrown) throw thrown.error;
         if (next.id === undefined) return;
         yield next.id;
       }
