@@ -11,8 +11,7 @@ const REPOSITORY: Repository = {
   paths: ['onnx/model_q4.onnx', 'tokenizer.json', 'tokenizer_config.json'],
 };
 const MAX_TOKENS = 2048;
-// Without a penalty, a model this small tends to go round in circles.
-const REPLY_OPTIONS = { maxNewTokens: 512, repetitionPenalty: 1.1 };
+const LONGEST_REPLY = 512;
 
 function modelPath({ paths }: ModelFolder): string {
   const models = paths.filter((path) => path.endsWith('.onnx'));
@@ -91,7 +90,7 @@ class Conversation {
       status.say(
         done < total ? `Reading: ${formatCount(done)} of ${formatCount(total)} tokens...` : 'Writing...',
       );
-    const options = { ...REPLY_OPTIONS, stopIds: format.stopIds, signal, onProgress };
+    const options = { maxNewTokens: LONGEST_REPLY, stopIds: format.stopIds, signal, onProgress };
     let firstTime = 0;
     for await (const id of generator.generate(prompt, options)) {
       // The first token's time is mostly that of reading the prompt, so the speed is of those after it.
@@ -149,6 +148,7 @@ export function startChat(offer: (watched: Watched) => void): void {
     const format = await readFormat(folder);
     const generator = await loadGenerator(folder.source(path), {
       maxTokens: MAX_TOKENS,
+      cache: 'float16',
       externalData: (location) => folder.source(path.replace(/[^/]*$/, () => location.replace(/^\.\//, ''))),
       ...loading,
     });
