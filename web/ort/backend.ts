@@ -19,9 +19,10 @@ export interface Handler extends InferenceSessionHandler {
 const MIB = 2 ** 20;
 
 /** The app does not say how large its inputs get, so the heap is generous. Untouched pages cost no RAM. */
-function heapFor({ heapBytes, weightBytes, exact }: MemoryEstimate): number {
+function heapFor({ heapBytes, weightBytes, exact }: MemoryEstimate): number | undefined {
   const headroom = exact ? 16 * MIB : 256 * MIB + Math.min(2 * weightBytes, 768 * MIB);
-  return Math.max(heapBytes, Math.min(heapBytes + headroom, MAX_HEAP_BYTES));
+  // Past the largest heap, loadSession chooses.
+  return heapBytes + headroom <= MAX_HEAP_BYTES ? heapBytes + headroom : undefined;
 }
 
 /** As in onnxruntime-web: by default half of the cores up to 4, and 1 on a page that is not isolated. */
