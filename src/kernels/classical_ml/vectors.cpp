@@ -2,23 +2,37 @@
 
 #include <Eigen/Core>
 
-// Eigen adds up an expression from its first element on, so these sums do not depend on the addresses.
+#include "kernels/threads/tasks.h"
+
 namespace plateau::kernels {
 namespace {
 
-using Doubles = Eigen::Map<const Eigen::ArrayXd>;
-using Floats = Eigen::Map<const Eigen::ArrayXf>;
+// The sum of term(features, weights), which is given arrays. Eight sums at a time need not wait for each
+// other.
+template <typename Term>
+[[gnu::flatten]] double sumOf(const double* features, std::span<const float> weights, Term term) {
+  const auto terms = [&]<int kWidth>(size_t first) -> Eigen::Array<double, kWidth, 1> {
+    return term(Eigen::Array<double, kWidth, 1>::Map(features + first),
+                Eigen::Array<float, kWidth, 1>::Map(weights.data() + first).template cast<double>());
+  };
+  Eigen::Array<double, 8, 1> sums = Eigen::Array<double, 8, 1>::Zero();
+  size_t i = 0;
+  PLATEAU_PLAIN_LOOP
+  for (; i + 8 <= weights.size(); i += 8) sums += terms.template operator()<8>(i);
+  double sum = sums.sum();
+  PLATEAU_PLAIN_LOOP
+  for (; i < weights.size(); ++i) sum += terms.template operator()<1>(i)[0];
+  return sum;
+}
 
 }  // namespace
 
 double dot(const double* features, std::span<const float> weights) {
-  const Eigen::Index size = std::ssize(weights);
-  return (Doubles(features, size) * Floats(weights.data(), size).cast<double>()).sum();
+  return sumOf(features, weights, [](const auto& x, const auto& weight) { return x * weight; });
 }
 
 double squaredDistance(const double* features, std::span<const float> point) {
-  const Eigen::Index size = std::ssize(point);
-  return (Doubles(features, size) - Floats(point.data(), size).cast<double>()).square().sum();
+  return sumOf(features, point, [](const auto& x, const auto& y) { return (x - y).square(); });
 }
 
 }  // namespace plateau::kernels

@@ -52,14 +52,54 @@ void copyElements(const T* from, T* to, Axis inner, Axis outer) {
   }
 }
 
-// `inner` is dense in the destination and `outer` in the source. Blocks of 16 use whole cache lines.
+// The next two move the two or three channels of an image between packed pixels and planes. They treat a
+// pixel as four words, which reach into the next pixel, so the last few are left over. They return how many
+// are done.
+size_t unpackPixels(const uint32_t* from, uint32_t* to, size_t pixels, size_t channels, size_t planeStride) {
+  size_t pixel = 0;
+  for (; pixel + 4 < pixels; pixel += 4) {
+    simd::F32x4 tile[4];
+    for (size_t i = 0; i < 4; ++i) tile[i] = simd::load(from + (pixel + i) * channels);
+    simd::transpose(tile[0], tile[1], tile[2], tile[3]);
+    simd::store(to + pixel, tile[0]);
+    simd::store(to + planeStride + pixel, tile[1]);
+    if (channels == 3) simd::store(to + 2 * planeStride + pixel, tile[2]);
+  }
+  return pixel;
+}
+
+size_t packPixels(const uint32_t* from, uint32_t* to, size_t pixels, size_t channels, size_t planeStride) {
+  size_t pixel = 0;
+  for (; pixel + 4 < pixels; pixel += 4) {
+    const simd::F32x4 last = simd::load(from + (channels - 1) * planeStride + pixel);
+    simd::F32x4 tile[] = {simd::load(from + pixel), simd::load(from + planeStride + pixel), last, last};
+    simd::transpose(tile[0], tile[1], tile[2], tile[3]);
+    for (size_t i = 0; i < 4; ++i) simd::store(to + (pixel + i) * channels, tile[i]);
+  }
+  return pixel;
+}
+
+// `inner` is dense in the destination and `outer` in the source. Bands of 16 rows use whole cache lines.
 void transposeWords(const uint32_t* from, uint32_t* to, Axis inner, Axis outer) {
-  constexpr size_t kBlock = 16;
+  const auto arePacked = [](size_t channels, size_t pixelStride) {
+    return (channels == 2 || channels == 3) && pixelStride == channels;
+  };
+  if (arePacked(outer.size, inner.fromStride)) {
+    const size_t done = unpackPixels(from, to, inner.size, outer.size, outer.toStride);
+    inner.size -= done;
+    return copyElements(from + done * outer.size, to + done, inner, outer);
+  }
+  if (arePacked(inner.size, outer.toStride)) {
+    const size_t done = packPixels(from, to, outer.size, inner.size, inner.fromStride);
+    outer.size -= done;
+    return copyElements(from + done, to + done * inner.size, inner, outer);
+  }
+  constexpr size_t kBandRows = 16;
   const size_t rows = outer.size & ~size_t{3};
   const size_t columns = inner.size & ~size_t{3};
-  for (size_t firstRow = 0; firstRow < rows; firstRow += kBlock) {
+  for (size_t firstRow = 0; firstRow < rows; firstRow += kBandRows) {
     for (size_t column = 0; column < columns; column += 4) {
-      for (size_t row = firstRow; row < std::min(firstRow + kBlock, rows); row += 4) {
+      for (size_t row = firstRow; row < std::min(firstRow + kBandRows, rows); row += 4) {
         simd::F32x4 tile[4];
         for (size_t i = 0; i < 4; ++i) tile[i] = simd::load(from + (column + i) * inner.fromStride + row);
         simd::transpose(tile[0], tile[1], tile[2], tile[3]);

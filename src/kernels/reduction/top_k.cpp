@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
@@ -38,6 +40,35 @@ int indexOf(uint64_t rank) { return static_cast<int>(rank & UINT32_MAX); }
     if (__builtin_reduce_and(noBetter) == 0) break;
   }
   return index;
+}
+
+// A radix sort, a byte at a time, since a comparison sort mispredicts half of its branches.
+void sortRanks(uint64_t* ranks, int count, uint64_t* spare) {
+  constexpr int kLeastForRadix = 64;
+  if (count < kLeastForRadix) {
+    for (uint64_t* next = ranks; next != ranks + count; ++next) {
+      PLATEAU_PLAIN_LOOP
+      for (uint64_t* at = next; at != ranks && at[0] < at[-1]; --at) std::swap(at[0], at[-1]);
+    }
+    return;
+  }
+  uint64_t differing = 0;
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < count; ++i) differing |= ranks[i] ^ ranks[0];
+  uint64_t* from = ranks;
+  PLATEAU_PLAIN_LOOP
+  for (int shift = 0; shift < 64; shift += 8) {
+    const auto digit = [shift](uint64_t rank) { return static_cast<uint8_t>(rank >> shift); };
+    if (digit(differing) == 0) continue;
+    int starts[256] = {};
+    PLATEAU_PLAIN_LOOP
+    for (int i = 0; i < count; ++i) ++starts[digit(from[i])];
+    std::exclusive_scan(starts, starts + 256, starts, 0);
+    PLATEAU_PLAIN_LOOP
+    for (int i = 0; i < count; ++i) spare[starts[digit(from[i])]++] = from[i];
+    std::swap(from, spare);
+  }
+  if (from != ranks) std::copy_n(from, count, ranks);
 }
 
 }  // namespace
@@ -79,7 +110,7 @@ void topK(const TopK& top, const float* line, uint64_t* work, float* values, int
   }
   if (!inserts) {
     std::nth_element(work, work + k, work + count);
-    std::sort(work, work + k);
+    sortRanks(work, k, work + k);
   }
   PLATEAU_PLAIN_LOOP
   for (int i = 0; i < k; ++i) {

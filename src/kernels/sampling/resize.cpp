@@ -84,6 +84,15 @@ template <typename T>
 void resampleRow(const ResizeAxis& axis, int inner, const T* row, T fill, T* output) {
   const ResizeTap* taps = axis.taps;
   const int count = axis.tapsPerOutput;
+  if (inner == 1 && count == 2) {
+    PLATEAU_PLAIN_LOOP
+    for (const T* end = output + axis.outputSize; output != end; ++output, taps += 2) {
+      *output = taps->index == ResizeTap::kOutside
+                    ? fill
+                    : row[taps[0].index] * taps[0].weight + row[taps[1].index] * taps[1].weight;
+    }
+    return;
+  }
   for (int x = 0; x < axis.outputSize; ++x, taps += count, output += inner) {
     if (taps->index == ResizeTap::kOutside) {
       fillRun(&fill, sizeof(T), inner, output);

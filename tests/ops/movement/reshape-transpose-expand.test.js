@@ -60,3 +60,11 @@ sweep(
     ]),
   { empty: false },
 );
+
+test.each([2, 3])('Transpose between planes and pixels of %i channels', async (channels) => {
+  const rng = random(channels);
+  for (const pixels of [4, 5, 8, 9, 103]) {
+    await expectNodeMatches('Transpose', [rng.f32([2, channels, pixels])], { perm: [0, 2, 1] });
+    await expectNodeMatches('Transpose', [rng.f32([2, pixels, channels])], { perm: [0, 2, 1] });
+  }
+});
