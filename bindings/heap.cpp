@@ -25,7 +25,7 @@ HeapPlace createAllocation(uint64_t bytes) {
 
 void destroyAllocation(std::byte* allocation) { wasmHeap().release(allocation); }
 
-void makeRoomForProgram() { wasmHeap().makeRoomForProgram(); }
+bool makeRoomForProgram() { return wasmHeap().makeRoomForProgram(); }
 
 void failToAdd(uint64_t heapBytes, int exact) { wasmHeap().failToAdd(heapBytes, exact != 0); }
 

@@ -12,7 +12,9 @@ class HostFiles final : public Files {
  public:
   uint64_t size(int file) const override { return static_cast<uint64_t>(hostFileSize(file)); }
   void read(int file, uint64_t offset, std::span<std::byte> destination) const override {
-    hostReadFile(file, static_cast<double>(offset), toNumber(destination.data()), destination.size());
+    // JavaScript knows why, and throws its own error in place of this one.
+    if (!hostReadFile(file, static_cast<double>(offset), toNumber(destination.data()), destination.size()))
+      fail(ErrorCode::InvalidModel, "a file could not be read");
   }
 };
 

@@ -35,6 +35,10 @@ void destroyLoader(Loader* loader) { delete loader; }
 
 const auto& describeLocations(const Loader& loader) { return loader.externalLocations(); }
 
+void describeSmallExternals(const Loader& loader, wire::Give<wire::FileRange> give) {
+  loader.forEachSmallExternal(give);
+}
+
 auto describeMissing(const Loader& loader) { return loader.missingOperators(); }
 
 auto describeCheckpoint(const Loader& loader) { return loader.checkpointWeights(); }
@@ -80,6 +84,7 @@ EMSCRIPTEN_BINDINGS(model) {
   bind<calls::DestroyLoader, destroyLoader>();
   bind<calls::InspectFile, inspectFile>();
   bind<calls::DescribeLocations, describeLocations>();
+  bind<calls::DescribeSmallExternals, describeSmallExternals>();
   bind<calls::DescribeMissing, describeMissing>();
   bind<calls::DescribeCheckpoint, describeCheckpoint>();
   bind<calls::ReadCheckpointWeight, readCheckpointWeight>();

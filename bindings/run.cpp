@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "bind.h"
+#include "runtime/load/file_steps.h"
 #include "runtime/run/stream.h"
 #include "runtime/session.h"
 
@@ -55,7 +56,13 @@ auto forecast(Session& session, const Request& request) { return session.forecas
 
 void beginLoad(Session& session) { session.beginLoad(); }
 
-bool continueLoad(Session& session, double until) { return session.continueLoad({host::now, until}); }
+void describeReads(const Session& session, wire::Give<wire::WeightRead> give) {
+  session.forEachWeightRead(give);
+}
+
+bool continueLoad(Session& session, double until, int endStep) {
+  return session.continueLoad({host::now, until}, endStep);
+}
 
 Progress describeLoadProgress(const Session& session) { return session.loadProgress(); }
 
@@ -129,6 +136,7 @@ EMSCRIPTEN_BINDINGS(runs) {
   bind<calls::Estimate, estimate>();
   bind<calls::Forecast, forecast>();
   bind<calls::BeginLoad, beginLoad>();
+  bind<calls::DescribeReads, describeReads>();
   bind<calls::ContinueLoad, continueLoad>();
   bind<calls::DescribeLoadProgress, describeLoadProgress>();
   bind<calls::BeginRun, beginRun>();

@@ -77,6 +77,18 @@ export function isDetached(buffer: ArrayBufferLike): boolean {
   }
 }
 
+/**
+ * Frees a buffer now, by sending it to a port that is closed. The garbage collector might not come for it for
+ * a long time, and in an idle worker never does.
+ */
+export function discard({ buffer }: ArrayBufferView): void {
+  if (typeof MessageChannel === 'undefined' || buffer.byteLength === 0) return;
+  const { port1, port2 } = new MessageChannel();
+  port2.close();
+  port1.postMessage(null, [buffer]);
+  port1.close();
+}
+
 /** Turns the engine's refusal of a large array into an error of ours. */
 export function allocating<T>(allocate: () => T): T {
   try {

@@ -5,9 +5,10 @@ import { HeapTensorHandle } from './lifetime/heap-tensor.js';
 import type { Job, Task } from './lifetime/queue.js';
 import { forgetDisposedGuests, ScopeHandle } from './lifetime/scope.js';
 import { Compiled } from './session/compiled.js';
-import { compile, withFiles } from './session/loader.js';
+import { compile } from './session/loader.js';
 import { namingNeededBytes } from './session/scratch.js';
 import { SessionHandle } from './session/session.js';
+import { loadWeights } from './session/weight-load.js';
 import type {
   DataType,
   HeapTensor,
@@ -36,12 +37,11 @@ export class RuntimeHandle extends Handle implements Runtime {
   loadFiles(files: ModelFiles, options: LoadOptions): Promise<SessionHandle> {
     const job = (task: Task): Job<SessionHandle> =>
       namingNeededBytes(this.context, files, options, this.#load(task, files, options));
-    return this.context.queue.add(job, [this.claim], options.signal);
+    return this.context.queue.add(job, [this.claim], options.signal).finally(() => files.release());
   }
 
   *#load(task: Task, files: ModelFiles, options: LoadOptions): Job<SessionHandle> {
     const { engine } = this.context;
-    const { onProgress } = options;
     const address = yield* compile(this.context, files, options);
     let session: SessionHandle | undefined;
     try {
@@ -49,12 +49,7 @@ export class RuntimeHandle extends Handle implements Runtime {
       const workload = model.workload(options);
       // Only an estimate finds maxShapes that do not suit the model.
       if (options.maxShapes ?? options.stream) model.estimate(workload);
-      withFiles(engine, files, () => engine.calls.beginLoad(address));
-      for (let isDone = false; !isDone;) {
-        isDone = withFiles(engine, files, () => engine.calls.continueLoad(address, task.deadline) === 1);
-        const { done, total } = engine.calls.describeLoadProgress(address);
-        yield { report: () => onProgress?.({ phase: 'prepare', done: isDone ? total : done, total }) };
-      }
+      yield* loadWeights(task, this.context, address, files, options);
       return (session = new SessionHandle(this, model));
     } finally {
       if (!session) engine.destroy('destroySession', address);

@@ -26,8 +26,8 @@ async function start(options: InstanceOptions): Promise<Context> {
 /** Creates one wasm instance whose memory is `heapBytes` (rounded up to 64 KiB) for its whole life. */
 export async function createRuntime(options: RuntimeOptions): Promise<Runtime> {
   checkObject(options, 'The options, with heapBytes,');
-  const { heapBytes, threads, kernels, wasm } = options;
-  return new RuntimeHandle(await start({ heapBytes, threads, kernels, wasm }));
+  const { heapBytes, threads, kernels, wasm, signal } = options;
+  return new RuntimeHandle(await start({ heapBytes, threads, kernels, wasm, signal }));
 }
 
 /**
@@ -62,13 +62,15 @@ export async function loadInOwnRuntime(
   options: LoadOptions,
   runtimeOptions: RuntimeOptions,
 ): Promise<Session> {
-  const runtime = new RuntimeHandle(await start(runtimeOptions));
+  let runtime: RuntimeHandle | undefined;
   try {
+    runtime = new RuntimeHandle(await start({ ...runtimeOptions, signal: options.signal }));
     const session = await runtime.loadFiles(files, options);
     runtime.context.keystone = session.claim;
     return session;
   } catch (error) {
-    runtime.dispose();
+    runtime?.dispose();
+    files.release();
     throw error;
   }
 }
@@ -78,8 +80,10 @@ export async function estimateMemory(
   model: ModelSource,
   options: LoadOptions & Omit<RuntimeOptions, 'heapBytes'> = {},
 ): Promise<MemoryEstimate> {
-  const files = new ModelFiles(model, options);
-  return inScratch(files, options, (context) => estimate(context, files, options));
+  const files = new ModelFiles(model, options, 'graph');
+  return inScratch(files, options, (context) => estimate(context, files, options)).finally(() =>
+    files.release(),
+  );
 }
 
 /** Reads what any model declares, and why it would not load. Its external data is not read. */
@@ -87,6 +91,8 @@ export async function inspectModel(
   model: ModelSource,
   options: Pick<LoadOptions, 'signal' | 'onProgress'> & Pick<RuntimeOptions, 'kernels' | 'wasm'> = {},
 ): Promise<ModelInfo> {
-  const files = new ModelFiles(model, options);
-  return inScratch(files, options, (context) => inspect(context, files, options));
+  const files = new ModelFiles(model, options, 'graph');
+  return inScratch(files, options, (context) => inspect(context, files, options)).finally(() =>
+    files.release(),
+  );
 }

@@ -14,6 +14,8 @@ export interface RuntimeOptions {
   kernels?: 'auto' | 'simd' | 'relaxed';
   /** Overrides where the binary comes from. */
   wasm?: string | URL | Bytes | WebAssembly.Module;
+  /** Ends the wait for the binary and the threads. */
+  signal?: AbortSignal;
 }
 
 /** A URL, a file path (Node), or the bytes. The caller's bytes are never changed or kept. */
@@ -141,6 +143,7 @@ export interface Session extends Resource {
     weights: Feeds | ModelSource,
     options?: {
       /** Maps a checkpoint's name to the model's; null skips it. */ rename?: (name: string) => string | null;
+      signal?: AbortSignal;
     },
   ): Promise<void>;
   /** The updatable weights as a .safetensors file, in the model's own names and layout. */

@@ -12,7 +12,7 @@ class Files {
  public:
   virtual ~Files() = default;
   virtual uint64_t size(int file) const = 0;
-  // The range is inside the file.
+  // The range is inside the file. Throws Error if the bytes cannot be had.
   virtual void read(int file, uint64_t offset, std::span<std::byte> destination) const = 0;
 };
 

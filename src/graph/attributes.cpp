@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "graph/graph.h"
+#include "graph/long_list.h"
 
 namespace plateau {
 namespace {
@@ -11,11 +12,11 @@ namespace {
 template <typename T>
 std::span<const T> listOf(const Attribute* attribute, std::vector<T> Attribute::* member, const char* kind) {
   if (attribute == nullptr) return {};
-  const size_t values = attribute->ints.size() + attribute->floats.size() + attribute->strings.size();
-  require(
-      (attribute->*member).size() == values && attribute->tensor == nullptr && attribute->graph == nullptr,
-      "the attribute '{}' must hold {}", attribute->name, kind);
-  return attribute->*member;
+  const Attribute& items = attribute->longList != nullptr ? attribute->longList->whole() : *attribute;
+  const size_t values = items.ints.size() + items.floats.size() + items.strings.size();
+  require((items.*member).size() == values && items.tensor == nullptr && items.graph == nullptr,
+          "the attribute '{}' must hold {}", attribute->name, kind);
+  return items.*member;
 }
 
 template <typename T>
@@ -41,6 +42,7 @@ Attribute& Attribute::operator=(Attribute other) noexcept {
   ints.swap(other.ints);
   floats.swap(other.floats);
   strings.swap(other.strings);
+  longList.swap(other.longList);
   tensor = other.tensor;
   graph = other.graph;
   isUnread = other.isUnread;

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 
 namespace plateau {
 
+class LongList;
 struct Graph;
 struct Value;
 
@@ -36,6 +38,8 @@ struct Attribute {
   std::vector<int64_t> ints;
   std::vector<float> floats;
   std::vector<std::string> strings;
+  // In place of those three, for a tree ensemble. The getters bring it in: see graph/long_list.h.
+  std::shared_ptr<const LongList> longList;
   Value* tensor = nullptr;  // A known constant.
   Graph* graph = nullptr;
   // It comes from a file, and no getter has been asked for it yet. See requireAttributesRead.

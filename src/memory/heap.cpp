@@ -169,15 +169,24 @@ void Heap::closeLargeGaps() {
   mayHaveGaps_ = false;
 }
 
-void Heap::makeRoomForProgram() {
-  if (freezes_ > 0) return;
+bool Heap::makeRoomForProgram() {
   closeGaps();
-  if (!middle().contains(chunks_.largest())) return;
-  if (endForProgram() == End::Low) {
-    slideUp(middle().first);
-  } else {
-    slideDown(middle().end);
+  const Middle between = middle();
+  Chunk* largest = chunks_.largest();
+  if (!between.contains(largest)) return true;
+  const End end = endForProgram();
+  if (freezes_ > 0) {
+    for (Chunk* chunk = between.first; chunk != between.end; chunk = chunk->next()) {
+      if (chunk->isFree() && chunk != largest) return false;
+    }
+    return end == End::Low ? largest == between.first : largest->next() == between.end;
   }
+  if (end == End::Low) {
+    slideUp(between.first);
+  } else {
+    slideDown(between.end);
+  }
+  return true;
 }
 
 // The side whose pools reach less far in. Two sessions then have an end each, and either can be replaced

@@ -64,8 +64,9 @@ class Heap {
   void tidy() {
     if (mayHaveGaps_) closeLargeGaps();
   }
-  // Slides the movable allocations away from the end that the next program will take.
-  void makeRoomForProgram();
+  // Slides the movable allocations away from the end that the next program will take. False if some are in
+  // the way and the heap is frozen.
+  bool makeRoomForProgram();
   // The end of the largest free chunk from which the next program's pool should grow.
   End endForProgram() const;
 

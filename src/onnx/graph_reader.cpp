@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "graph/node_order.h"
+#include "onnx/long_list.h"
 #include "onnx/model_reader.h"
 #include "onnx/value_info.h"
 
@@ -350,7 +351,9 @@ void GraphReader::addNode(const NodeProto& proto, const Scope& scope) {
   if (proto.attributes.size() > kMostAttributes)
     fail(ErrorCode::Limit, "node '{}' has too many attributes", node->name);
   for (const FileRange message : proto.attributes) {
-    std::optional<Attribute> attribute = readAttribute(message, scope);
+    std::optional<Attribute> attribute;
+    if (node->op.starts_with("ai.onnx.ml.TreeEnsemble")) attribute = readLongList(window_, message);
+    if (!attribute) attribute = readAttribute(message, scope);
     if (!attribute) continue;
     if (attribute->tensor != nullptr && attribute->tensor->constant->source) {
       Constant& constant = *attribute->tensor->constant;

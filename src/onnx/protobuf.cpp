@@ -18,9 +18,12 @@ FileWindow::FileWindow(const Files& files)
     : files_(files), size_(files.size(0)), workLeft_(30'000'000 + 8 * size_) {}
 
 void FileWindow::slideTo(uint64_t offset) {
+  const auto length = static_cast<size_t>(std::min<uint64_t>(kBytes, size_ - offset));
+  // The window stays empty if the read fails.
+  filled_ = 0;
+  files_.read(0, offset, {bytes_, length});
   start_ = offset;
-  filled_ = std::min<uint64_t>(sizeof bytes_, size_ - offset);
-  files_.read(0, offset, {bytes_, static_cast<size_t>(filled_)});
+  filled_ = length;
 }
 
 void FileWindow::spend(uint64_t work) {

@@ -11,6 +11,9 @@ namespace plateau::onnx {
 // Reads the model file through a small window, so that the file need not be in the heap.
 class FileWindow {
  public:
+  // It may read this far past the last byte that is asked for.
+  static constexpr size_t kBytes = 2048;
+
   explicit FileWindow(const Files& files);
 
   const Files& files() const { return files_; }
@@ -31,7 +34,7 @@ class FileWindow {
   uint64_t workLeft_;
   uint64_t start_ = 0;
   uint64_t filled_ = 0;
-  std::byte bytes_[2048];
+  std::byte bytes_[kBytes];
 };
 
 // Steps through the fields of one protobuf message. Anything malformed fails with InvalidModel.

@@ -60,9 +60,14 @@ uint64_t parseSize(const std::string& text) {
 // A list has an entry for each element of these, though their raw data is packed.
 constexpr TypeSet kSixBitTypes{DataType::Float6E2M3, DataType::Float6E3M2};
 
-WeightSource listedSource(FileWindow& window, FileRange message, const Tensor& tensor) {
+// Counting integers means reading them all, so a long list of them may be left for readWeight to count.
+enum class LongLists : uint8_t { Count, Skip };
+constexpr uint64_t kLongListBytes = uint64_t{16} * 1024;
+
+WeightSource listedSource(FileWindow& window, FileRange message, const Tensor& tensor, LongLists longLists) {
   const ListField list = listField(tensor.type);
   uint64_t count = 0;
+  uint64_t skippedBytes = 0;
   int parts = 0;
   std::optional<FileRange> packedReals;
   const auto countOne = [&](uint64_t) { ++count; };
@@ -72,12 +77,18 @@ WeightSource listedSource(FileWindow& window, FileRange message, const Tensor& t
     if (list.width != 0 && field.hasRange() && field.range().length % list.width == 0) {
       packedReals = field.range();
       count += packedReals->length / list.width;
+    } else if (longLists == LongLists::Skip && list.width == 0 && field.hasRange() &&
+               field.range().length > kLongListBytes) {
+      skippedBytes += field.range().length;
     } else {
       field.forEachNumber(list.width, std::cref(countOne));
     }
   }
   const uint64_t needed =
       kSixBitTypes.contains(tensor.type) ? tensor.count() : tensor.bytes() / elementSize(tensor.type);
+  // An integer takes at least a byte.
+  if (skippedBytes > 0 && needed <= count + skippedBytes) return {message, false};
+  if (skippedBytes > 0) return listedSource(window, message, tensor, LongLists::Count);
   require(count == needed, "a {} tensor of shape {} has {} elements", tensor.type, tensor.shape, count);
   // One packed list of reals is byte for byte what raw data would be.
   return parts == 1 && packedReals ? WeightSource{*packedReals} : WeightSource{message, false};
@@ -98,8 +109,8 @@ struct StoredTensor {
   }
 
   // For numbers that are in the model's own file.
-  WeightSource source(FileWindow& window) const {
-    return raw.length > 0 ? WeightSource{raw} : listedSource(window, message, tensor);
+  WeightSource source(FileWindow& window, LongLists longLists = LongLists::Count) const {
+    return raw.length > 0 ? WeightSource{raw} : listedSource(window, message, tensor, longLists);
   }
 
   FileRange message;
@@ -206,7 +217,7 @@ Value* TensorReader::read(FileRange message) {
     return value;
   }
   constant.source = stored.isExternal ? WeightSource{externalRange(message, constant.tensor.bytes())}
-                                      : stored.source(window_);
+                                      : stored.source(window_, LongLists::Skip);
   checkLength(*constant.source, constant.tensor, value->name);
   return value;
 }
@@ -284,6 +295,12 @@ void checkWeight(const Files& files, const Model& model, const Value& weight) {
        range.offset + range.length);
 }
 
+void checkElements(const Files& files, const WeightSource& source) {
+  if (source.isRaw) return;
+  FileWindow window(files);
+  if (!isSparse(window, source.range)) StoredTensor(window, source.range).source(window);
+}
+
 void readWeight(const Files& files, const WeightSource& source, DataType type, std::byte* destination) {
   if (source.isRaw) {
     if (source.range.length == 0) return;
@@ -292,6 +309,7 @@ void readWeight(const Files& files, const WeightSource& source, DataType type, s
   }
   FileWindow window(files);
   if (isSparse(window, source.range)) return readSparseWeight(window, source.range, destination);
+  checkElements(files, source);
   const ListField list = listField(type);
   const size_t size = elementSize(type);
   int64_t stored = 0;

@@ -29,7 +29,9 @@ class TensorReader {
 
 // Fails if a weight's external file is too short for it.
 void checkWeight(const Files& files, const Model& model, const Value& weight);
-// Writes a weight's elements. Allocates nothing, and does not fail once checkWeight has passed.
+// Fails if a weight lists more or fewer elements than its shape has. It reads them all.
+void checkElements(const Files& files, const WeightSource& source);
+// Writes a weight's elements. Allocates nothing. Once both checks have passed, only a file's read can fail.
 void readWeight(const Files& files, const WeightSource& source, DataType type, std::byte* destination);
 
 }  // namespace plateau::onnx

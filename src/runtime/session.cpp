@@ -38,14 +38,18 @@ uint64_t Session::heapBytesFor(uint64_t runningBytes, uint64_t streamBytes, uint
 
 void Session::beginLoad() { weights_->beginLoad(side_); }
 
-bool Session::continueLoad(Deadline deadline) {
+bool Session::continueLoad(Deadline deadline, int endStep) {
   try {
-    return weights_->continueLoad(deadline);
+    return weights_->continueLoad(deadline, endStep);
   } catch (Error& error) {
     if (error.code == ErrorCode::InvalidInput) error.code = ErrorCode::InvalidModel;
     if (error.code != ErrorCode::OutOfMemory) throw;
   }
   heap_.failToFit(weights_->loadBytes(), false);
+}
+
+void Session::forEachWeightRead(const std::function<void(const WeightRead&)>& visit) const {
+  weights_->forEachRead(visit);
 }
 
 Progress Session::loadProgress() const { return weights_->loadProgress(); }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,6 +23,7 @@ class Stream;
 class Weights;
 struct Program;
 struct StreamSpec;
+struct WeightRead;
 
 struct NamedWeight {
   std::string name;
@@ -63,8 +66,10 @@ class Session {
   // bound: an estimate says what the load and its runs need.
   void beginLoad();
   // True when the weights are in, after which the files are never read again. After a failure the
-  // session is only fit to be destroyed.
-  bool continueLoad(Deadline deadline);
+  // session is only fit to be destroyed. It stops before `endStep`, whose bytes may not have come yet.
+  bool continueLoad(Deadline deadline, int endStep = INT_MAX);
+  // Before the load: what each of its steps will read.
+  void forEachWeightRead(const std::function<void(const WeightRead&)>& visit) const;
   Progress loadProgress() const;
 
   // A stream whose tables lie with the program.

@@ -1,4 +1,5 @@
 // Finds a binary, compiles it, and checks that it is this version's.
+import { newController, untilAborted } from '../abort.js';
 import { PlateauError } from '../errors.js';
 import { assetUrl } from './assets.js';
 import { type KernelSet, nodeBuiltin, reasonOf, VERSION } from './host.js';
@@ -14,24 +15,45 @@ export interface Binary {
 const OPTION = 'The `wasm` option';
 const CURE = 'Serve the file that ships in plateau-onnx/dist, or say where it is with the `wasm` option.';
 
+interface Shared {
+  binary: Promise<Binary>;
+  controller: AbortController | undefined;
+  /** The calls that have asked for it, less those that gave up before it came. */
+  askers: number;
+}
+
 /** The package's own binaries, compiled once. Code is immutable and holds no heap. */
-const packaged = new Map<string, Promise<Binary>>();
+const packaged = new Map<string, Shared>();
 
 /** `shared` asks for a binary that imports a shared memory, as threads need. */
-export function loadBinary(
+export async function loadBinary(
   kernels: KernelSet,
   source: WasmSource | undefined,
   shared: boolean,
+  signal: AbortSignal | undefined,
 ): Promise<Binary> {
-  if (source !== undefined) return compileSource(source, shared);
+  if (source !== undefined) return untilAborted(signal, (own) => compileSource(source, shared, own));
   const key = `${kernels} ${shared}`;
-  let binary = packaged.get(key);
-  if (!binary) {
-    binary = compileLocation(packagedLocation(kernels), shared);
-    packaged.set(key, binary);
-    binary.catch(() => packaged.delete(key));
+  const entry = packaged.get(key) ?? startLoading(kernels, shared);
+  packaged.set(key, entry);
+  entry.askers++;
+  try {
+    return await untilAborted(signal, () => entry.binary);
+  } catch (error) {
+    // The download goes on for as long as any call waits for it.
+    if (--entry.askers === 0) {
+      entry.controller?.abort();
+      packaged.delete(key);
+    }
+    throw error;
   }
-  return binary;
+}
+
+function startLoading(kernels: KernelSet, shared: boolean): Shared {
+  const controller = newController();
+  const binary = compileLocation(packagedLocation(kernels), shared, controller?.signal);
+  binary.catch(() => {});
+  return { binary, controller, askers: 0 };
 }
 
 function packagedLocation(kernels: KernelSet): string {
@@ -45,7 +67,7 @@ function packagedLocation(kernels: KernelSet): string {
   }
 }
 
-async function compileSource(source: WasmSource, shared: boolean): Promise<Binary> {
+async function compileSource(source: WasmSource, shared: boolean, signal?: AbortSignal): Promise<Binary> {
   // Tags, unlike instanceof, also know values from another realm.
   const tag = Object.prototype.toString.call(source).slice('[object '.length, -1);
   if (tag === 'WebAssembly.Module') {
@@ -57,12 +79,12 @@ async function compileSource(source: WasmSource, shared: boolean): Promise<Binar
     return compileBytes(new Uint8Array(source.buffer, source.byteOffset, source.byteLength), OPTION, shared);
   }
   if (tag.endsWith('ArrayBuffer')) return compileBytes(new Uint8Array(source as ArrayBuffer), OPTION, shared);
-  if (typeof source === 'string' || tag === 'URL') return compileLocation(String(source), shared);
+  if (typeof source === 'string' || tag === 'URL') return compileLocation(String(source), shared, signal);
   const message = `${OPTION} takes a URL, a path, bytes or a WebAssembly.Module, but got ${tag}.`;
   throw new PlateauError('INVALID_INPUT', message);
 }
 
-async function compileLocation(location: string, shared: boolean): Promise<Binary> {
+async function compileLocation(location: string, shared: boolean, signal?: AbortSignal): Promise<Binary> {
   const origin = `The wasm binary at ${location}`;
   const fs = /^(https?|data|blob):/i.test(location) ? undefined : nodeBuiltin('node:fs');
   if (!fs && typeof fetch === 'undefined') {
@@ -72,7 +94,7 @@ async function compileLocation(location: string, shared: boolean): Promise<Binar
   }
   let content: Uint8Array | WebAssembly.Module;
   try {
-    content = fs ? fs.readFileSync(pathOf(location)) : await download(location, !shared);
+    content = fs ? fs.readFileSync(pathOf(location)) : await download(location, !shared, signal);
   } catch (cause) {
     throw new PlateauError('FETCH_FAILED', `${origin} could not be loaded: ${reasonOf(cause)}. ${CURE}`, {
       cause,
@@ -88,15 +110,22 @@ function pathOf(location: string): string {
 }
 
 /** Streaming overlaps compiling with the download, and lets a browser cache the machine code. */
-async function download(url: string, streaming: boolean): Promise<Uint8Array | WebAssembly.Module> {
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`HTTP ${response.status}`);
+async function download(
+  url: string,
+  streaming: boolean,
+  signal?: AbortSignal,
+): Promise<Uint8Array | WebAssembly.Module> {
+  const response = await fetch(url, { signal });
+  if (!response.ok) {
+    response.body?.cancel().catch(() => {});
+    throw new Error(`HTTP ${response.status}`);
+  }
   if (streaming && response.headers.get('content-type') === 'application/wasm') {
     try {
       return await WebAssembly.compileStreaming(response);
     } catch {
       // The bytes will tell what is wrong.
-      return download(url, false);
+      return download(url, false, signal);
     }
   }
   return new Uint8Array(await response.arrayBuffer());

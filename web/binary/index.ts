@@ -15,6 +15,7 @@ export interface InstanceOptions {
   threads?: number;
   kernels?: 'auto' | KernelSet;
   wasm?: WasmSource;
+  signal?: AbortSignal;
   /** Counts the threads' stacks and scratch, but starts no workers and needs no shared memory. */
   estimateOnly?: boolean;
   /** An instance with the same `threads`, whose binary is used in place of `wasm`. */
@@ -37,7 +38,8 @@ export async function instantiate<Module>(options: InstanceOptions): Promise<Ins
   checkThreads(threads);
   const shared = threads > 1 && (!estimateOnly || sibling !== undefined);
   if (shared) requireSharedMemory(threads);
-  const { compiled, kernels } = sibling ?? (await loadBinary(chooseKernels(wanted), wasm, shared));
+  const { compiled, kernels } =
+    sibling ?? (await loadBinary(chooseKernels(wanted), wasm, shared, options.signal));
   if (wanted !== 'auto' && wanted !== kernels) {
     throw new PlateauError(
       'INVALID_INPUT',
@@ -46,7 +48,8 @@ export async function instantiate<Module>(options: InstanceOptions): Promise<Ins
   }
 
   const memory = createMemory(pages, shared);
-  const workers = shared && !estimateOnly ? await startWorkers(threads - 1, compiled, memory) : undefined;
+  const workers =
+    shared && !estimateOnly ? await startWorkers(threads - 1, compiled, memory, options.signal) : undefined;
   try {
     const { module, exports } = await link(compiled, memory);
     if (threads > 1) createPool(exports, threads);

@@ -1,4 +1,5 @@
 // Starts and ends the workers behind the kernels' pool. bindings/threads.cpp is the other side.
+import { abortedError, untilAborted } from '../abort.js';
 import { PlateauError } from '../errors.js';
 import { startNodeWorker, startWebWorker } from './assets.js';
 import { reasonOf } from './host.js';
@@ -84,14 +85,16 @@ export async function startWorkers(
   count: number,
   compiled: WebAssembly.Module,
   memory: WebAssembly.Memory,
+  signal: AbortSignal | undefined,
 ): Promise<Workers> {
   const threads: Thread[] = [];
   try {
     while (threads.length < count) threads.push(startNodeThread() ?? startWebThread());
     for (const thread of threads) thread.send({ compiled, memory });
-    await Promise.all(threads.map((thread) => thread.ready));
+    await untilAborted(signal, () => Promise.all(threads.map((thread) => thread.ready)));
   } catch (cause) {
     terminateAll(threads);
+    if (signal?.aborted) throw abortedError(signal);
     const message = `A worker thread could not be started: ${reasonOf(cause)}. threads: 1 needs none.`;
     throw new PlateauError('ENVIRONMENT', message, { cause });
   }

@@ -13,6 +13,13 @@ import { applyText } from './text-functions.js';
 import { decodeText } from './text.js';
 import type { Answer, Feed, Message, Placed, Request } from './wire.js';
 
+/** The files of a load or a weight update, by number. Neither method throws. */
+export interface Files {
+  size(file: number): number;
+  /** False if the bytes cannot be had. */
+  read(file: number, offset: number, into: Uint8Array): boolean;
+}
+
 /** Longer than any name, and shorter than the longest string that an engine allows. */
 const MAX_TEXT_BYTES = 2 ** 27;
 
@@ -27,7 +34,7 @@ export class Host implements Imports {
   /** The run in progress, which is request number 0. */
   running: Request | undefined;
   message: Message | undefined;
-  files: readonly Uint8Array[] = [];
+  files: Files | undefined;
   reply: Answer[] = [];
 
   constructor(buffer: ArrayBufferLike) {
@@ -107,11 +114,11 @@ export class Host implements Imports {
   }
 
   fileSize(file: number): number {
-    return this.files[file]?.length ?? 0;
+    return this.files?.size(file) ?? 0;
   }
 
-  readFile(file: number, offset: number, to: number, length: number): void {
-    if (this.fileSize(file) > 0) this.bytes.set(this.files[file].subarray(offset, offset + length), to);
+  readFile(file: number, offset: number, to: number, length: number): boolean {
+    return this.files?.read(file, offset, this.bytes.subarray(to, to + length)) ?? false;
   }
 
   applyText(

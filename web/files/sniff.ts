@@ -3,6 +3,9 @@ import { decodeLatin1 } from '../engine/text.js';
 import { PlateauError } from '../errors.js';
 import { isSafetensors } from './safetensors.js';
 
+/** How much of a file's start is enough to tell. */
+export const SNIFFED_BYTES = 256;
+
 const EXPORT = 'Export the model to ONNX';
 
 /** These stand in for any file, when it was fetched the wrong way. */
@@ -33,7 +36,7 @@ const OTHER_FORMATS: [RegExp, string][] = [
 /* eslint-enable no-control-regex */
 
 function refuse(bytes: Uint8Array, what: string, kinds: [RegExp, string][]): void {
-  const start = decodeLatin1(bytes.subarray(0, 256));
+  const start = decodeLatin1(bytes.subarray(0, SNIFFED_BYTES));
   const found = kinds.find(([pattern]) => pattern.test(start));
   if (found) throw new PlateauError('INVALID_MODEL', `${what} ${found[1]}.`);
 }

@@ -1,7 +1,8 @@
-// Turns a ModelSource into bytes.
+// The kinds of ModelSource, and how to read one whole.
+import { abortedError } from '../abort.js';
 import { nodeBuiltin, reasonOf } from '../binary/host.js';
 import { describe, invalid, tagOf } from '../checks.js';
-import { allocating, bytesOf, isDetached } from '../elements.js';
+import { allocating, bytesOf, discard, isDetached } from '../elements.js';
 import { PlateauError } from '../errors.js';
 import type { ModelSource } from '../types.js';
 
@@ -42,44 +43,71 @@ export function bytesAtHand(source: ModelSource, what: string): Uint8Array | und
   return isView ? bytesOf(source) : new Uint8Array(source as ArrayBuffer);
 }
 
-export async function readSource(source: ModelSource, reading: Reading): Promise<Uint8Array> {
-  const bytes = bytesAtHand(source, reading.what);
-  if (bytes) return bytes;
+/** The path of a source that is on Node's disk. */
+export function pathOf(source: ModelSource, what: string): string | undefined {
   const location = locationOf(source);
-  // Errors of the caller's own callback are not failures to fetch.
-  let isReporting = false;
-  const report: Report = (done, total) => {
-    if (reading.signal?.aborted) throw new Error('aborted');
-    isReporting = true;
-    reading.onBytes?.(done, total);
-    isReporting = false;
-  };
+  if (location === undefined || isPath(location)) return location;
   try {
-    if (tagOf(source) === 'Response') return await readResponse(source as Response, report);
-    if (location === undefined) return await readBlob(source as Blob, report);
-    const path = location.startsWith('file:')
-      ? nodeBuiltin('node:url')?.fileURLToPath(location)
-      : isPath(location) && location;
-    if (typeof path === 'string') return await readFile(path, report);
-    if (typeof fetch === 'undefined')
-      throw new PlateauError(
-        'ENVIRONMENT',
-        `${reading.what} must be given as bytes here, where there is no fetch.`,
-      );
-    return await readResponse(await fetch(location, { signal: reading.signal }), report);
+    return location.startsWith('file:') ? nodeBuiltin('node:url')?.fileURLToPath(location) : undefined;
+  } catch (cause) {
+    throw unreadable(what, location, cause);
+  }
+}
+
+export function requireFetch(what: string): void {
+  if (typeof fetch !== 'undefined') return;
+  throw new PlateauError('ENVIRONMENT', `${what} must be given as bytes here, where there is no fetch.`);
+}
+
+export function unreadable(what: string, location: string | undefined, cause: unknown): PlateauError {
+  const where = location === undefined ? '' : ` at ${location.slice(0, 300)}`;
+  const cure =
+    location === undefined
+      ? ''
+      : ` Check the ${isPath(location) ? 'path' : 'URL, and that the server allows this origin'}.`;
+  return new PlateauError('FETCH_FAILED', `${what}${where} could not be read: ${reasonOf(cause)}.${cure}`, {
+    cause,
+  });
+}
+
+/** Turns a failure of `read` into FETCH_FAILED, unless the caller's own progress callback threw it. */
+export async function blamingTheSource<T, Progress extends unknown[]>(
+  location: string | undefined,
+  {
+    what,
+    signal,
+    onBytes,
+  }: { what: string; signal?: AbortSignal; onBytes?: (...progress: Progress) => void },
+  read: (onBytes: (...progress: Progress) => void) => Promise<T>,
+): Promise<T> {
+  let isReporting = false;
+  try {
+    return await read((...progress) => {
+      if (signal?.aborted) throw abortedError(signal);
+      isReporting = true;
+      onBytes?.(...progress);
+      isReporting = false;
+    });
   } catch (cause) {
     if (isReporting || cause instanceof PlateauError) throw cause;
-    const where = location === undefined ? '' : ` at ${location.slice(0, 300)}`;
-    const cure =
-      location === undefined
-        ? ''
-        : ` Check the ${isPath(location) ? 'path' : 'URL, and that the server allows this origin'}.`;
-    throw new PlateauError(
-      'FETCH_FAILED',
-      `${reading.what}${where} could not be read: ${reasonOf(cause)}.${cure}`,
-      { cause },
-    );
+    throw signal?.aborted ? abortedError(signal) : unreadable(what, location, cause);
   }
+}
+
+/** The whole file. */
+export async function readSource(source: ModelSource, reading: Reading): Promise<Uint8Array> {
+  const { what, signal } = reading;
+  const bytes = bytesAtHand(source, what);
+  if (bytes) return bytes;
+  const location = locationOf(source);
+  return blamingTheSource(location, reading, async (report: Report) => {
+    if (tagOf(source) === 'Response') return readResponse(source as Response, signal, report);
+    if (location === undefined) return readBlob(source as Blob, report);
+    const path = pathOf(source, what);
+    if (path !== undefined) return readFile(path, report);
+    requireFetch(what);
+    return readResponse(await fetch(location, { signal }), signal, report);
+  });
 }
 
 type Report = NonNullable<Reading['onBytes']>;
@@ -110,9 +138,36 @@ async function readFile(path: string, report: Report): Promise<Uint8Array> {
   }
 }
 
-async function readResponse(response: Response, report: Report): Promise<Uint8Array> {
-  if (response.bodyUsed) throw new Error('the body of the Response has been read already');
+/** Ends the download of a body that nothing is reading. */
+export function closeResponse(response: Response | undefined): void {
+  if (!response?.body?.locked) response?.body?.cancel().catch(() => {});
+}
+
+/** Closes the download however it ends. */
+export async function forEachChunk(
+  response: Response,
+  signal: AbortSignal | undefined,
+  use: (chunk: Uint8Array) => void,
+): Promise<void> {
   const reader = response.body?.getReader();
+  // A Response of the caller's does not know our signal.
+  const close = (): void => void reader?.cancel().catch(() => {});
+  signal?.addEventListener('abort', close);
+  try {
+    for (let chunk; !signal?.aborted && (chunk = (await reader?.read())?.value);) use(chunk);
+    if (signal?.aborted) throw abortedError(signal);
+  } finally {
+    signal?.removeEventListener('abort', close);
+    close();
+  }
+}
+
+export async function readResponse(
+  response: Response,
+  signal?: AbortSignal,
+  report?: Report,
+): Promise<Uint8Array> {
+  if (response.bodyUsed) throw new Error('the body of the Response has been read already');
   try {
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     // With an encoding, the length is that of the compressed bytes.
@@ -122,18 +177,20 @@ async function readResponse(response: Response, report: Report): Promise<Uint8Ar
     const total = length > 0 ? length : undefined;
     let bytes = allocating(() => new Uint8Array(Math.min(total ?? 0, MAX_PROMISED_BYTES)));
     let done = 0;
-    for (let chunk; (chunk = (await reader?.read())?.value);) {
+    await forEachChunk(response, signal, (chunk) => {
       const end = done + chunk.length;
       if (end > bytes.length) {
         const larger = allocating(() => new Uint8Array(total && total >= end ? total : Math.ceil(end * 1.5)));
         larger.set(bytes.subarray(0, done));
+        discard(bytes);
         bytes = larger;
       }
       bytes.set(chunk, done);
-      report((done = end), total && total >= end ? total : undefined);
-    }
+      done = end;
+      report?.(done, total && total >= end ? total : undefined);
+    });
     return bytes.subarray(0, done);
   } finally {
-    reader?.cancel().catch(() => {});
+    closeResponse(response);
   }
 }

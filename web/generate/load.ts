@@ -14,7 +14,7 @@ export async function estimateGenerator(
   model: ModelSource,
   options: GeneratorOptions = {},
 ): Promise<MemoryEstimate> {
-  return (await planGenerator(new ModelFiles(model, options), options)).estimate;
+  return (await planGenerator(new ModelFiles(model, options, 'graph'), options)).estimate;
 }
 
 /**

@@ -14,6 +14,8 @@ export class Context {
       : new FinalizationRegistry<Claim>((claim) => this.#reclaim(claim));
   /** The claim whose dispose also disposes the runtime. */
   keystone: Claim | undefined;
+  /** Resolved as each ends: the loads that hold room in the heap while they wait for their weights. */
+  readonly waitingLoads = new Set<Promise<void>>();
   #warned = false;
 
   constructor(engine: Engine) {
@@ -43,6 +45,17 @@ export class Context {
     const claim: Claim = new Claim(kind, '', 0, () => this.#forgotten?.unregister(claim));
     claim.moveTo(this.root);
     return claim;
+  }
+
+  /** Returns the function to call when the load ends. */
+  beginWaitingLoad(): () => void {
+    let resolve: () => void;
+    const ended = new Promise<void>((settle) => (resolve = settle));
+    this.waitingLoads.add(ended);
+    return () => {
+      this.waitingLoads.delete(ended);
+      resolve();
+    };
   }
 
   watch(handle: object, claim: Claim): void {

@@ -1,6 +1,6 @@
 // Runs a runtime's async calls one at a time, in slices. A call is a generator, so that cancelling it runs
 // its `finally` blocks at once: when dispose() or abort() returns, the call's memory is back.
-import { describe, invalid } from '../checks.js';
+import { abortedError, checkSignal, newController } from '../abort.js';
 import { now } from '../engine/host.js';
 import { PlateauError } from '../errors.js';
 import type { Claim, Dependent } from './claim.js';
@@ -88,8 +88,7 @@ export class Task implements Dependent {
   /** Cancels the call if it has been aborted or has lost what it needs. */
   end(): void {
     for (const claim of this.#needs) if (claim.disposed) return this.#cancel(claim.error());
-    if (this.#signal?.aborted)
-      this.#cancel(new PlateauError('ABORTED', 'The call was aborted.', { cause: this.#signal.reason }));
+    if (this.#signal?.aborted) this.#cancel(abortedError(this.#signal));
   }
 
   #cancel(error: unknown): void {
@@ -131,7 +130,7 @@ export class Task implements Dependent {
   }
 
   #wait(work: NonNullable<Pause['wait']>, keepsPlace = false): void {
-    const controller = typeof AbortController === 'undefined' ? undefined : new AbortController();
+    const controller = newController();
     let wake: (() => void) | undefined;
     if (keepsPlace) this.waiting = new Promise((resolve) => (wake = resolve));
     else this.#queue.leave(this);
@@ -159,8 +158,7 @@ export class Queue {
 
   add<T>(start: (task: Task) => Job<T>, needs: readonly Claim[], signal?: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
-      if (signal != null && typeof signal.addEventListener !== 'function')
-        throw invalid(`signal must be an AbortSignal, but got ${describe(signal)}.`);
+      checkSignal(signal);
       const task = new Task(this, signal, resolve, reject);
       task.job = start(task);
       for (const claim of needs) task.need(claim);

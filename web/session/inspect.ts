@@ -2,12 +2,11 @@
 import type { Problem } from '../engine/generated/protocol.js';
 import { type ErrorCode, PlateauError } from '../errors.js';
 import type { ModelFiles } from '../files/model-files.js';
-import { refuseOtherFormats } from '../files/sniff.js';
 import type { Context } from '../lifetime/context.js';
 import type { Job } from '../lifetime/queue.js';
 import type { LoadOptions, ModelInfo, ModelProblem } from '../types.js';
 import { Compiled } from './compiled.js';
-import { compile, withFiles } from './loader.js';
+import { compile, withGraph } from './loader.js';
 import { readDeclared } from './signature.js';
 
 function toModelProblem({ code, message, op, nodes }: Problem): ModelProblem {
@@ -38,11 +37,7 @@ function* tryLoading(
 /** `context` must be one that is thrown away afterwards, as the trial leaves a session in it. */
 export function* inspect(context: Context, files: ModelFiles, options: LoadOptions): Job<ModelInfo> {
   const { engine } = context;
-  yield* files.readMain();
-  const found = withFiles(engine, files, () => {
-    refuseOtherFormats(files.contents[0], files.what);
-    return engine.calls.inspectFile();
-  });
+  const found = yield* withGraph(engine, files, () => engine.calls.inspectFile());
   const declared = readDeclared(found);
   const { missingOperators, externalLocations: externalData } = found;
   const canTry = found.problems.length === 0 && externalData.length === 0;

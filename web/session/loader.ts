@@ -1,61 +1,87 @@
 // The first phase of a load: from a model's files to a session that has no weights yet.
 import { checkCount, checkNames, describe, invalid } from '../checks.js';
 import type { Engine } from '../engine/engine.js';
+import type { FileRange } from '../engine/generated/protocol.js';
 import { PlateauError } from '../errors.js';
 import type { ModelFiles } from '../files/model-files.js';
-import { refuseOtherFormats } from '../files/sniff.js';
 import type { Context } from '../lifetime/context.js';
-import type { Job } from '../lifetime/queue.js';
+import { type Job, waitFor } from '../lifetime/queue.js';
 import type { LoadOptions } from '../types.js';
 
 /** For tests: false in the load options turns the optional passes off. */
 const OPTIMIZE = Symbol.for('plateau.optimize');
 
-/** Lets the wasm read `files` while `use` runs. */
-export function withFiles<T>(engine: Engine, files: ModelFiles, use: () => T): T {
-  const { host } = engine;
-  files.checkIntact();
-  host.files = files.contents;
-  try {
-    return use();
-  } finally {
-    host.files = [];
+const [LEAST_REFETCH_BYTES, MOST_REFETCH_BYTES] = [2 ** 16, 2 ** 26];
+
+/** Work that needs bytes which are not at hand. It can be done again once they are. */
+class NotFetched extends PlateauError {
+  readonly ranges: FileRange[];
+  /** The wasm ran into them, so it may well need what follows too. */
+  readonly isMiss: boolean;
+
+  constructor(ranges: FileRange[], isMiss: boolean) {
+    super('FETCH_FAILED', 'A part of the model was needed before it had been fetched.');
+    this.ranges = ranges;
+    this.isMiss = isMiss;
   }
 }
 
-/** Reads the structure of the model, which is in the heap only while `use` runs. */
-export function withLoader<T>(engine: Engine, files: ModelFiles, use: (loader: number) => T): T {
-  return withFiles(engine, files, () => {
-    refuseOtherFormats(files.contents[0], files.what);
-    if (files.role === 'model') engine.calls.makeRoomForProgram();
-    const loader = engine.calls.createLoader();
-    try {
-      return use(loader);
-    } finally {
-      engine.destroy('destroyLoader', loader);
-    }
-  });
+/** Lets the wasm read `files` while `use` runs. A read that failed is the error, whatever `use` made of it. */
+export function withFiles<T>(engine: Engine, files: ModelFiles, use: () => T): T {
+  const { host } = engine;
+  const finishReads = (): void => {
+    host.files = undefined;
+    const missed = files.finishReads();
+    if (missed.length > 0) throw new NotFetched(missed, true);
+  };
+  files.checkIntact();
+  host.files = files;
+  try {
+    return use();
+  } finally {
+    finishReads();
+  }
 }
 
 /**
- * `withLoader`, once the external data is at hand too. The structure is read again after a download,
- * so that the heap is free for other calls meanwhile.
+ * `withFiles`, for work on the model's graph. It starts again after each download, so that the heap is free for
+ * other calls meanwhile. `before` may wait, and directly precedes each start.
  */
-export function* withWholeModel<T>(
+export function* withGraph<T>(
+  engine: Engine,
+  files: ModelFiles,
+  use: () => T,
+  before?: () => Job<void>,
+): Job<T> {
+  yield* files.readMain();
+  files.refuseOtherFormats();
+  for (let ahead = LEAST_REFETCH_BYTES; ; ahead = Math.min(2 * ahead, MOST_REFETCH_BYTES)) {
+    if (before) yield* before();
+    try {
+      return withFiles(engine, files, use);
+    } catch (error) {
+      if (!(error instanceof NotFetched)) throw error;
+      const more = error.isMiss ? ahead : 0;
+      yield* files.fetch(error.ranges.map((range) => ({ ...range, length: Math.max(range.length, more) })));
+    }
+  }
+}
+
+/** Within `withGraph`: the graph is in the heap, and its external data open, while `use` runs. */
+export function withLoader<T>(
   engine: Engine,
   files: ModelFiles,
   use: (loader: number) => T,
   check?: (loader: number) => void,
-): Job<T> {
-  yield* files.readMain();
-  for (;;) {
-    const outcome = withLoader(engine, files, (loader) => {
-      check?.(loader);
-      const locations = engine.calls.describeLocations(loader);
-      return files.hasExternal(locations) ? { result: use(loader) } : { locations };
-    });
-    if (!outcome.locations) return outcome.result;
-    yield* files.readExternal(outcome.locations);
+): T {
+  const loader = engine.calls.createLoader();
+  try {
+    check?.(loader);
+    const ranges = engine.calls.describeSmallExternals(loader);
+    if (!files.has(engine.calls.describeLocations(loader), ranges)) throw new NotFetched(ranges, false);
+    return use(loader);
+  } finally {
+    engine.destroy('destroyLoader', loader);
   }
 }
 
@@ -67,7 +93,7 @@ function checkOperators(engine: Engine, loader: number): void {
 }
 
 /** Returns the session's address, which the caller must destroy. */
-export function* compile({ engine }: Context, files: ModelFiles, options: LoadOptions): Job<number> {
+export function* compile(context: Context, files: ModelFiles, options: LoadOptions): Job<number> {
   const { updatable = false, lastPosition = [], maxLoopTrips, quantizeActivations = false } = options;
   if (typeof updatable !== 'boolean') checkNames(updatable, 'updatable, unless true or false,');
   checkNames(lastPosition, 'lastPosition');
@@ -82,17 +108,39 @@ export function* compile({ engine }: Context, files: ModelFiles, options: LoadOp
     allUpdatable: updatable === true,
     updatable: typeof updatable === 'boolean' ? [] : [...updatable],
   };
-  const compileTo = (loader: number, expectedBytes: number): number =>
-    engine.calls.compile(loader, { ...taken, expectedBytes });
-  const session = yield* withWholeModel(
-    engine,
-    files,
-    (loader) => compileTo(loader, 0),
-    (loader) => checkOperators(engine, loader),
-  );
-  // A program's size is known only once it is compiled, and it cannot move. To fill a gap, it is made again.
-  const expectedBytes = engine.calls.bytesToRecompile(session);
-  if (expectedBytes === 0) return session;
-  engine.destroy('destroySession', session);
-  return withLoader(engine, files, (loader) => compileTo(loader, expectedBytes));
+  const { engine } = context;
+  let session = 0;
+  const compileFor = (expectedBytes: number): void => {
+    session = withLoader(
+      engine,
+      files,
+      (loader) => engine.calls.compile(loader, { ...taken, expectedBytes }),
+      (loader) => checkOperators(engine, loader),
+    );
+  };
+  const destroy = (): void => {
+    if (session !== 0) engine.destroy('destroySession', session);
+    session = 0;
+  };
+  const compileAndPlace = (): void => {
+    compileFor(0);
+    // A program's size is known only once it is compiled, and it cannot move. To fill a gap, it is made again.
+    const expectedBytes = engine.calls.bytesToRecompile(session);
+    if (expectedBytes === 0) return;
+    destroy();
+    compileFor(expectedBytes);
+  };
+  function* makeRoom(): Job<void> {
+    destroy();
+    // Nothing moves while another load waits for its weights.
+    while (engine.calls.makeRoomForProgram() === 0 && context.waitingLoads.size > 0)
+      yield* waitFor(() => Promise.race(context.waitingLoads), false);
+  }
+  try {
+    yield* withGraph(engine, files, compileAndPlace, makeRoom);
+    return session;
+  } catch (error) {
+    destroy();
+    throw error;
+  }
 }

@@ -1,4 +1,5 @@
 // Finds what a model needs, in a runtime that is thrown away afterwards where no other will do.
+import { untilAborted } from '../abort.js';
 import { type InstanceOptions, MAX_HEAP_BYTES } from '../binary/index.js';
 import { Engine } from '../engine/engine.js';
 import { PlateauError } from '../errors.js';
@@ -10,8 +11,9 @@ import { Compiled } from './compiled.js';
 import { compile } from './loader.js';
 
 const FIRST_SCRATCH_BYTES = 16 * 2 ** 20;
+const LARGEST_GUESS_BYTES = 512 * 2 ** 20;
 
-type ScratchOptions = Pick<LoadOptions, 'signal'> & Omit<InstanceOptions, 'heapBytes'>;
+type ScratchOptions = Omit<InstanceOptions, 'heapBytes'>;
 
 const isHeapFull = (error: unknown): error is PlateauError & { neededBytes: number } =>
   error instanceof PlateauError && error.neededBytes !== undefined;
@@ -58,27 +60,46 @@ export function* namingNeededBytes<T>(
   }
 }
 
-/** Does a job in a runtime that is thrown away with all that it holds, and is made larger until the job fits. */
-export async function inScratch<T>(
+/**
+ * Does a job in a runtime that is thrown away with all that it holds, and is made larger until the job fits.
+ * If it fails, the files are released.
+ */
+export function inScratch<T>(
+  files: ModelFiles,
+  options: ScratchOptions,
+  job: (context: Context) => Job<T>,
+): Promise<T> {
+  return inLargerHeaps(files, options, job).catch((error: unknown) => {
+    files.release();
+    throw error;
+  });
+}
+
+async function inLargerHeaps<T>(
   files: ModelFiles,
   options: ScratchOptions,
   job: (context: Context) => Job<T>,
 ): Promise<T> {
   const { threads, kernels, wasm, sibling, signal } = options;
-  const startScratch = async (heapBytes: number): Promise<Context> =>
-    new Context(await Engine.start({ heapBytes, threads, kernels, wasm, sibling, estimateOnly: true }));
+  const startScratch = async (heapBytes: number, signal?: AbortSignal): Promise<Context> =>
+    new Context(
+      await Engine.start({ heapBytes, threads, kernels, wasm, sibling, signal, estimateOnly: true }),
+    );
   let heapBytes = FIRST_SCRATCH_BYTES;
   // The binary and the model are fetched side by side.
-  let [context] = await Promise.all([
-    startScratch(heapBytes),
-    new Queue().add(() => files.readMain(), [], signal),
-  ]);
-  for (; ; context = await startScratch(heapBytes)) {
+  let [context] = await untilAborted(signal, (both) =>
+    Promise.all([startScratch(heapBytes, both), new Queue().add(() => files.readMain(), [], both)]),
+  );
+  for (; ; context = await startScratch(heapBytes, signal)) {
     try {
       return await context.queue.add(() => job(context), [], signal);
     } catch (error) {
       if (!isHeapFull(error) || heapBytes === MAX_HEAP_BYTES) throw error;
-      heapBytes = Math.min(Math.max(4 * heapBytes, error.neededBytes), MAX_HEAP_BYTES);
+      // Each try reads the graph again, and one that is this large is much of its file.
+      heapBytes = Math.min(
+        Math.max(4 * heapBytes, error.neededBytes, Math.min(2 * files.size(0), LARGEST_GUESS_BYTES)),
+        MAX_HEAP_BYTES,
+      );
     } finally {
       context.root.end();
     }

@@ -90,6 +90,7 @@ export class SessionHandle extends Handle implements Session {
     return this.context.queue.add(
       () => updateWeights(this, this.#target.model, weights, options),
       [this.claim],
+      options?.signal,
     );
   }
 

@@ -12,10 +12,11 @@ import type { Job } from '../lifetime/queue.js';
 import type { Feeds, ModelSource } from '../types.js';
 import type { Compiled } from './compiled.js';
 import { checkedTensor, elementsOf } from './feeds.js';
-import { withWholeModel } from './loader.js';
+import { withGraph, withLoader } from './loader.js';
 
 export interface UpdateOptions {
   rename?: (name: string) => string | null;
+  signal?: AbortSignal;
 }
 
 type Weight = Placed & { name: string };
@@ -96,18 +97,8 @@ export function* updateWeights(
     return apply(Object.keys(source).map((name) => ({ name, open: () => open(name) })));
   }
   const files = new ModelFiles(source, {}, 'checkpoint');
-  const file = yield* files.readMain();
   const checkIntact = (): void => files.checkIntact();
-  if (isSafetensors(file))
-    return apply(
-      readSafetensors(file).map((tensor) => ({
-        name: tensor.name,
-        open: (wanted) => (canWiden(tensor.type, wanted.name) ? widened(tensor, wanted) : stored(tensor)),
-      })),
-      false,
-      checkIntact,
-    );
-  yield* withWholeModel(engine, files, (loader) => {
+  const applyGraph = (loader: number): void => {
     const entries = readWeights(engine.calls.describeCheckpoint(loader)).map(
       ({ name, type, dims }, index): Entry => ({
         name,
@@ -119,7 +110,23 @@ export function* updateWeights(
       }),
     );
     apply(entries, true, checkIntact);
-  });
+  };
+  try {
+    yield* files.readMain();
+    if (!isSafetensors(files.mainBytes))
+      return yield* withGraph(engine, files, () => withLoader(engine, files, applyGraph));
+    const tensors = readSafetensors(files.mainBytes);
+    apply(
+      tensors.map((tensor) => ({
+        name: tensor.name,
+        open: (wanted) => (canWiden(tensor.type, wanted.name) ? widened(tensor, wanted) : stored(tensor)),
+      })),
+      false,
+      checkIntact,
+    );
+  } finally {
+    files.release();
+  }
 }
 
 /** Checks every entry against the model, and returns the writes by name, none of which can fail. */

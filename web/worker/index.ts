@@ -1,7 +1,7 @@
 // A session in a worker, so that no load or run holds up the page.
 import { checkFunction, checkObject, tagOf } from '../checks.js';
 import { PlateauError } from '../errors.js';
-import { locateExternal } from '../files/model-files.js';
+import { isBeside, locateExternal } from '../files/external.js';
 import { isSource } from '../files/source.js';
 import type { GeneratorOptions } from '../generate/types.js';
 import type { InputShapes, LoadOptions, ModelSource, RuntimeOptions } from '../types.js';
@@ -9,7 +9,7 @@ import { Connection } from './connection.js';
 import { type GeneratorFacts, generatorHandle } from './generator-handle.js';
 import { disposedError, packFile, type SessionFacts, sessionHandle } from './handles.js';
 import type { Parcel } from './messages.js';
-import { Packer } from './packer.js';
+import { absolute, Packer } from './packer.js';
 import type { TransferOption, WorkerGenerator, WorkerSession } from './types.js';
 
 export { PlateauError } from '../errors.js';
@@ -94,6 +94,8 @@ async function findExternal(
   { externalData, transfer }: Options,
 ): Promise<Parcel> {
   const source = await locateExternal(location, model, externalData);
-  // The worker says that it is missing.
+  // The worker looks beside the model, or says that the file is missing.
+  if (isBeside(source))
+    return new Packer().parcel({ besideModel: source.besideModel && absolute(source.besideModel) });
   return source == null ? new Packer().parcel(undefined) : packFile(source, 'The file', transfer);
 }

@@ -14,7 +14,7 @@ export function mapValues<From, To>(
 }
 
 /** A worker would take a relative URL from its own script's. */
-function absolute(location: string): string {
+export function absolute(location: string): string {
   if (isPath(location)) return location;
   try {
     return new URL(location, globalThis.document?.baseURI ?? globalThis.location?.href).href;

@@ -1,9 +1,13 @@
-// The three tree ensembles of ai.onnx.ml, which differ in how their attributes list the nodes.
+// The three tree ensembles of ai.onnx.ml, which differ in how their attributes list the nodes. Each
+// attribute is one column of a table, and is read straight into the nodes, so a load holds little else.
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <string>
-#include <unordered_map>
+#include <vector>
 
+#include "graph/long_list.h"
 #include "ops/classical_ml/predictor.h"
 #include "ops/framework/registry.h"
 
@@ -44,12 +48,42 @@ struct Vote {
   uint32_t next;
 };
 
-std::span<const int64_t> column(const Attributes& attributes, std::string_view name, size_t size) {
-  const std::span<const int64_t> values = attributes.integers(name);
-  require(values.size() == size, "the attribute '{}' has {} values where {} are needed", name, values.size(),
-          size);
-  return values;
+void requireSize(std::string_view name, size_t found, size_t needed) {
+  require(found == needed, "the attribute '{}' has {} values where {} are needed", name, found, needed);
 }
+
+// Calls `visit` with each position and value of a column of `size` integers.
+void readColumn(const Attributes& attributes, std::string_view name, size_t size,
+                const std::function<void(uint32_t, int64_t)>& visit) {
+  requireSize(name, listSize(attributes, name), size);
+  uint32_t position = 0;
+  forEachInteger(attributes, name, [&](int64_t value) { visit(position++, value); });
+}
+
+// A column of reals: a list of floats, a tensor, or else the tensor `name`_as_tensor.
+class RealColumn {
+ public:
+  RealColumn(const Attributes& attributes, std::string name)
+      : attributes_(attributes), name_(std::move(name)) {
+    const Attribute* plain = attributes.find(name_);
+    if (plain == nullptr || plain->tensor != nullptr)
+      tensor_ = attributes.tensor(plain != nullptr ? name_ : name_ + "_as_tensor");
+  }
+
+  size_t size() const { return tensor_ != nullptr ? tensor_->count() : listSize(attributes_, name_); }
+  void read(const std::function<void(uint32_t, double)>& visit) const {
+    uint32_t position = 0;
+    if (tensor_ == nullptr)
+      return forEachReal(attributes_, name_, [&](float value) { visit(position++, value); });
+    for (const size_t count = size(); position < count; ++position)
+      visit(position, tensor_->realAt(position));
+  }
+
+ private:
+  const Attributes& attributes_;
+  std::string name_;
+  const Tensor* tensor_ = nullptr;
+};
 
 uint32_t checkedIndex(int64_t index, int64_t size, const char* what) {
   require(index >= 0 && index < size, "the {} {} is out of range", what, index);
@@ -74,20 +108,28 @@ class Forest : public Predictor {
   // Completes the branches among the first `count` nodes, which have their tests.
   void readFeatures(const Attributes& attributes, size_t count) {
     constexpr std::string_view kTracks = "nodes_missing_value_tracks_true";
-    const auto features = column(attributes, "nodes_featureids", count);
-    const auto tracks = column(attributes, kTracks, attributes.integers(kTracks).empty() ? 0 : count);
-    for (size_t i = 0; i < count; ++i) {
-      TreeNode& node = nodes_[i];
-      if (node.test == kLeaf) continue;
-      node.feature = checkedIndex(features[i], limits::kElements, "feature");
-      features_ = std::max(features_, features[i] + 1);
-      if (!tracks.empty() && tracks[i] != 0) node.test |= kMissing;
-    }
+    readColumn(attributes, "nodes_featureids", count, [&](uint32_t i, int64_t feature) {
+      if (nodes_[i].test == kLeaf) return;
+      nodes_[i].feature = checkedIndex(feature, limits::kElements, "feature");
+      features_ = std::max(features_, feature + 1);
+    });
+    readColumn(attributes, kTracks, listSize(attributes, kTracks) == 0 ? 0 : count,
+               [&](uint32_t i, int64_t tracks) {
+                 if (nodes_[i].test != kLeaf && tracks != 0) nodes_[i].test |= kMissing;
+               });
   }
 
-  void addVote(TreeNode& leaf, int64_t target, double weight) {
-    votes_.push_back({weight, checkedIndex(target, scores_, "target"), leaf.position()});
-    leaf.threshold = static_cast<double>(votes_.size() - 1);
+  // Makes votes that have only their weights.
+  void makeVotes(const RealColumn& weights) {
+    votes_ = std::vector<Vote>(weights.size());
+    weights.read([&](uint32_t i, double weight) { votes_[i].weight = weight; });
+  }
+
+  // Puts a vote at the front of a leaf's chain of them.
+  void giveVote(TreeNode& leaf, uint32_t vote, int64_t target) {
+    votes_[vote].target = checkedIndex(target, scores_, "target");
+    votes_[vote].next = leaf.position();
+    leaf.threshold = vote;
   }
 
   void makeNodes(size_t count) {
@@ -103,6 +145,7 @@ class Forest : public Predictor {
       for (const uint32_t child : node.next) ++parents[child];
     }
     std::vector<uint32_t> taken;
+    taken.reserve(nodes_.size());
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       if (parents[i] == 0) taken.push_back(i);
     }
@@ -191,40 +234,92 @@ class TreeEnsemble : public Forest {
     transform_ =
         static_cast<Transform>(checkedIndex(attributes.integer("post_transform", 0), 5, "post_transform"));
 
-    const std::vector<double> splits = realList(attributes, "nodes_splits");
-    const std::vector<double> weights = realList(attributes, "leaf_weights");
+    const RealColumn splits(attributes, "nodes_splits");
     const size_t branches = splits.size();
     const Tensor* modes = attributes.tensor("nodes_modes");
     require(modes != nullptr && modes->count() == std::ssize(splits), "it needs a mode for each node");
-    makeNodes(branches + weights.size());
+    makeVotes(RealColumn(attributes, "leaf_weights"));
+    const size_t leaves = votes_.size();
+    makeNodes(branches + leaves);
     members_ = realList(attributes, "membership_values");
     members_.push_back(NAN);
-    for (size_t i = 0, member = 0; i < branches; ++i) {
+    size_t member = 0;
+    splits.read([&](uint32_t i, double split) {
       TreeNode& node = nodes_[i];
       node.test = kTests[checkedIndex(modes->integerAt(i), std::size(kTests) - 1, "mode")];
-      node.threshold = splits[i];
-      if ((node.test & kOfSet) == 0) continue;
+      node.threshold = split;
+      if ((node.test & kOfSet) == 0) return;
       require(member < members_.size(), "its membership_values have too few sets");
       node.threshold = static_cast<double>(member);
       while (!std::isnan(members_[member])) ++member;
       ++member;
-    }
+    });
     for (const int side : {0, 1}) {
-      const auto ids = column(attributes, side == 0 ? "nodes_falsenodeids" : "nodes_truenodeids", branches);
-      const auto isLeaf = column(attributes, side == 0 ? "nodes_falseleafs" : "nodes_trueleafs", branches);
-      for (size_t i = 0; i < branches; ++i) {
-        nodes_[i].next[side] = isLeaf[i] != 0 ? branches + checkedIndex(ids[i], weights.size(), "leaf")
-                                              : checkedIndex(ids[i], branches, "node");
-      }
+      // `next` first says whether the child is a leaf.
+      readColumn(attributes, side == 0 ? "nodes_falseleafs" : "nodes_trueleafs", branches,
+                 [&](uint32_t i, int64_t isLeaf) { nodes_[i].next[side] = isLeaf != 0 ? 1 : 0; });
+      readColumn(attributes, side == 0 ? "nodes_falsenodeids" : "nodes_truenodeids", branches,
+                 [&](uint32_t i, int64_t id) {
+                   uint32_t& next = nodes_[i].next[side];
+                   next = next != 0 ? branches + checkedIndex(id, leaves, "leaf")
+                                    : checkedIndex(id, branches, "node");
+                 });
     }
     readFeatures(attributes, branches);
-    const auto targets = column(attributes, "leaf_targetids", weights.size());
-    votes_.reserve(weights.size());
-    for (size_t i = 0; i < weights.size(); ++i) addVote(nodes_[branches + i], targets[i], weights[i]);
-    for (const int64_t root : attributes.integers("tree_roots"))
-      roots_.push_back(checkedIndex(root, branches, "root"));
+    readColumn(attributes, "leaf_targetids", leaves,
+               [&](uint32_t i, int64_t target) { giveVote(nodes_[branches + i], i, target); });
+    forEachInteger(attributes, "tree_roots",
+                   [&](int64_t root) { roots_.push_back(checkedIndex(root, branches, "root")); });
     requireNoCycle();
   }
+};
+
+// Finds a node's position from its tree and its number within that tree.
+class NodeIndex {
+ public:
+  NodeIndex(const Attributes& attributes, size_t count) : keys_(count), order_(count) {
+    readColumn(attributes, "nodes_treeids", count,
+               [&](uint32_t i, int64_t tree) { keys_[i] = keyOf(tree, 0); });
+    readColumn(attributes, "nodes_nodeids", count,
+               [&](uint32_t i, int64_t node) { keys_[i] |= keyOf(0, node); });
+    std::iota(order_.begin(), order_.end(), 0);
+    if (!std::ranges::is_sorted(keys_)) {
+      const auto isBefore = [&](uint32_t a, uint32_t b) { return keys_[a] < keys_[b]; };
+      std::ranges::make_heap(order_, isBefore);
+      std::ranges::sort_heap(order_, isBefore);
+    }
+    for (size_t i = 1; i < count; ++i) {
+      const uint64_t key = keys_[order_[i]];
+      require(key != keys_[order_[i - 1]], "tree {} repeats node {}", key >> 32, key & UINT32_MAX);
+    }
+  }
+
+  uint32_t treeOf(uint32_t position) const { return static_cast<uint32_t>(keys_[position] >> 32); }
+
+  uint32_t find(int64_t tree, int64_t node) const {
+    const uint64_t key = keyOf(tree, node);
+    const auto found = std::ranges::lower_bound(order_, key, {}, [&](uint32_t i) { return keys_[i]; });
+    require(found != order_.end() && keys_[*found] == key, "tree {} has no node {}", tree, node);
+    return *found;
+  }
+
+  // Marks each node that is the first that the file lists of its tree.
+  void markRoots(std::vector<bool>& isRoot) const {
+    for (size_t i = 0; i < order_.size();) {
+      uint32_t first = order_[i];
+      for (; i < order_.size() && treeOf(order_[i]) == treeOf(first); ++i) first = std::min(first, order_[i]);
+      isRoot[first] = true;
+    }
+  }
+
+ private:
+  static uint64_t keyOf(int64_t tree, int64_t node) {
+    return uint64_t{checkedIndex(tree, UINT32_MAX, "tree")} << 32 | checkedIndex(node, UINT32_MAX, "node");
+  }
+
+  std::vector<uint64_t> keys_;
+  // The positions, sorted by key.
+  std::vector<uint32_t> order_;
 };
 
 // Nodes are named by their tree and a number within it. A tree's first node is its root.
@@ -236,10 +331,16 @@ class NumberedTrees : public Forest {
     if (attributes.has("aggregate_function")) {
       setAggregate(attributes.choice("aggregate_function", {"AVERAGE", "SUM", "MIN", "MAX"}));
     }
-    Positions positions;
-    readNodes(attributes, positions);
-    readVotes(attributes, positions, classifies ? "class_" : "target_");
+    const std::string prefix = classifies ? "class_" : "target_";
+    // What is kept is allocated before the index and after it is freed, so that the index leaves no gap.
+    readTests(attributes);
+    makeVotes(RealColumn(attributes, prefix + "weights"));
+    std::vector<bool> isRoot(nodes_.size());
+    link(attributes, prefix, isRoot);
     requireNoCycle();
+    for (uint32_t i = 0; i < nodes_.size(); ++i) {
+      if (isRoot[i]) roots_.push_back(i);
+    }
 
     bases_ = realList(attributes, "base_values");
     // Exporters give a binary classifier one score, the second class's, under either class.
@@ -258,55 +359,47 @@ class NumberedTrees : public Forest {
   }
 
  private:
-  using Positions = std::unordered_map<uint64_t, uint32_t>;
-
-  static uint64_t keyOf(int64_t tree, int64_t node) {
-    return uint64_t{checkedIndex(tree, UINT32_MAX, "tree")} << 32 | checkedIndex(node, UINT32_MAX, "node");
-  }
-
-  static uint32_t find(const Positions& positions, int64_t tree, int64_t node) {
-    const auto found = positions.find(keyOf(tree, node));
-    require(found != positions.end(), "tree {} has no node {}", tree, node);
-    return found->second;
-  }
-
-  void readNodes(const Attributes& attributes, Positions& positions) {
-    const std::span<const std::string> modes = attributes.texts("nodes_modes");
-    const size_t count = modes.size();
-    const std::vector<double> thresholds = realList(attributes, "nodes_values");
+  void readTests(const Attributes& attributes) {
+    const size_t count = listSize(attributes, "nodes_modes");
+    const RealColumn thresholds(attributes, "nodes_values");
     require(thresholds.size() == count, "it needs a value for each node");
-    const auto trees = column(attributes, "nodes_treeids", count);
-    const auto ids = column(attributes, "nodes_nodeids", count);
     makeNodes(count);
-    Positions seenTrees;
-    for (uint32_t i = 0; i < count; ++i) {
-      require(positions.try_emplace(keyOf(trees[i], ids[i]), i).second, "tree {} repeats node {}", trees[i],
-              ids[i]);
-      if (seenTrees.try_emplace(keyOf(trees[i], 0), i).second) roots_.push_back(i);
-      const auto* name = std::ranges::find(kTestNames, modes[i]);
-      require(name != std::end(kTestNames) && !name->empty(), "a node cannot have the mode '{}'", modes[i]);
-      nodes_[i].test = kTests[name - kTestNames];
-      if (nodes_[i].test != kLeaf) nodes_[i].threshold = thresholds[i];
-    }
-    for (const int side : {0, 1}) {
-      const auto children = column(attributes, side == 0 ? "nodes_falsenodeids" : "nodes_truenodeids", count);
-      for (size_t i = 0; i < count; ++i) {
-        if (nodes_[i].test != kLeaf) nodes_[i].next[side] = find(positions, trees[i], children[i]);
-      }
-    }
+    TreeNode* node = nodes_.data();
+    forEachText(attributes, "nodes_modes", [&](std::string_view mode) {
+      const auto* name = std::ranges::find(kTestNames, mode);
+      require(name != std::end(kTestNames) && !name->empty(), "a node cannot have the mode '{}'", mode);
+      (node++)->test = kTests[name - kTestNames];
+    });
+    thresholds.read([&](uint32_t i, double threshold) {
+      if (nodes_[i].test != kLeaf) nodes_[i].threshold = threshold;
+    });
     readFeatures(attributes, count);
   }
 
-  void readVotes(const Attributes& attributes, const Positions& positions, const std::string& prefix) {
-    const std::vector<double> weights = realList(attributes, prefix + "weights");
-    const auto trees = column(attributes, prefix + "treeids", weights.size());
-    const auto ids = column(attributes, prefix + "nodeids", weights.size());
-    const auto targets = column(attributes, prefix + "ids", weights.size());
-    votes_.reserve(weights.size());
-    for (size_t i = 0; i < weights.size(); ++i) {
-      TreeNode& node = nodes_[find(positions, trees[i], ids[i])];
-      if (node.test == kLeaf) addVote(node, targets[i], weights[i]);
+  // Gives the branches their children and the leaves their votes, and marks the roots.
+  void link(const Attributes& attributes, const std::string& prefix, std::vector<bool>& isRoot) {
+    const NodeIndex index(attributes, nodes_.size());
+    for (const int side : {0, 1}) {
+      readColumn(attributes, side == 0 ? "nodes_falsenodeids" : "nodes_truenodeids", nodes_.size(),
+                 [&](uint32_t i, int64_t child) {
+                   if (nodes_[i].test != kLeaf) nodes_[i].next[side] = index.find(index.treeOf(i), child);
+                 });
     }
+    // A vote's `next` first holds its tree, and then its node.
+    const size_t count = votes_.size();
+    readColumn(attributes, prefix + "treeids", count,
+               [&](uint32_t i, int64_t tree) { votes_[i].next = checkedIndex(tree, UINT32_MAX, "tree"); });
+    readColumn(attributes, prefix + "nodeids", count,
+               [&](uint32_t i, int64_t node) { votes_[i].next = index.find(votes_[i].next, node); });
+    uint32_t kept = 0;
+    readColumn(attributes, prefix + "ids", count, [&](uint32_t i, int64_t target) {
+      TreeNode& node = nodes_[votes_[i].next];
+      if (node.test != kLeaf) return;
+      votes_[kept].weight = votes_[i].weight;
+      giveVote(node, kept++, target);
+    });
+    votes_.resize(kept);
+    index.markRoots(isRoot);
   }
 
   size_t predict(const double* features, double* scores, double* work) const override {

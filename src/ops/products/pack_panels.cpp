@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ops/framework/partwise.h"
 #include "ops/framework/registry.h"
 #include "ops/products/fused_product.h"
 
@@ -13,7 +14,7 @@ using kernels::kPanelWidth;
 // The weights are [rows, inner, taps...], and are read a few rows at a time. With rows_are_outputs, as
 // in Conv or a transposed matrix, each row is a column of B. Otherwise each is one of its input
 // channels. Input 1, if given, is a factor for each output channel.
-class PackPanels : public Operator {
+class PackPanels : public PartwiseOperator {
  public:
   explicit PackPanels(Setup& setup)
       : groups_(setup.attributes().integer("group", 1)),
@@ -38,13 +39,15 @@ class PackPanels : public Operator {
     chunk_ = call.scratch<std::byte>(std::min<int64_t>(weights.bytes(), std::max(kChunkBytes, rowBytes_)));
   }
 
-  void compute(Compute& call) override {
+  int64_t partUnitBytes() const override { return rowBytes_; }
+
+  void computePart(Compute& call, Part part) override {
     const Tensor& packed = call.output(0);
-    if (columns_ % kPanelWidth != 0) std::memset(packed.data, 0, packed.bytes());
-    const int64_t rows = call.input(0).shape[0];
+    if (part.begin == 0 && columns_ % kPanelWidth != 0) std::memset(packed.data, 0, packed.bytes());
+    const int64_t rows = std::min(call.input(0).shape[0], part.end / rowBytes_);
     const int64_t chunkRows = std::max<int64_t>(kChunkBytes / rowBytes_, 1);
     std::byte* chunk = call.scratch(chunk_);
-    for (int64_t first = 0; first < rows; first += chunkRows) {
+    for (int64_t first = part.begin / rowBytes_; first < rows; first += chunkRows) {
       const int64_t count = std::min(chunkRows, rows - first);
       call.read(0, first * rowBytes_, {chunk, static_cast<size_t>(count * rowBytes_)});
       for (int i = 0; i < count; ++i) {

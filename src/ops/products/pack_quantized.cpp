@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/products/gemm.h"
+#include "ops/framework/partwise.h"
 #include "ops/framework/registry.h"
 #include "ops/products/quantized_product.h"
 
@@ -12,7 +13,7 @@ namespace plateau {
 namespace {
 
 // The output is bytes, as [matrix, panel, unit, the bytes of a unit of each column].
-class PackQuantized : public Operator {
+class PackQuantized : public PartwiseOperator {
  public:
   explicit PackQuantized(Setup& setup)
       : layout_(static_cast<WeightLayout>(setup.attributes().integer("layout"))),
@@ -53,9 +54,11 @@ class PackQuantized : public Operator {
     chunk_ = call.scratch<std::byte>(std::min<int64_t>(call.input(0).bytes(), kChunkBytes));
   }
 
-  void compute(Compute& call) override {
+  int64_t partUnitBytes() const override { return kChunkBytes; }
+
+  void computePart(Compute& call, Part part) override {
     const Tensor& output = call.output(0);
-    std::memset(output.data, 0, output.bytes());
+    if (part.begin == 0) std::memset(output.data, 0, output.bytes());
     const bool isByRow = layout_ == WeightLayout::RowByRow;
     // Where the file has whole units already, they are moved as one element each.
     const bool movesUnits = !isByRow && taps_ == 1 && !flips_ && depth_ * typeBits_ % unitBits_ == 0;
@@ -67,7 +70,8 @@ class PackQuantized : public Operator {
     std::byte* chunk = call.scratch(chunk_);
     kernels::QuantizedPanels panels{nullptr, bits, unitBits_, static_cast<int>(output.shape[2]),
                                     static_cast<uint8_t>(flips_ ? 1U << (bits - 1) : 0)};
-    for (int done = 0; done < total;) {
+    for (auto done = static_cast<int>(part.begin * 8 / bits);
+         done < total && int64_t{done} * bits / 8 < part.end;) {
       const int held = std::min(total - done, kChunkBytes * 8 / bits);
       call.read(0, uint64_t{1} * done * bits / 8, {chunk, static_cast<size_t>(ceilDiv(held * bits, 8))});
       // Each turn places one evenly spaced run: the rest of a row, of a column, or of a channel's taps.

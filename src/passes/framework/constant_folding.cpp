@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "graph/long_list.h"
 #include "kernels/movement/copy.h"
 #include "ops/framework/registry.h"
 
@@ -128,6 +129,7 @@ std::string recipeOf(const Node& node) {
     const int sizes[] = {static_cast<int>(attribute.strings.size()),
                          attribute.tensor != nullptr ? attribute.tensor->id : -1};
     appendList<int>(key, sizes);
+    if (attribute.longList != nullptr) appendList<uint64_t>(key, {&attribute.longList->position, 1});
     for (const std::string& text : attribute.strings) appendList<char>(key, text);
   }
   return key;

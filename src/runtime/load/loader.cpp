@@ -72,10 +72,19 @@ Loader::Loader(Heap& heap, const Files& files)
 
 std::vector<std::string> Loader::missingOperators() const { return plateau::missingOperators(*model_->main); }
 
+void Loader::forEachSmallExternal(const std::function<void(const FileRange&)>& visit) const {
+  for (const Value* weight : model_->weights) {
+    const Constant& constant = *weight->constant;
+    if (constant.source && constant.source->range.file != 0 && isWorthKnowing(constant.tensor))
+      visit(constant.source->range);
+  }
+}
+
 std::vector<NamedWeight> Loader::checkpointWeights() const {
   std::vector<NamedWeight> weights;
   for (const Value* weight : floatWeights_) {
     onnx::checkWeight(files_, *model_, *weight);
+    if (weight->constant->source) onnx::checkElements(files_, *weight->constant->source);
     weights.push_back({weight->name, Tensor::contiguous(weight->type, *weight->constantShape())});
   }
   return weights;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ class Loader {
 
   // The caller makes these readable as files 1, 2, ... before it compiles or reads a weight.
   const std::vector<std::string>& externalLocations() const { return model_->externalLocations; }
+  // Where those weights of the external data lie that `compile` reads.
+  void forEachSmallExternal(const std::function<void(const FileRange&)>& visit) const;
   // Every operator that the model uses and the runtime lacks, sorted. Compile fails if there is one.
   std::vector<std::string> missingOperators() const;
 

@@ -4,32 +4,10 @@
 
 #include "graph/node_order.h"
 #include "memory/poison.h"
-#include "onnx/tensor_reader.h"
 #include "runtime/estimate/dry_run.h"
 
 namespace plateau {
 namespace {
-
-// Brings in a weight as the model gives it.
-class ReadWeight : public Operator {
- public:
-  ReadWeight(const Files& files, const Constant& constant)
-      : files_(files), shape_(constant.tensor.shape), source_(constant.source), listed_(constant.bytes) {}
-
-  void prepare(Prepare& call) override { call.output(0, shape_); }
-  void compute(Compute& call) override {
-    const Tensor& output = call.output(0);
-    if (source_) return onnx::readWeight(files_, *source_, output.type, output.data);
-    std::copy_n(listed_.data(), output.bytes(), output.data);
-  }
-
- private:
-  const Files& files_;
-  Shape shape_;
-  std::optional<WeightSource> source_;
-  // The elements of a Constant node that lists them in an attribute.
-  std::vector<std::byte> listed_;
-};
 
 // While this exists the heap's span is `own`, and any other is set aside.
 class OwnSpan {
@@ -90,6 +68,7 @@ Slot* Weights::slotFor(const Value& constant, bool needsElements) {
   // What the derivations read is settled before their programs are built.
   if (needsElements && !isPlanning_ && !entry.slot.hasElements && !entry.offset) {
     entry.offset = storageBytes_;
+    entry.slot.unread = nullptr;
     storageBytes_ += RunRegion::rounded(entry.slot.tensor.bytes() + kRedZoneBytes);
     residents_.push_back(const_cast<Value*>(&constant));
   }
@@ -106,13 +85,27 @@ Slot* Weights::homeOf(const Value& constant) {
 }
 
 Node* Weights::producerOf(Model& model, Value& constant) {
-  if (constant.producer != nullptr) return constant.producer;
-  Node* node = constant.producer = model.addNode();
-  node->op = "plateau.ReadWeight";
-  node->name = constant.name;
-  node->outputs = {&constant};
-  node->instance = std::make_shared<ReadWeight>(files_, *constant.constant);
-  return node;
+  if (constant.producer == nullptr) constant.producer = addReadWeight(model, files_, constant);
+  return constant.producer;
+}
+
+// A weight that stays in the heap is taken from there, so that it is fetched only once.
+bool Weights::readsFromFile(const Node& node, size_t index) const {
+  return needsInHeap(node, index) && node.instance->traits.streams.contains(index) &&
+         isRaw(*node.inputs[index]) && !isResident(*node.inputs[index]);
+}
+
+std::vector<Node*> Weights::splitLargeReads(Model& model, const std::vector<Node*>& nodes) const {
+  std::vector<Node*> split;
+  for (Node* node : nodes) {
+    if (node->outputs.size() == 1 && !node->inputs.empty() && readsFromFile(*node, 0) &&
+        isResident(*node->outputs[0])) {
+      appendInParts(model, *node, split);
+    } else {
+      split.push_back(node);
+    }
+  }
+  return split;
 }
 
 // Depth first, so that each weight is finished, and its steps freed, before the next is begun.
@@ -132,7 +125,7 @@ std::vector<Node*> Weights::derivationsOfResidents(Model& model, bool changing) 
       if (!belongs(input)) {
         // An update has no files, so it finds these in the heap.
         slotFor(input, true);
-      } else if (!node.instance->traits.streams.contains(index) || !isRaw(input)) {
+      } else if (!readsFromFile(node, index)) {
         dependencies.push_back(producerOf(model, input));
       }
     }
@@ -155,7 +148,7 @@ void Weights::plan(Model& model, const std::vector<Value*>& updatable) {
     updatableEntries_.push_back(&entryFor(*weight));
   }
   std::vector<Node*> changing = derivationsOfResidents(model, true);
-  std::vector<Node*> fixed = derivationsOfResidents(model, false);
+  std::vector<Node*> fixed = splitLargeReads(model, derivationsOfResidents(model, false));
   isPlanning_ = true;
   loadSteps_ = static_cast<int>(fixed.size());
   updateBytes_ = buildPhase(model, std::move(changing), update_);
@@ -186,10 +179,15 @@ void Weights::beginLoad(End side) {
   load_.run->start({{}, &kNoFeeds});
 }
 
-bool Weights::continueLoad(Deadline deadline) {
+bool Weights::continueLoad(Deadline deadline, int endStep) {
   const OwnSpan span(heap_, span_);
   if (load_.run != nullptr) {
-    if (!load_.run->advance(deadline)) return false;
+    constexpr Deadline kOneStep{[] { return 0.0; }, 0};
+    while (true) {
+      if (load_.run->progress().done >= endStep) return false;
+      if (load_.run->advance(kOneStep)) break;
+      if (deadline.hasPassed()) return false;
+    }
     load_.run.reset();
     load_.program.reset();
     for (Entry& entry : entries_) entry.slot.unread = nullptr;
@@ -200,6 +198,10 @@ bool Weights::continueLoad(Deadline deadline) {
   heap_.releaseSpan();
   freeze_.reset();
   return true;
+}
+
+void Weights::forEachRead(const std::function<void(const WeightRead&)>& visit) const {
+  forEachWeightRead(load_.program->main, visit);
 }
 
 Progress Weights::loadProgress() const {

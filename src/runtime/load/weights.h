@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "runtime/load/file_steps.h"
 #include "runtime/load/program_builder.h"
 #include "runtime/run/live_run.h"
 #include "runtime/session.h"
@@ -32,7 +34,8 @@ class Weights : public ConstantSlots {
 
   // Takes the allocation, towards that side of the heap, and a span of the load's own.
   void beginLoad(End side);
-  bool continueLoad(Deadline deadline);
+  bool continueLoad(Deadline deadline, int endStep);
+  void forEachRead(const std::function<void(const WeightRead&)>& visit) const;
   Progress loadProgress() const;
 
   const std::vector<NamedWeight>& updatable() const { return updatable_; }
@@ -55,6 +58,8 @@ class Weights : public ConstantSlots {
   Entry& entryFor(const Value& constant);
   bool isResident(const Value& constant) const;
   std::vector<Node*> derivationsOfResidents(Model& model, bool changing);
+  bool readsFromFile(const Node& node, size_t index) const;
+  std::vector<Node*> splitLargeReads(Model& model, const std::vector<Node*>& nodes) const;
   Node* producerOf(Model& model, Value& constant);
   uint64_t buildPhase(Model& model, std::vector<Node*> nodes, Phase& phase);
 

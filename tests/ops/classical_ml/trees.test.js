@@ -1,4 +1,14 @@
-import { expectNodeFails, expectNodeMatches, f32, floats, random, tensor } from '../../support/index.js';
+import { estimateMemory, loadSession } from 'plateau-onnx';
+import {
+  expectNodeFails,
+  expectNodeMatches,
+  f32,
+  floats,
+  model,
+  node,
+  random,
+  tensor,
+} from '../../support/index.js';
 
 const rng = random(1);
 
@@ -18,11 +28,11 @@ const rows = (type = 'float32') =>
   tensor(type, () => (type.startsWith('float') && rng.bool(0.1) ? NaN : rng.int(-2, 2)), [40, FEATURES]);
 
 /** The attributes of random trees whose leaves vote for each of `targets`. */
-function forest(prefix, targets, range) {
+function forest(prefix, targets, range, trees = 11) {
   const lists = {};
   const append = (fields) =>
     Object.entries(fields).forEach(([name, value]) => (lists[name] ??= []).push(value));
-  for (let tree = 0; tree < 11; tree++) {
+  for (let tree = 0; tree < trees; tree++) {
     for (let id = 0, count = 1; id < count; id++) {
       const isLeaf = count > 12 || rng.bool(0.2);
       append({
@@ -146,3 +156,45 @@ test('too few features are refused', () =>
     'INVALID_INPUT',
     /4 features/,
   ));
+
+describe('lists that are long enough to stay in the file', () => {
+  const regressor = (trees) => {
+    const lists = forest('target', [0], [-1, 1], trees);
+    return { ...lists, target_weights: floats(lists.target_weights), n_targets: 1 };
+  };
+
+  test('give the same scores, with the trees in any order', async () => {
+    const trees = regressor(300);
+    await expectMl('TreeEnsembleRegressor', [rows()], trees);
+    for (const name of ['nodes_treeids', 'target_treeids'])
+      trees[name] = trees[name].map((id) => (id * 7) % 300);
+    await expectMl('TreeEnsembleRegressor', [rows()], trees);
+  });
+
+  test('are refused if they are of the wrong kind or length', async () => {
+    const trees = regressor(300);
+    const expectRefused = (change, message) =>
+      expectNodeFails(
+        'ai.onnx.ml.TreeEnsembleRegressor',
+        [rows()],
+        { ...trees, ...change },
+        'INVALID_MODEL',
+        message,
+      );
+    await expectRefused({ nodes_nodeids: floats(trees.nodes_nodeids) }, /nodes_nodeids.*integers/);
+    await expectRefused({ nodes_featureids: trees.nodes_featureids.slice(1) }, /nodes_featureids.*values/);
+  });
+
+  test('load in less than one and a half times the memory that the trees keep', async () => {
+    const bytes = model({
+      nodes: [node('ai.onnx.ml.TreeEnsembleRegressor', 'x', 'y', regressor(8000))],
+      inputs: { x: ['float32', [1, FEATURES]] },
+      outputs: { y: 'float32' },
+    });
+    const { heapBytes } = await estimateMemory(bytes);
+    const session = await loadSession(bytes, { heapBytes });
+    expect(heapBytes).toBeGreaterThan(2 * 2 ** 20);
+    expect(heapBytes).toBeLessThan(1.5 * session.runtime.memory().usedBytes);
+    session.dispose();
+  });
+});
