@@ -65,8 +65,12 @@ DataType Setup::inputType(int input) const {
 void Setup::requireTypes(InputSet inputs, TypeSet allowed) const {
   for (int input = 0; input < inputCount(); ++input) {
     if (!inputs.contains(input) || !hasInput(input)) continue;
-    if (!allowed.contains(inputType(input)))
-      fail(mismatchCode(), "input {} cannot be {}", input, inputType(input));
+    const DataType type = inputType(input);
+    if (allowed.contains(type)) continue;
+    // ONNX allows these in more operators with every opset.
+    if (type == DataType::BFloat16 || kTinyFloatTypes.contains(type))
+      unsupported("input {} is of type {}, which is not supported there", input, type);
+    fail(mismatchCode(), "input {} cannot be {}", input, type);
   }
 }
 

@@ -44,6 +44,7 @@ const trees = (schema) => ({
 const SPECIAL = {
   BatchNormalization: ({ since }) => ({ attributes: { training_mode: 1 }, outputs: since < 14 ? 5 : 3 }),
   BitCast: (_, [type]) => ({ attributes: { to: codeOf(type) } }),
+  Crop: () => ({ attributes: { border: [0, 0, 0, 0], scale: attribute({ type: 'INTS', ints: [1, 1] }) } }),
   DequantizePacked: () => ({ attributes: { format: 'gguf:q8_0', shape: [32] } }),
   Dropout: () => ({ attributes: { seed: attribute({ type: 'INT', i: 1 }) } }),
   GRU: () => ({ attributes: { activations: ['Sigmoid', 'Tanh'] } }),

@@ -16,7 +16,9 @@ const versions = schemas.flatMap((schema, index) => {
   const opset = Math.max(schema.since, schema.domain === '' ? OLDEST_OPSET : 1);
   const next = schemas[index + 1];
   const isReplaced = next?.op === schema.op && next.since <= opset;
-  return registered.includes(schema.op) && !isReplaced ? [{ schema, opset }] : [];
+  // No node makes a map, so `modelOf` has no way to feed one.
+  const takesMap = schema.inputs.some(({ types }) => types[0].startsWith('map'));
+  return registered.includes(schema.op) && !isReplaced && !takesMap ? [{ schema, opset }] : [];
 });
 
 async function refusalOf(bytes) {
@@ -30,7 +32,7 @@ async function refusalOf(bytes) {
 }
 
 test('every operator of ONNX is registered, or named in the docs as refused', () => {
-  const standard = new Set(schemas.filter(({ domain }) => domain !== 'com.microsoft').map(({ op }) => op));
+  const standard = new Set(schemas.filter((schema) => schema.standard).map(({ op }) => op));
   // The reader turns a Constant into a weight.
   const lacking = [...standard].filter((op) => op !== 'Constant' && !registered.includes(op));
   const page = readFileSync(new URL('../../../docs/operators.md', import.meta.url), 'utf8');
@@ -40,7 +42,6 @@ test('every operator of ONNX is registered, or named in the docs as refused', ()
 test('every registered operator has a schema', () => {
   // onnxruntime's optimiser writes this one in either domain.
   expect(registered.filter((name) => !schemas.some(({ op }) => op === name)).sort()).toEqual([
-    'SimplifiedLayerNormalization',
     'com.microsoft.SimplifiedLayerNormalization',
   ]);
 });

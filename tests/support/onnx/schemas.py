@@ -42,5 +42,14 @@ def describe(schema):
 
 
 schemas = onnx.defs.get_all_schemas_with_history()
-schemas += [schema for schema in get_all_operator_schema() if schema.domain == "com.microsoft"]
-print(json.dumps(sorted(map(describe, schemas), key=lambda schema: (schema["op"], schema["since"]))))
+standard = {schema.name for schema in schemas if not schema.domain}
+# onnxruntime has some operators of its own in the default domain too, most of them dropped by ONNX.
+own = [
+    schema
+    for schema in get_all_operator_schema()
+    if schema.domain == "com.microsoft" or (not schema.domain and schema.name not in standard)
+]
+described = [describe(schema) | {"standard": True} for schema in schemas] + [
+    describe(schema) for schema in own
+]
+print(json.dumps(sorted(described, key=lambda schema: (schema["op"], schema["since"]))))
