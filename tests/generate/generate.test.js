@@ -233,7 +233,14 @@ describe('a model that is not a decoder is UNSUPPORTED, with the reason', () => 
 test.each([
   [{ maxTokens: 0 }, 'INVALID_INPUT'],
   [{ cache: 'int4' }, 'INVALID_INPUT'],
-  [{ maxTokens: 4096, heapBytes: 1 << 20 }, 'OUT_OF_MEMORY'],
 ])('a load with %j fails', (options, code) =>
   expect(loadGenerator(llama, options)).rejects.toEqual(failure(code)),
 );
+
+test('a heap that is too small names one in which the whole context fits', async () => {
+  const error = await loadGenerator(llama, { maxTokens: 512, heapBytes: 1 << 20 }).catch((thrown) => thrown);
+  expect(error).toEqual(failure('OUT_OF_MEMORY', /512 tokens/));
+  const generator = await load(llama, { maxTokens: 512, heapBytes: error.neededBytes });
+  await collect(generator.generate(randomIds(512), { maxNewTokens: 1 }));
+  expect(generator.length).toBe(512);
+});

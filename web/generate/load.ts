@@ -1,8 +1,9 @@
 import { MAX_HEAP_BYTES } from '../binary/index.js';
 import { checkCount } from '../checks.js';
+import { PlateauError } from '../errors.js';
 import { ModelFiles } from '../files/model-files.js';
 import { loadInOwnRuntime } from '../start.js';
-import type { MemoryEstimate, ModelSource } from '../types.js';
+import type { MemoryEstimate, ModelSource, Session } from '../types.js';
 import { GeneratorHandle } from './generator.js';
 import { planGenerator } from './plan.js';
 import type { GeneratorOptions, TokenGenerator } from './types.js';
@@ -14,7 +15,8 @@ export async function estimateGenerator(
   model: ModelSource,
   options: GeneratorOptions = {},
 ): Promise<MemoryEstimate> {
-  return (await planGenerator(new ModelFiles(model, options, 'graph'), options)).estimate;
+  const files = new ModelFiles(model, options, 'graph');
+  return (await planGenerator(files, options).finally(() => files.release())).estimate;
 }
 
 /**
@@ -34,11 +36,17 @@ export async function loadGenerator(
   const heapBytes = options.heapBytes ?? Math.max(estimate.heapBytes, Math.min(wanted, MAX_HEAP_BYTES));
   // Threads need the binary compiled for shared memory.
   const wasm = (threads ?? 1) === 1 ? compiled : options.wasm;
-  const session = await loadInOwnRuntime(files, loadOptions, { heapBytes, threads, kernels, wasm });
+  let session: Session | undefined;
   try {
+    session = await loadInOwnRuntime(files, loadOptions, { heapBytes, threads, kernels, wasm });
     return new GeneratorHandle(session, plan);
   } catch (error) {
-    session.dispose();
-    throw error;
+    session?.dispose();
+    const isHeapFull = error instanceof PlateauError && error.code === 'OUT_OF_MEMORY';
+    if (!isHeapFull || heapBytes >= estimate.heapBytes) throw error;
+    // That error knows only of the part that did not fit: the weights, or the cache.
+    const { heapBytes: neededBytes, exact } = estimate;
+    const message = `A generator for ${plan.maxTokens} tokens needs a heapBytes of ${neededBytes}, but was given ${heapBytes}.`;
+    throw new PlateauError('OUT_OF_MEMORY', message, { neededBytes, exact, cause: error });
   }
 }
