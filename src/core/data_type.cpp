@@ -60,7 +60,8 @@ uint16_t halfFromDouble(double value) {
   const int exponent =
       magnitude < 0x1p-14 ? -14 : static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023;
   const double toUnits = std::bit_cast<double>(static_cast<uint64_t>(1023 + 10 - exponent) << 52);
-  // The units include the implicit leading bit, so a round-up carries into the exponent.
+  // This counts the value in steps of its last bit, leading 1 included. Adding that to the exponent's bits
+  // is right even when rounding reaches the next power of two.
   return sign | (((exponent + 14) << 10) + static_cast<int>(std::nearbyint(magnitude * toUnits)));
 }
 

@@ -66,8 +66,7 @@ std::string textField(FileWindow& window, FileRange message, int number) {
 }
 
 std::string domainField(FileWindow& window, FileRange message, int number) {
-  std::string domain = textField(window, message, number);
-  return domain == "ai.onnx" ? "" : domain;
+  return domainOf(textField(window, message, number));
 }
 
 std::string qualifiedName(const std::string& domain, const std::string& name) {
@@ -177,7 +176,7 @@ struct GraphReader::Scope {
     const Scope* scope;
   };
 
-  // Null for a function, which sees only its own names.
+  // The scope whose names this one also sees. Null for a function, which sees only its own.
   const Scope* outer = nullptr;
   Graph* graph = nullptr;
   const Opsets* opsets = nullptr;
@@ -222,6 +221,27 @@ struct GraphReader::NodeProto {
 bool isSupportedOpset(const Node& node) {
   const auto [oldest, newest] = supportedOpsets(node.op);
   return node.opset >= oldest && node.opset <= newest;
+}
+
+std::string domainOf(std::string written) {
+  return written == "ai.onnx" ? std::string() : std::move(written);
+}
+
+void setOpset(Node& node, const std::string& domain, const Opsets& opsets) {
+  const auto opset = opsets.find(domain);
+  node.opset = opset != opsets.end() ? opset->second : 1;
+  require(!domain.empty() || opset != opsets.end(), "the model does not say which opset it uses");
+  if (isSupportedOpset(node)) return;
+  const auto [oldest, newest] = supportedOpsets(node.op);
+  unsupported(
+      "the model uses opset {}{}{}, but opsets {} to {} are supported: export or convert it to one of those",
+      node.opset, domain.empty() ? "" : " of ", domain, oldest, newest);
+}
+
+void checkAttributeCount(const Node& node, uint64_t count) {
+  // Finding an attribute searches them all, so their number is limited. No real operator comes close.
+  constexpr uint64_t kMostAttributes = 256;
+  if (count > kMostAttributes) fail(ErrorCode::Limit, "node '{}' has too many attributes", node.name);
 }
 
 void readOpsetImport(FileWindow& window, FileRange message, Opsets& opsets) {
@@ -334,22 +354,8 @@ void GraphReader::addNode(const NodeProto& proto, const Scope& scope) {
   node->inputs = proto.inputs;
   node->outputs = proto.outputs;
   node->graph = scope.graph;
-  const auto opset = scope.opsets->find(proto.domain);
-  node->opset = opset != scope.opsets->end() ? opset->second : 1;
-  attempt(problems_, [&] {
-    require(!proto.domain.empty() || opset != scope.opsets->end(),
-            "the model does not say which opset it uses");
-    if (isSupportedOpset(*node)) return;
-    const auto [oldest, newest] = supportedOpsets(node->op);
-    unsupported(
-        "the model uses opset {}{}{}, but opsets {} to {} are supported: export or convert it to one of "
-        "those",
-        node->opset, proto.domain.empty() ? "" : " of ", proto.domain, oldest, newest);
-  });
-  // No operator has a tenth as many, and lookups are linear.
-  constexpr size_t kMostAttributes = 256;
-  if (proto.attributes.size() > kMostAttributes)
-    fail(ErrorCode::Limit, "node '{}' has too many attributes", node->name);
+  attempt(problems_, [&] { setOpset(*node, proto.domain, *scope.opsets); });
+  checkAttributeCount(*node, proto.attributes.size());
   for (const FileRange message : proto.attributes) {
     std::optional<Attribute> attribute;
     if (node->op.starts_with("ai.onnx.ml.TreeEnsemble")) attribute = readLongList(window_, message);
@@ -441,7 +447,7 @@ Value* GraphReader::listConstant(const Attribute& attribute) {
 }
 
 void GraphReader::expandCall(const NodeProto& call, FileRange function, const Scope& caller) {
-  // Enough to tell calls apart in a message, however deep they nest.
+  // A node's name starts with those of the calls around it. This keeps it short, however deep they nest.
   constexpr size_t kLongestPrefix = 120;
   Opsets opsets = *caller.opsets;
   std::unordered_map<std::string, Scope::Argument> arguments;
@@ -450,7 +456,8 @@ void GraphReader::expandCall(const NodeProto& call, FileRange function, const Sc
   window_.spend(opsets.size());
   for (const FileRange message : call.attributes) {
     Scope::Argument argument{message, &caller};
-    // A reference is settled here, so that the default applies if the caller's caller left it out.
+    // The attribute may only refer to one of the calling function's. If that one was left out, so is this
+    // one, and the function's default applies.
     if (const std::string reference = textField(window_, message, attribute_field::kReference);
         !reference.empty()) {
       if (caller.arguments == nullptr || !caller.arguments->contains(reference)) continue;
@@ -486,7 +493,8 @@ std::optional<Attribute> GraphReader::readAttribute(FileRange message, const Sco
   enum : uint8_t { kTypeFloat = 1, kTypeInt = 2, kTypeString = 3 };
   Attribute attribute;
   attribute.name = textField(window_, message, attribute_field::kName);
-  // A graph's names are those of the scope that wrote it, but it nests where it is used.
+  // A subgraph that is passed to a function sees the names of the place where it was written. Its depth
+  // still counts from the place where it is used.
   Scope owner{&scope, scope.graph, scope.opsets, scope.arguments, scope.depth, scope.prefix, {}};
   if (const std::string reference = textField(window_, message, attribute_field::kReference);
       !reference.empty()) {

@@ -14,6 +14,11 @@ namespace plateau::onnx {
 // Domain to version. The default domain is "".
 using Opsets = std::unordered_map<std::string, int>;
 void readOpsetImport(FileWindow& window, FileRange message, Opsets& opsets);
+// "" for either name of the default domain.
+std::string domainOf(std::string written);
+// Gives a node the version of its domain, and fails if Plateau does not know that version.
+void setOpset(Node& node, const std::string& domain, const Opsets& opsets);
+void checkAttributeCount(const Node& node, uint64_t count);
 
 // Reads graphs and their nodes. A call to one of the model's functions is expanded where it stands, by
 // reading the function's nodes again, and a Constant node becomes a weight.

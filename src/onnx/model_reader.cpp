@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "onnx/graph_reader.h"
+#include "onnx/ort_reader.h"
 
 namespace plateau::onnx {
 
@@ -9,6 +10,10 @@ std::unique_ptr<Model> readModel(const Files& files, ProblemList* problems) {
   enum : uint8_t { kIrVersion = 1, kGraph = 7, kOpsetImport = 8, kMetadata = 14, kFunction = 25 };
   auto model = std::make_unique<Model>();
   FileWindow window(files);
+  if (isOrtFile(window)) {
+    readOrtFile(window, *model, problems);
+    return model;
+  }
   GraphReader graphs(window, *model, problems);
   Opsets opsets;
   std::optional<FileRange> graph;

@@ -8,7 +8,8 @@
 
 namespace plateau::onnx {
 
-// Reads TensorProtos as far as their type, shape and place. Only strings are brought in.
+// Reads each TensorProto's type and shape, and notes where its numbers lie in the files. Only the elements of
+// a string tensor are read at once.
 class TensorReader {
  public:
   TensorReader(FileWindow& window, Model& model) : window_(window), model_(model) {}

@@ -32,7 +32,6 @@ void readTensorType(FileWindow& window, FileRange message, ValueInfo& info) {
   }
 }
 
-// A map of floats is exchanged as a string tensor, with a row for each entry: its key, then its value.
 void readMapType(FileWindow& window, FileRange message, ValueInfo& info) {
   enum : uint8_t { kValueType = 2, kTypeTensor = 1 };
   ValueInfo values;
@@ -42,14 +41,18 @@ void readMapType(FileWindow& window, FileRange message, ValueInfo& info) {
       if (type.number() == kTypeTensor) readTensorType(window, type.range(), values);
     }
   }
-  if (values.type != DataType::Float32) return;
+  declareMap(static_cast<int64_t>(values.type), info);
+}
+
+}  // namespace
+
+void declareMap(int64_t valueType, ValueInfo& info) {
+  if (valueType != static_cast<int64_t>(DataType::Float32)) return;
   info.type = DataType::String;
   info.hasRank = true;
   info.dims = {ValueInfo::kOpen, 2};
   info.dimNames = {"", ""};
 }
-
-}  // namespace
 
 void readValueInfo(FileWindow& window, FileRange message, ValueInfo& info) {
   enum : uint8_t { kName = 1, kType = 2, kTypeTensor = 1, kTypeMap = 5 };

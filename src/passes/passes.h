@@ -21,6 +21,7 @@ Pass expandIntegerResize;
 Pass expandLoops;
 Pass expandMeanVarianceNorm;
 Pass expandMicrosoftAliases;
+Pass expandMixtureOfExperts;
 Pass expandPhase;
 Pass expandQLinear;
 

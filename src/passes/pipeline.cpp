@@ -44,6 +44,7 @@ constexpr ListedPass kPasses[] = {
     {expandIntegerResize, Required},
     {expandLoops, Required},
     {expandMeanVarianceNorm, Required},
+    {expandMixtureOfExperts, Required},
     {expandPhase, Required},
     {expandQLinear, Required},
     {expandQuantizedProducts, Required},

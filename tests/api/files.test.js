@@ -198,7 +198,7 @@ test.each([
   ['TFLite', latin1('\x1c\0\0\0TFL3\x14\0'), /TFLite.*Convert/],
   ['GGUF', latin1('GGUF\x03\0\0\0'), /GGUF.*ONNX/],
   ['safetensors', latin1('\x02\0\0\0\0\0\0\0{}'), /safetensors.*updateWeights/],
-  ['an .ort file', latin1('\x14\0\0\0ORTM\0\0'), /\.ort.*\.onnx/],
+  ['an .ort file', latin1('\x14\0\0\0ORTM\0\0'), /cut off or damaged/],
   ['a gzipped model', gzipSync(addOne), /gzipped.*Decompress/],
   ['JSON', latin1('{ "error": "Entry not found" }'), /JSON/],
   ['plain text', latin1('Entry not found'), /ONNX/],

@@ -28,6 +28,26 @@ test('a Loop gives its counter and condition as vectors to a body that declares 
   );
 });
 
+test.each([
+  ['fixed', [3, 4]],
+  ['open', ['rows', 4]],
+])('a Loop of no trips infers the shapes of its scan outputs from %s dims', (_, dims) => {
+  const body = {
+    inputs: loopInputs(),
+    nodes: [keepGoing, node('MatMul', ['positive', 'w'], 'wide'), node('Gather', ['x', 'i'], 'row')],
+    outputs: { more: 'bool', wide: 'float32', row: ['float32', [null]] },
+  };
+  return expectMatchesReference(
+    {
+      inputs: { x: ['float32', dims], n: ['int64', []] },
+      nodes: [node('Relu', 'x', 'positive'), node('Loop', ['n', ''], ['y', 'z'], { body })],
+      initializers: { w: rng.f32([4, 5]) },
+      outputs: ['y', 'z'],
+    },
+    [0, 2].map((trips) => ({ x: rng.f32([3, 4]), n: i64(trips) })),
+  );
+});
+
 /** Grows `v` by one row a trip, and stacks the sum of each. */
 const growing = {
   nodes: [

@@ -27,7 +27,6 @@ const OTHER_FORMATS: [RegExp, string][] = [
   ],
   [/^\x80[\x02-\x05]/, `is a Python pickle, such as an old PyTorch checkpoint. ${EXPORT}`],
   [/^.{4}TFL3/s, 'is a TFLite model. Convert it to ONNX, with tf2onnx for one'],
-  [/^.{4}ORTM/s, "is in onnxruntime's .ort format. Use the .onnx file that it was made from"],
   [/^GGUF/, `is a GGUF file. ${EXPORT}`],
   [/^\x89HDF/, `is an HDF5 file, such as a Keras model. ${EXPORT}`],
   [/^\0asm/, 'is a WebAssembly binary. Pass the .onnx file'],

@@ -19,6 +19,7 @@ struct Alias {
   std::string_view attributes;      // Separated by spaces.
   TypeSet types = kFloatTypes;      // Of input 0.
   DataType outputType = Undefined;  // Where it is not that of input 0.
+  int mostOutputs = 1;
 };
 
 constexpr TypeSet kBytes{Int8, UInt8};
@@ -38,11 +39,15 @@ constexpr Alias kAliases[] = {
     {"com.microsoft.ExpandDims", 2, 2, "", kAnyType},
     {"com.microsoft.FusedGemm", 2, 3,
      "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
+    {"com.microsoft.GatedAdd", 3, 4, ""},
+    {"com.microsoft.GatedRMSNorm", 3, 3, "activation epsilon"},
     {"com.microsoft.GatherND", 2, 2, "", kAnyType},
     {"com.microsoft.GridSample", 2, 2, "align_corners mode padding_mode"},
+    {"com.microsoft.LinearAttentionGate", 3, 4, "", kFloatTypes, Undefined, 2},
     {"com.microsoft.MatMulInteger16", 2, 2, "", {Int16, UInt16}, Int32},
     {"com.microsoft.Pad", 2, 3, "mode"},
     {"com.microsoft.Range", 2, 3, "", kNumberTypes},
+    {"com.microsoft.ScaledSiLU", 1, 2, "alpha"},
     {"com.microsoft.TransposeMatMul", 2, 2, "alpha transA transB"},
     {"com.microsoft.Trilu", 1, 2, "upper", kAnyType},
     // passes/expand/channels_last.cpp
@@ -53,7 +58,7 @@ class AliasOperator : public LoweredOperator {
  public:
   explicit AliasOperator(Setup& setup) : LoweredOperator(setup) {
     const Alias& alias = *std::ranges::find(kAliases, setup.op(), &Alias::op);
-    setup.arity(alias.leastInputs, alias.mostInputs);
+    setup.arity(alias.leastInputs, alias.mostInputs, 1, alias.mostOutputs);
     setup.requireTypes({0}, alias.types);
     for (const auto name : std::views::split(alias.attributes, ' '))
       setup.deferAttributes({std::string_view(name)});

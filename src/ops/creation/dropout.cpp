@@ -12,7 +12,7 @@ class Dropout : public Operator {
     setup.arity(1, setup.opset() < 12 ? 1 : 3, 1, 2);
     // Before opset 12 there is no training mode, so nothing is dropped.
     if (setup.opset() < 12) setup.ignoreAttributes({"ratio"});
-    setup.requireTypes({0, 1}, kFloatTypes);
+    setup.requireTypes({0, 1}, kFloatTypes | kTinyFloatTypes);
     setup.requireTypes({2}, {DataType::Bool});
     setup.computeIn({0}, {DataType::Float32, DataType::Float64});
     setup.acceptsStrides({0});

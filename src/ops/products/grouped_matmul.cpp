@@ -1,13 +1,16 @@
 // GroupedMatMul, the product of a mixture of experts: each row meets the weight matrices that it selects.
 // The rows that select one group are gathered, so that its matrix is read once for many of them.
+// plateau.ExpertMatMul is the same with float32 rows, and weights that may be narrower: see ExpertWeights.
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "kernels/products/gemm_batch.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/movement/indexing.h"
+#include "ops/products/expert_weights.h"
 
 namespace plateau {
 namespace {
@@ -15,6 +18,11 @@ namespace {
 class GroupedMatMul : public Operator {
  public:
   explicit GroupedMatMul(Setup& setup) : isTransposed_(setup.attributes().flag("transB")) {
+    if (setup.op() != "GroupedMatMul" &&
+        (setup.inputType(kWeights) != DataType::Float32 || setup.attributes().has("bits"))) {
+      narrow_.emplace(setup);
+      return;
+    }
     setup.arity(3, 4);
     setup.requireTypes({kInput}, kFloatTypes);
     setup.requireTypes({kIndices}, kIndexTypes);
@@ -28,8 +36,12 @@ class GroupedMatMul : public Operator {
     const int64_t groups = weights[0];
     depth_ = input[1];
     columns_ = weights[isTransposed_ ? 1 : 2];
-    require(weights[isTransposed_ ? 2 : 1] == depth_, "the shapes {} and {} cannot be multiplied", input,
-            weights);
+    require(narrow_ || weights[isTransposed_ ? 2 : 1] == depth_, "the shapes {} and {} cannot be multiplied",
+            input, weights);
+    if (narrow_) {
+      narrow_->prepare(call, depth_);
+      strip_ = call.scratch<float>(kStripColumns * depth_);
+    }
     requireShape(call, kIndices, {input[0], indices[1]}, "group_indices");
     requireShape(call, kBias, {groups, columns_}, "bias");
     call.output(0, {input[0], indices[1], columns_});
@@ -68,6 +80,7 @@ class GroupedMatMul : public Operator {
  private:
   enum : uint8_t { kInput, kWeights, kIndices, kBias };
   static constexpr int kMostRows = 128;
+  static constexpr int kStripColumns = 64;
   static constexpr int kNone = -1;
 
   // A selection is a position among the indices, and so a row of the output.
@@ -75,35 +88,44 @@ class GroupedMatMul : public Operator {
     const DataType type = call.input(kInput).type;
     const size_t size = elementSize(type);
     const size_t rowBytes = depth_ * size;
-    const size_t resultBytes = columns_ * size;
     const auto perRow = static_cast<int>(call.input(kIndices).shape[1]);
     const Tensor rows = Tensor::contiguous(type, {std::ssize(selections), depth_}, call.scratch(rows_));
-    const Tensor results =
-        Tensor::contiguous(type, {std::ssize(selections), columns_}, call.scratch(results_));
-    const Tensor matrix{type,
-                        {depth_, columns_},
-                        isTransposed_ ? Strides{1, depth_} : Strides{columns_, 1},
-                        call.input(kWeights).data + group * rowBytes * columns_};
-    const std::byte* bias = call.hasInput(kBias) ? call.input(kBias).data + group * resultBytes : nullptr;
-
     for (size_t i = 0; i < selections.size(); ++i)
       std::memcpy(rows.data + i * rowBytes, call.input(kInput).data + selections[i] / perRow * rowBytes,
                   rowBytes);
-    if (type == DataType::Float32) {
-      kernels::gemmBatch(rows, matrix, results, {.bias = reinterpret_cast<const float*>(bias)},
-                         call.scratch(work_));
-    } else {
-      std::memset(results.data, 0, results.bytes());
-      for (size_t i = 0; bias != nullptr && i < selections.size(); ++i)
-        std::memcpy(results.data + i * resultBytes, bias, resultBytes);
-      kernels::addProductOfWideType(rows, matrix, results);
+
+    for (int64_t first = 0, width = 0; first < columns_; first += width) {
+      width = narrow_ ? std::min<int64_t>(kStripColumns, columns_ - first) : columns_;
+      Tensor matrix{type, {depth_, width}, isTransposed_ ? Strides{1, depth_} : Strides{columns_, 1}};
+      matrix.data = narrow_ ? reinterpret_cast<std::byte*>(call.scratch(strip_))
+                            : call.input(kWeights).data + group * rowBytes * columns_;
+      if (narrow_)
+        narrow_->expand(call, group, static_cast<int>(first), static_cast<int>(width), matrix.as<float>());
+      const Tensor results =
+          Tensor::contiguous(type, {std::ssize(selections), width}, call.scratch(results_));
+      multiplyAdd(call, rows, matrix,
+                  call.hasInput(kBias) ? call.input(kBias).data + (group * columns_ + first) * size : nullptr,
+                  results);
+      for (size_t i = 0; i < selections.size(); ++i)
+        std::memcpy(call.output(0).data + (selections[i] * columns_ + first) * size,
+                    results.data + i * width * size, width * size);
     }
-    for (size_t i = 0; i < selections.size(); ++i)
-      std::memcpy(call.output(0).data + selections[i] * resultBytes, results.data + i * resultBytes,
-                  resultBytes);
+  }
+
+  void multiplyAdd(const Compute& call, const Tensor& rows, const Tensor& matrix, const std::byte* bias,
+                   const Tensor& results) const {
+    if (rows.type == DataType::Float32)
+      return kernels::gemmBatch(rows, matrix, results, {.bias = reinterpret_cast<const float*>(bias)},
+                                call.scratch(work_));
+    const size_t rowBytes = byteSize(results.type, results.shape[1]);
+    std::memset(results.data, 0, results.bytes());
+    for (int64_t row = 0; bias != nullptr && row < results.shape[0]; ++row)
+      std::memcpy(results.data + row * rowBytes, bias, rowBytes);
+    kernels::addProductOfWideType(rows, matrix, results);
   }
 
   bool isTransposed_;
+  std::optional<ExpertWeights> narrow_;
   int64_t depth_ = 0;
   int64_t columns_ = 0;
   // For each group, a linked list of the selections that name it.
@@ -111,10 +133,14 @@ class GroupedMatMul : public Operator {
   Scratch<int> nextInGroup_;
   Scratch<std::byte> rows_;
   Scratch<std::byte> results_;
+  Scratch<float> strip_;
   Scratch<float> work_;
 };
 
-constexpr OperatorEntry kOperators[] = {{"GroupedMatMul", create<GroupedMatMul>}};
+constexpr OperatorEntry kOperators[] = {
+    {"GroupedMatMul", create<GroupedMatMul>},
+    {"plateau.ExpertMatMul", create<GroupedMatMul>},
+};
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace

@@ -97,12 +97,52 @@ Values emitQEmbedLayerNorm(Rewriter& rewriter, const Node& node) {
   return {result, rewriter.emit("ReduceSum", {isKept, rewriter.integers({1})}, {{"keepdims", 0}})};
 }
 
+// x + y * gate, where the gate may first be projected to one value for each row.
+Value* emitGatedAdd(Rewriter& rewriter, const Node& node) {
+  Value* gate = node.input(2);
+  if (node.input(3) != nullptr)
+    gate = rewriter.emit("Sigmoid", {rewriter.emit("MatMul", {gate, node.input(3)})});
+  return rewriter.emit("Add", {node.input(0), rewriter.emit("Mul", {node.input(1), gate})});
+}
+
+// The norm is over each run of as many elements as the scale has.
+Value* emitGatedRmsNorm(Rewriter& rewriter, const Node& node) {
+  Value* x = node.input(0);
+  Value* scale = node.input(1);
+  Value* runs =
+      rewriter.emit("Concat", {rewriter.integers({-1}), rewriter.emit("Shape", {scale})}, {{"axis", 0}});
+  Value* normal = rewriter.emit("RMSNormalization", {rewriter.emit("Reshape", {x, runs}), scale},
+                                {{"epsilon", node.attributes.real("epsilon", 1e-5F)}});
+  const bool isSigmoid = node.attributes.choice("activation", {"silu", "swish", "sigmoid"}) == 2;
+  return rewriter.emit("Mul",
+                       {rewriter.emit("Reshape", {normal, rewriter.emit("Shape", {x})}, {{"allowzero", 1}}),
+                        rewriter.emit(isSigmoid ? "Sigmoid" : "Swish", {node.input(2)})});
+}
+
+// The decay and the update rate of a LinearAttention.
+Values emitLinearAttentionGate(Rewriter& rewriter, const Node& node) {
+  Value* biased = rewriter.emit("Add", {rewriter.cast(node.input(0), Float32), node.input(1)});
+  Value* decay = rewriter.emit("Mul", {node.input(2), rewriter.emit("Softplus", {biased})});
+  require(node.input(3) != nullptr || node.output(1) == nullptr || node.output(1)->uses == 0,
+          "beta needs the input b");
+  return {rewriter.cast(decay, node.output()->type),
+          node.input(3) != nullptr ? rewriter.emit("Sigmoid", {node.input(3)}) : nullptr};
+}
+
 Value* expand(Rewriter& rewriter, std::string_view op, const Node& node) {
   const auto flattened = [&](Value* value) {
     return rewriter.emit("Reshape", {value, rewriter.integers({-1})});
   };
   if (op == "CDist") return emitCDist(rewriter, node);
   if (op == "FusedGemm") return emitFusedGemm(rewriter, node);
+  if (op == "GatedAdd") return emitGatedAdd(rewriter, node);
+  if (op == "GatedRMSNorm") return emitGatedRmsNorm(rewriter, node);
+  if (op == "ScaledSiLU") {
+    Value* scale =
+        node.input(1) != nullptr ? node.input(1) : rewriter.scalar(node.attributes.real("alpha", 1));
+    return rewriter.emit("Swish",
+                         {rewriter.emit("Mul", {node.input(0), rewriter.cast(scale, node.output()->type)})});
+  }
   if (op == "ExpandDims")
     return rewriter.emit("Unsqueeze", {node.input(0), flattened(rewriter.cast(node.input(1), Int64))});
   if (op == "GatherND" || op == "Trilu") return rewriter.emit(op, node.inputs, node.attributes);
@@ -131,6 +171,8 @@ void expandMicrosoftAliases(Rewriter& rewriter, const Node& node) {
   constexpr std::string_view kDomain = "com.microsoft.";
   if (!node.op.starts_with(kDomain)) return;
   const std::string_view op = std::string_view(node.op).substr(kDomain.size());
+  if (op == "LinearAttentionGate")
+    return rewriter.replaceOutputs(node, emitLinearAttentionGate(rewriter, node));
   if (op == "QAttention") return rewriter.replaceOutputs(node, emitQAttention(rewriter, node));
   if (op == "QEmbedLayerNormalization")
     return rewriter.replaceOutputs(node, emitQEmbedLayerNorm(rewriter, node));

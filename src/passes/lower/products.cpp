@@ -89,8 +89,8 @@ kernels::Activation namedActivation(const Attributes& attributes) {
   using enum kernels::Activation::Kind;
   static constexpr kernels::Activation::Kind kKinds[] = {None,      Relu, Tanh,        Sigmoid,
                                                          LeakyRelu, Clip, HardSigmoid, HardSwish};
-  static constexpr std::string_view kNames[] = {"",          "Relu", "Tanh",       "Sigmoid",
-                                                "LeakyRelu", "Clip", "HardSigmoid"};
+  static constexpr std::string_view kNames[] = {"",          "Relu", "Tanh",        "Sigmoid",
+                                                "LeakyRelu", "Clip", "HardSigmoid", "HardSwish"};
   const std::string_view name = attributes.text("activation", "");
   const auto* found = std::ranges::find(kNames, name);
   if (found == std::end(kNames)) unsupported("the activation '{}' is not supported", name);

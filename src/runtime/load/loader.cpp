@@ -7,6 +7,7 @@
 #include "memory/pool.h"
 #include "onnx/model_reader.h"
 #include "onnx/tensor_reader.h"
+#include "passes/analysis/scan_output_shapes.h"
 #include "passes/analysis/shape_dependencies.h"
 #include "passes/framework/constant_folding.h"
 #include "passes/pipeline.h"
@@ -160,6 +161,7 @@ std::unique_ptr<Session> Loader::makeSession(const CompileOptions& options) {
     blamingTheModel([&] {
       bringInSmallWeights(*model, rewriter);
       runPasses(rewriter, options.optimize, options.quantizeActivations);
+      inferScanOutputShapes(*model);
       markShapeDependencies(*model, true);
       session->weights_ = std::make_unique<Weights>(heap_, files_);
       session->program_ = buildProgram(*model, *model->main, *session->weights_);

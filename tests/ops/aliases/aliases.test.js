@@ -84,6 +84,28 @@ test.each(
   ].map(([op, inputs, attributes = {}]) => [op, inputs, attributes]),
 )("onnxruntime's %s", (op, inputs, attributes) => expectNodeMatches(MS + op, inputs, attributes));
 
+test.each([
+  ['GatedAdd', [image(), image(), rng.f32([2, 3, 5, 1])], {}],
+  ['GatedRMSNorm', [image(), rng.f32([3]), image()], {}],
+  ['GatedRMSNorm', [image(), rng.f32([6]), image()], { activation: 'sigmoid', epsilon: 0.1 }],
+  ['ScaledSiLU', [image()], { alpha: 2 }],
+  ['ScaledSiLU', [image(), f32(0.3)], {}],
+  ['LinearAttentionGate', [rng.f32([2, 3, 4]), rng.f32([4]), rng.f32([4]), rng.f32([2, 3, 4])], {}],
+])("the language models' %s", (op, inputs, attributes) =>
+  expectNodeMatches(MS + op, inputs, attributes, {
+    reference: { python: 'onnxruntime' },
+    outputs: inputs.length === 4 ? 2 : 1,
+  }),
+);
+
+test('GatedAdd projects its gate', () =>
+  expectNodeMatches(
+    `${MS}GatedAdd`,
+    [f32([1, 2], [1, 2]), f32([4, 8], [1, 2]), f32([2, 1], [1, 2]), f32([Math.log(3), -Math.log(3)], [2, 1])],
+    {},
+    { expected: [f32([4, 8], [1, 2])] },
+  ));
+
 describe.each(['uint8', 'int8'])('channels-last %s', (type) => {
   const codes = (dims) => rng.tensor(type, dims);
   const quantization = (scale) => [weight(f32(scale)), weight(tensor(type, 3))];

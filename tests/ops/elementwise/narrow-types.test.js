@@ -4,10 +4,12 @@ import {
   expectMatchesReference,
   f32,
   i64,
+  model,
   node,
   random,
   tensor,
   typeCode,
+  withSessions,
 } from '../../support/index.js';
 
 const rng = random(16);
@@ -122,6 +124,27 @@ test('operators compute in bfloat16, and move float8', () =>
     { x: rng.f32([4, 9]) },
     ONNX,
   ));
+
+test("a product's bfloat16 weights stay so in the heap, and are not cast at each run", async () => {
+  const floats = rng.f32([300, 200]);
+  const w = {
+    type: 'bfloat16',
+    dims: floats.dims,
+    data: Uint16Array.from(new Uint32Array(floats.data.buffer), (bits) => bits >>> 16),
+  };
+  const graph = {
+    inputs: { x: 'float32' },
+    nodes: [cast('w', 'wide', 'float32'), node('MatMul', ['x', 'wide'], 'y')],
+    initializers: { w },
+    outputs: { y: 'float32' },
+  };
+  const feeds = { x: rng.f32([3, 300]) };
+  await expectMatchesReference(graph, feeds, { ofRange: 1e-5 });
+  await withSessions(model(graph), (session) => {
+    expect(session.profile(feeds)).toHaveLength(1);
+    expect(session.estimate(feeds).weightBytes).toBeLessThan(floats.data.byteLength * 0.6);
+  });
+});
 
 test.each(['bfloat16', 'float8e5m2', 'int2'])('%s cannot be an input or an output', async (type) => {
   const widen = { inputs: { x: type }, nodes: [cast('x', 'y', 'float32')], outputs: 'y' };

@@ -61,6 +61,7 @@ const SPECIAL = {
     attributes: { mode: 'TF', ngram_counts: [0], ...(isText(type) && { pool_int64s: undefined }) },
   }),
   Unpack: () => ({ attributes: { radix: undefined, group_size: undefined } }),
+  'ai.onnx.ml.DictVectorizer': () => ({ types: ['tensor(string)'] }),
   'ai.onnx.ml.LabelEncoder': ({ since }, [type]) => ({
     attributes: since > 1 ? labelLists(since, type) : {},
   }),
@@ -78,10 +79,15 @@ const SPECIAL = {
   'ai.onnx.ml.TreeEnsembleClassifier': (schema) => ({ attributes: trees(schema) }),
   'ai.onnx.ml.TreeEnsembleRegressor': (schema) => ({ attributes: trees(schema) }),
   'com.microsoft.DynamicQuantizeLSTM': () => SPECIAL.LSTM(),
+  'com.microsoft.GatedRMSNorm': () => ({ attributes: { activation: 'silu' } }),
   'com.microsoft.GroupQueryAttention': () => ({ inputs: 12 }),
   'com.microsoft.MatMulNBits': () => ({ inputs: 4 }),
   'com.microsoft.MultiHeadAttention': () => ({ inputs: 8 }),
   'com.microsoft.QLinearConcat': (_, [scale, codes]) => ({ types: [scale, codes, codes, scale, codes] }),
+  'com.microsoft.QMoE': () => ({
+    inputs: 15,
+    attributes: { fc1_expert_weight_bits: 4, fc2_expert_weight_bits: 4, fc3_expert_weight_bits: 4 },
+  }),
 };
 
 const machine = { kernel_params: floats([1, 1, 1]) };

@@ -31,7 +31,7 @@ export async function onnxPython() {
   return { python, env: { ...process.env, PYTHONPATH: packages, OPENBLAS_NUM_THREADS: '1' } };
 }
 
-/** The folder that holds ONNX's `.proto` files, `schemas.json`, and its backend test cases in `node/`. */
+/** The folder that holds ONNX's `.proto` files, and its backend test cases in `node/`. */
 export function onnxPackage() {
   return cached(folderFor('onnx', ['requirements.txt', 'unpack.py']), async (scratch) => {
     const { python, env } = await onnxPython();

@@ -1,4 +1,4 @@
-"""Writes the onnx package's protobuf schemas, operator schemas and node cases to a folder."""
+"""Writes the onnx package's protobuf schemas and node cases to a folder."""
 
 import dataclasses
 import json
@@ -10,25 +10,6 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
-
-
-def describe_parameter(parameter):
-    return {"name": parameter.name, "option": parameter.option.name, "types": sorted(parameter.types)}
-
-
-def describe_schema(schema):
-    return {
-        "domain": schema.domain,
-        "name": schema.name,
-        "since": schema.since_version,
-        "deprecated": schema.deprecated,
-        "attributes": {
-            name: {"type": attribute.type.name, "required": attribute.required}
-            for name, attribute in schema.attributes.items()
-        },
-        "inputs": [describe_parameter(parameter) for parameter in schema.inputs],
-        "outputs": [describe_parameter(parameter) for parameter in schema.outputs],
-    }
 
 
 def to_message(value, info):
@@ -94,9 +75,6 @@ def write_case(case, folder):
 target = Path(sys.argv[1])
 for name in ("onnx-ml.proto", "onnx-data.proto"):
     shutil.copy(Path(onnx.__file__).parent / name, target)
-
-schemas = sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: (s.domain, s.name, s.since_version))
-(target / "schemas.json").write_text(json.dumps([describe_schema(schema) for schema in schemas]))
 
 # Some cases overflow or divide by zero on purpose.
 warnings.simplefilter("ignore")
