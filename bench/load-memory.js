@@ -4,6 +4,7 @@ import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
@@ -25,6 +26,7 @@ async function measure({ source, tiny, as }) {
     headroomBytes: 0,
   });
   const seconds = (performance.now() - start) / 1000;
+  await sleep(100);
   // Pages of the heap that a load does not touch are not resident, so they are not taken off.
   const { peakBytes } = await (session.runtime ?? session).memory();
   const beyond = (bytes) => (bytes - before - peakBytes) / MIB;

@@ -146,7 +146,7 @@ describe('what Plateau cannot run', () => {
     'types that JavaScript cannot pass are refused at load',
     inRuntime(async ({ load }) => {
       await failure(load(identity(sequenceOf('float32'))), 'UNSUPPORTED', /sequence/i);
-      await failure(load(identity('int4')), 'UNSUPPORTED', /4-bit/);
+      await failure(load(identity('int4')), 'UNSUPPORTED', /int4/);
       const optional = model({
         nodes: [
           node('Optional', [], 'y', {

@@ -1,4 +1,6 @@
-import { PlateauError, Tensor } from 'plateau-onnx';
+import { execFileSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { loadSession as loadHere, PlateauError, Tensor } from 'plateau-onnx';
 import { loadSession } from 'plateau-onnx/worker';
 import { f32, i64, model, modelWithExternalData, node } from '../support/index.js';
 
@@ -146,4 +148,21 @@ test('a long run reports progress, and ends on abort and on dispose', async () =
 
   expect(await start({ onProgress: () => looping.dispose() })).toBe('DISPOSED');
   expect([looping.disposed, await start()]).toEqual([true, 'DISPOSED']);
+});
+
+test('estimates, gives output shapes and profiles as the main entry does', async () => {
+  const here = await loadHere(scaler, { updatable: true });
+  const shapes = { x: [5000], sum: [5000] };
+  expect(await session.estimate(shapes)).toEqual(here.estimate(shapes));
+  expect(await session.outputShapes(shapes)).toEqual({ y: [5000], next: [5000] });
+  const untimed = (steps) => steps.map((step) => ({ ...step, milliseconds: typeof step.milliseconds }));
+  expect(untimed(await session.profile(feeds(1, 2)))).toEqual(untimed(here.profile(feeds(1, 2))));
+  await expect(session.outputShapes({ z: [1] })).rejects.toMatchObject({ code: 'INVALID_INPUT' });
+  here.dispose();
+});
+
+test('a session or stream that is dropped is freed, with a warning', () => {
+  const script = fileURLToPath(new URL('dropped.js', import.meta.url));
+  const printed = execFileSync(process.execPath, ['--expose-gc', script], { timeout: 50_000 });
+  expect(JSON.parse(printed)).toEqual({ warnings: ['stream', 'session'], keptWorks: true });
 });

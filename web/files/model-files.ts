@@ -1,6 +1,6 @@
 // A model's file and its external data, which stay outside the heap.
 import { reasonOf } from '../binary/host.js';
-import { checkFunction, checkObject, tagOf } from '../checks.js';
+import { checkFunction, checkObject } from '../checks.js';
 import type { FileRange } from '../engine/generated/protocol.js';
 import type { Files } from '../engine/host.js';
 import { PlateauError } from '../errors.js';
@@ -160,7 +160,7 @@ export class ModelFiles implements Files {
 
   /** Frees all that was fetched, and closes a Response that was never read. */
   release(): void {
-    if (tagOf(this.#source) === 'Response') closeResponse(this.#source as Response);
+    closeResponse(this.#source);
     for (const file of this.#files.splice(0)) file?.release?.();
   }
 

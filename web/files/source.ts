@@ -138,9 +138,10 @@ async function readFile(path: string, report: Report): Promise<Uint8Array> {
   }
 }
 
-/** Ends the download of a body that nothing is reading. */
-export function closeResponse(response: Response | undefined): void {
-  if (!response?.body?.locked) response?.body?.cancel().catch(() => {});
+/** If `source` is a Response that nothing is reading, ends its download. */
+export function closeResponse(source: unknown): void {
+  const body = tagOf(source) === 'Response' ? (source as Response).body : null;
+  if (body && !body.locked) body.cancel().catch(() => {});
 }
 
 /** Closes the download however it ends. */

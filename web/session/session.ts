@@ -1,3 +1,4 @@
+import { closeResponse } from '../files/source.js';
 import { Handle } from '../lifetime/handle.js';
 import type {
   Feeds,
@@ -87,11 +88,9 @@ export class SessionHandle extends Handle implements Session {
   }
 
   updateWeights(weights: Feeds | ModelSource, options?: UpdateOptions): Promise<void> {
-    return this.context.queue.add(
-      () => updateWeights(this, this.#target.model, weights, options),
-      [this.claim],
-      options?.signal,
-    );
+    return this.context.queue
+      .add(() => updateWeights(this, this.#target.model, weights, options), [this.claim], options?.signal)
+      .finally(() => closeResponse(weights));
   }
 
   saveWeights(): Uint8Array {

@@ -1,7 +1,8 @@
 // The page's end of a worker: calls as promises, with progress, abort and the worker's questions.
+import { abortedError, checkSignal } from '../abort.js';
 import { startNodeWorker, startWebWorker } from '../binary/assets.js';
 import { reasonOf } from '../binary/host.js';
-import { checkFunction, describe, invalid } from '../checks.js';
+import { checkFunction } from '../checks.js';
 import { PlateauError } from '../errors.js';
 import { type FromWorker, packError, type Parcel, type ToWorker, valueOf } from './messages.js';
 
@@ -9,8 +10,8 @@ import { type FromWorker, packError, type Parcel, type ToWorker, valueOf } from 
 export interface Hooks {
   signal?: AbortSignal;
   onProgress?: (progress: never) => void;
-  /** By topic. */
-  answers?: Record<string, (argument: never) => Parcel | Promise<Parcel>>;
+  /** By topic. `signal` aborts when the call ends. */
+  answers?: Record<string, (argument: never, signal: AbortSignal) => Parcel | Promise<Parcel>>;
 }
 
 interface Pending extends Hooks {
@@ -18,6 +19,8 @@ interface Pending extends Hooks {
   reject(error: unknown): void;
   /** What the caller's `onProgress` threw, which is then the call's error. */
   thrown?: { error: unknown };
+  /** Ends the work on its answers. */
+  answering?: AbortController;
 }
 
 interface Port {
@@ -33,6 +36,7 @@ export class Connection {
   readonly #port: Port;
   readonly #pending = new Map<number, Pending>();
   #lastId = 0;
+  #endsWhenIdle: (() => PlateauError) | undefined;
   #ended: (() => PlateauError) | undefined;
 
   constructor() {
@@ -52,9 +56,8 @@ export class Connection {
     const { signal, onProgress, answers } = hooks;
     if (this.#ended) throw this.#ended();
     checkFunction(onProgress, 'onProgress');
-    if (signal !== undefined && typeof signal?.addEventListener !== 'function')
-      throw invalid(`signal must be an AbortSignal, but got ${describe(signal)}.`);
-    if (signal?.aborted) throw new PlateauError('ABORTED', 'The call was aborted.', { cause: signal.reason });
+    checkSignal(signal);
+    if (signal?.aborted) throw abortedError(signal);
 
     const id = ++this.#lastId;
     const { content, transfer } = pack();
@@ -69,7 +72,9 @@ export class Connection {
       )) as T;
     } finally {
       signal?.removeEventListener('abort', abort);
+      this.#pending.get(id)?.answering?.abort();
       this.#pending.delete(id);
+      if (this.#endsWhenIdle) this.endWhenIdle(this.#endsWhenIdle);
       // An idle worker does not keep Node alive.
       if (this.#pending.size === 0) this.#port.unref?.();
     }
@@ -81,6 +86,12 @@ export class Connection {
     this.#ended = reason;
     this.#port.terminate();
     for (const { reject } of this.#pending.values()) reject(reason());
+  }
+
+  /** Ends the worker once no call is pending. */
+  endWhenIdle(reason: () => PlateauError): void {
+    this.#endsWhenIdle = reason;
+    if (this.#pending.size === 0) this.end(reason);
   }
 
   #start(): Port {
@@ -128,9 +139,11 @@ export class Connection {
     }
   }
 
-  async #answer(id: number, { answers = {} }: Pending, topic: string, argument: unknown): Promise<void> {
+  async #answer(id: number, call: Pending, topic: string, argument: unknown): Promise<void> {
+    const { answers = {} } = call;
+    const { signal } = (call.answering ??= new AbortController());
     try {
-      const { content, transfer } = await answers[topic](argument as never);
+      const { content, transfer } = await answers[topic](argument as never, signal);
       this.#post({ kind: 'answer', id, outcome: { value: content } }, transfer);
     } catch (error) {
       this.#post({ kind: 'answer', id, outcome: { error: packError(error) } });

@@ -2,6 +2,7 @@
 import { type GenerateRequest, readRequest } from '../generate/request.js';
 import type { GeneratorHost } from './generator-host.js';
 import type { Connection, Hooks } from './connection.js';
+import { watch } from './forgotten.js';
 import { disposedError, withDisposal } from './handles.js';
 import type { WorkerGenerator, WorkerResource } from './types.js';
 
@@ -13,6 +14,7 @@ export function generatorHandle(connection: Connection, facts: GeneratorFacts): 
   let length = 0;
   const send = <T>(method: string, content?: unknown, hooks?: Hooks): Promise<T> =>
     connection.call(method, () => ({ content, transfer: [] }), hooks);
+  watch(send, { connection, kind: 'generator' });
 
   async function* tokens({ signal, onProgress, ...request }: GenerateRequest): AsyncGenerator<number, void> {
     const key = await send<number>('beginReply', request);

@@ -1,11 +1,12 @@
 // The page's stand-ins for a session and its streams.
 import { checkFunction, checkNames, checkObject, invalid } from '../checks.js';
 import { PlateauError } from '../errors.js';
-import { isSource } from '../files/source.js';
+import { closeResponse, isSource, type Reading } from '../files/source.js';
 import { DISPOSE } from '../lifetime/handle.js';
 import { Tensor } from '../tensor.js';
 import type { DataType, Feeds, InputShapes, ModelSource, StreamOptions, TensorData } from '../types.js';
 import type { Connection, Hooks } from './connection.js';
+import { watch } from './forgotten.js';
 import type { Parcel, StreamReply } from './messages.js';
 import { mapValues, Packer } from './packer.js';
 import type { WorkerResource, WorkerRun, WorkerRunOptions, WorkerSession, WorkerStream } from './types.js';
@@ -79,10 +80,12 @@ function streamHandle(sendToSession: Send, connection: Connection, made: StreamR
       send<void>('reset', (packer) => ({ stream, state: packer.shapes(state, 'The state') })),
     rewind: (kept: number) => send<void>('rewindStream', () => ({ stream, length: kept })),
   };
+  const unwatch = watch(send, { connection, kind: 'stream', stream });
   const isDisposed = (): boolean => disposed || connection.ended;
   const handle = withDisposal(members, isDisposed, async () => {
     if (disposed) return;
     disposed = true;
+    unwatch();
     // It fails only if the worker is gone already.
     await sendToSession('disposeStream', () => stream).catch(() => {});
   });
@@ -95,21 +98,25 @@ export function sessionHandle(connection: Connection, facts: SessionFacts): Work
     const packer = new Packer(options?.transfer);
     return connection.call(method, () => packer.parcel(pack?.(packer)), options);
   };
+  watch(send, { connection, kind: 'session' });
 
   const updateWeights: WorkerSession['updateWeights'] = async (weights, options = {}) => {
     checkObject(options, 'The options');
-    const { rename, transfer } = options;
+    const { rename, transfer, signal } = options;
     checkFunction(rename, 'rename');
     // The worker asks for a file when the call's turn comes, so that reading it does not reorder the calls.
     const answers = {
-      file: () => packFile(weights as ModelSource, 'The checkpoint', transfer),
+      file: (_: never, ended: AbortSignal) =>
+        packFile(weights as ModelSource, { what: 'The checkpoint', signal: ended }, transfer),
       rename: (names: string[]) => new Packer().parcel(names.map((name) => [name, rename?.(name)])),
     };
     const pack = (packer: Packer): unknown => ({
       feeds: isSource(weights) ? undefined : packer.tensors(weights, 'The weights'),
       renames: rename !== undefined,
     });
-    return send('updateWeights', pack, { transfer, answers });
+    return send<void>('updateWeights', pack, { transfer, answers, signal }).finally(() =>
+      closeResponse(weights),
+    );
   };
 
   const members: Omit<WorkerSession, keyof WorkerResource> = {
@@ -117,6 +124,9 @@ export function sessionHandle(connection: Connection, facts: SessionFacts): Work
     run: runner(send, 'run'),
     stream: async (options: StreamOptions) =>
       streamHandle(send, connection, await send('stream', (packer) => packer.streamOptions(options))),
+    estimate: (inputs) => send('estimate', (packer) => packer.shapes(inputs, 'The inputs')),
+    outputShapes: (inputs) => send('outputShapes', (packer) => packer.shapes(inputs, 'The inputs')),
+    profile: (feeds) => send('profile', (packer) => packer.tensors(feeds, 'The feeds')),
     updateWeights,
     saveWeights: () => send('saveWeights'),
     memory: () => send('memory'),
@@ -128,7 +138,7 @@ export function sessionHandle(connection: Connection, facts: SessionFacts): Work
   );
 }
 
-export async function packFile(source: ModelSource, what: string, transfer?: boolean): Promise<Parcel> {
+export async function packFile(source: ModelSource, reading: Reading, transfer?: boolean): Promise<Parcel> {
   const packer = new Packer(transfer);
-  return packer.parcel(await packer.source(source, { what }));
+  return packer.parcel(await packer.source(source, reading));
 }

@@ -1,8 +1,8 @@
 // A session in a worker, so that no load or run holds up the page.
+import { abortedError, untilAborted } from '../abort.js';
 import { checkFunction, checkObject, tagOf } from '../checks.js';
-import { PlateauError } from '../errors.js';
 import { isBeside, locateExternal } from '../files/external.js';
-import { isSource } from '../files/source.js';
+import { closeResponse, isSource } from '../files/source.js';
 import type { GeneratorOptions } from '../generate/types.js';
 import type { InputShapes, LoadOptions, ModelSource, RuntimeOptions } from '../types.js';
 import { Connection } from './connection.js';
@@ -44,28 +44,29 @@ async function loadInWorker<Facts>(
 
   const packer = new Packer(transfer);
   const onBytes = (done: number, total?: number): void => onProgress?.({ phase: 'download', done, total });
-  const argument = {
-    model: await packer.source(model, { what: 'The model', signal, onBytes }).catch((error: unknown) => {
-      throw signal?.aborted
-        ? new PlateauError('ABORTED', 'The call was aborted.', { cause: signal.reason })
-        : error;
-    }),
-    options: await packOptions(packer, options),
-    // The worker finds the files beside a URL or a path by itself.
-    asksForFiles: externalData !== undefined || tagOf(model) === 'Response',
+  const answers = {
+    file: (location: string, ended: AbortSignal) => findExternal(location, model, options, ended),
   };
-  const answers = { file: (location: string) => findExternal(location, model, options) };
-
-  const connection = new Connection();
+  let connection: Connection | undefined;
   try {
-    const facts = await connection.call<Facts>(method, () => packer.parcel(argument), {
-      signal,
-      onProgress,
-      answers,
+    // An abort does not wait for the worker to answer, since even its script may still be on the way.
+    return await untilAborted(signal, async (own) => {
+      const argument = {
+        model: await packer.source(model, { what: 'The model', signal: own, onBytes }),
+        options: await packOptions(packer, options),
+        // The worker finds the files beside a URL or a path by itself.
+        asksForFiles: externalData !== undefined || tagOf(model) === 'Response',
+      };
+      if (own?.aborted) throw abortedError(signal);
+      connection = new Connection();
+      return [
+        connection,
+        await connection.call<Facts>(method, () => packer.parcel(argument), { onProgress, answers }),
+      ];
     });
-    return [connection, facts];
   } catch (error) {
-    connection.end(() => disposedError('session'));
+    connection?.end(() => disposedError('session'));
+    closeResponse(model);
     throw error;
   }
 }
@@ -92,10 +93,13 @@ async function findExternal(
   location: string,
   model: ModelSource,
   { externalData, transfer }: Options,
+  signal: AbortSignal,
 ): Promise<Parcel> {
   const source = await locateExternal(location, model, externalData);
   // The worker looks beside the model, or says that the file is missing.
   if (isBeside(source))
     return new Packer().parcel({ besideModel: source.besideModel && absolute(source.besideModel) });
-  return source == null ? new Packer().parcel(undefined) : packFile(source, 'The file', transfer);
+  return source == null
+    ? new Packer().parcel(undefined)
+    : packFile(source, { what: 'The file', signal }, transfer);
 }

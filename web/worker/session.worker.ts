@@ -1,6 +1,7 @@
 // The worker's end: holds one session and its streams, or one generator, and takes calls in the order they were made.
+import { abortedError, untilAborted } from '../abort.js';
 import { nodeBuiltin } from '../binary/host.js';
-import { PlateauError } from '../errors.js';
+import { discard } from '../elements.js';
 import { loadGenerator } from '../generate/load.js';
 import type { GenerateRequest } from '../generate/request.js';
 import { loadSession } from '../start.js';
@@ -29,6 +30,7 @@ interface Call {
   id: number;
   abort: AbortController;
   started: boolean;
+  files: ArrayBufferView[];
   onAnswer?: (outcome: Outcome) => void;
 }
 
@@ -67,14 +69,26 @@ function hooksOf({ id, abort }: Call): { signal: AbortSignal; onProgress: (progr
 }
 
 async function ask<T>(call: Call, topic: string, argument?: unknown): Promise<T> {
-  post({ kind: 'question', id: call.id, topic, argument });
-  return valueOf(await new Promise((resolve) => (call.onAnswer = resolve))) as T;
+  const answer = await untilAborted(call.abort.signal, () => {
+    post({ kind: 'question', id: call.id, topic, argument });
+    return new Promise<Outcome>((resolve) => (call.onAnswer = resolve));
+  });
+  return received(call, valueOf(answer) as T);
+}
+
+/** Notes a file that the page has sent, to be freed when the call ends. */
+function received<T>(call: Call, value: T): T {
+  if (ArrayBuffer.isView(value)) call.files.push(value);
+  return value;
 }
 
 /** `rename` is synchronous and lives on the page. A pass that skips every weight finds what to ask it. */
 async function askNames(call: Call, weights: Feeds | ModelSource): Promise<(name: string) => string | null> {
   const names: string[] = [];
-  await session.updateWeights(weights, { rename: (name) => (names.push(name), null) });
+  await session.updateWeights(weights, {
+    rename: (name) => (names.push(name), null),
+    signal: call.abort.signal,
+  });
   const renamed = new Map(await ask<[string, string | null][]>(call, 'rename', names));
   return (name) => renamed.get(name) as string | null;
 }
@@ -93,7 +107,7 @@ function loadOptions({ options, asksForFiles }: LoadArgument, call: Call): objec
 
 const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<Parcel>> = {
   async load(load: LoadArgument, call) {
-    session = await loadSession(load.model, loadOptions(load, call));
+    session = await loadSession(received(call, load.model), loadOptions(load, call));
     const { inputs, outputs, metadata, runtime } = session;
     return plain({ inputs, outputs, metadata, kernels: runtime.kernels, threads: runtime.threads });
   },
@@ -101,9 +115,15 @@ const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<
   memory: () => plain((session ?? host.generator).runtime.memory()),
   async updateWeights({ feeds, renames }: { feeds?: Feeds; renames: boolean }, call) {
     const weights = feeds ?? (await ask<ModelSource>(call, 'file'));
-    await session.updateWeights(weights, { rename: renames ? await askNames(call, weights) : undefined });
+    await session.updateWeights(weights, {
+      rename: renames ? await askNames(call, weights) : undefined,
+      signal: call.abort.signal,
+    });
     return plain();
   },
+  estimate: (inputs: InputShapes) => plain(session.estimate(inputs)),
+  outputShapes: (inputs: InputShapes) => plain(session.outputShapes(inputs)),
+  profile: (feeds: Feeds) => plain(session.profile(feeds)),
   saveWeights() {
     const file = session.saveWeights();
     return { content: file, transfer: [file.buffer as ArrayBuffer] };
@@ -126,7 +146,7 @@ const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<
     return plain();
   },
   async loadGenerator(load: LoadArgument, call) {
-    host = new GeneratorHost(await loadGenerator(load.model, loadOptions(load, call)));
+    host = new GeneratorHost(await loadGenerator(received(call, load.model), loadOptions(load, call)));
     const { maxTokens, runtime } = host.generator;
     return plain({ maxTokens, kernels: runtime.kernels, threads: runtime.threads });
   },
@@ -138,9 +158,10 @@ const METHODS: Record<string, (argument: never, call: Call) => Parcel | Promise<
 
 const OUT_OF_TURN = new Set(['memory', 'disposeStream']);
 
-function finish({ id }: Call, outcome: Outcome, transfer?: Iterable<ArrayBuffer>): void {
+function finish({ id, files }: Call, outcome: Outcome, transfer?: Iterable<ArrayBuffer>): void {
   post({ kind: 'result', id, outcome }, transfer);
   calls.delete(id);
+  files.forEach(discard);
 }
 
 async function perform(call: Call, method: string, argument: unknown): Promise<void> {
@@ -156,7 +177,7 @@ async function perform(call: Call, method: string, argument: unknown): Promise<v
 
 port.onmessage = ({ data: message }: MessageEvent<ToWorker>) => {
   if (message.kind === 'call') {
-    const call = { id: message.id, abort: new AbortController(), started: false };
+    const call = { id: message.id, abort: new AbortController(), started: false, files: [] };
     calls.set(call.id, call);
     const start = (): Promise<void> => perform(call, message.method, message.argument);
     if (OUT_OF_TURN.has(message.method)) void start();
@@ -167,7 +188,7 @@ port.onmessage = ({ data: message }: MessageEvent<ToWorker>) => {
   if (!call) return;
   if (message.kind === 'answer') return call.onAnswer?.(message.outcome);
   call.abort.abort();
-  if (!call.started) finish(call, { error: packError(new PlateauError('ABORTED', 'The call was aborted.')) });
+  if (!call.started) finish(call, { error: packError(abortedError()) });
 };
 
 // A message that cannot be read has no id to answer. An uncaught error ends every call instead.

@@ -8,6 +8,7 @@ import type {
   InputShapes,
   MemoryStats,
   ModelSource,
+  Session,
   StreamOptions,
   ValueInfo,
 } from '../types.js';
@@ -45,10 +46,15 @@ export interface WorkerSession extends WorkerResource {
   readonly threads: number;
   readonly run: WorkerRun;
   stream(options: StreamOptions): Promise<WorkerStream>;
+  estimate(...inputs: Parameters<Session['estimate']>): Promise<ReturnType<Session['estimate']>>;
+  /** The dims a run would give, without computing it; null for one that depends on data. */
+  outputShapes(inputs: InputShapes): Promise<ReturnType<Session['outputShapes']>>;
+  /** Runs once and reports each step. */
+  profile(feeds: Feeds): Promise<ReturnType<Session['profile']>>;
   /** Replaces weights in place, all or nothing, from tensors, a .safetensors file or an ONNX file. */
   updateWeights(
     weights: Feeds | ModelSource,
-    options?: TransferOption & { rename?: (name: string) => string | null },
+    options?: TransferOption & { rename?: (name: string) => string | null; signal?: AbortSignal },
   ): Promise<void>;
   /** The updatable weights as a .safetensors file. */
   saveWeights(): Promise<Uint8Array>;
