@@ -89,13 +89,17 @@ export const RECORDS = {
 
   StatePair: { input: 'number', output: 'number' },
   StreamSpec: { state: 'StatePair[]', values: 'request', capacities: 'request', cache: 'CacheType' },
-  Workload: { cases: 'request[]', stream: 'StreamSpec?' },
+  OutputLimit: { output: 'number', dims: 'shape' },
+  LargestCase: { inputs: 'request', outputs: 'OutputLimit[]' },
+  Workload: { cases: 'LargestCase[]', stream: 'StreamSpec?' },
   MemoryEstimate: {
     heapBytes: 'number',
     weightBytes: 'number',
     runBytes: 'number',
     streamBytes: 'number',
+    boundsData: 'flag',
     unbounded: 'text[]',
+    plainHeapBytes: 'number',
   },
   OutputForecast: { hasRank: 'flag', openAxes: 'number', shape: 'shape' },
   Progress: { done: 'number', total: 'number' },
@@ -144,6 +148,7 @@ export const CALLS = {
 
   // bindings/run.cpp
   estimate: { args: { session: 'Session' }, takes: 'Workload', gives: 'MemoryEstimate' },
+  checkWorkload: { args: { session: 'Session' }, takes: 'Workload' },
   forecast: { args: { session: 'Session' }, takes: 'request', gives: 'OutputForecast[]' },
   beginLoad: { args: { session: 'Session' } },
   describeReads: { args: { session: 'Session' }, givesEach: 'WeightRead' },

@@ -41,15 +41,22 @@ StreamSpec toStreamSpec(const protocol::StreamSpec& taken) {
 
 template <typename Use>
 auto withWorkload(const protocol::Workload& taken, Use use) {
-  std::vector<const Request*> cases;
-  cases.reserve(taken.cases.size());
-  for (const Request& request : taken.cases) cases.push_back(&request);
+  std::vector<LargestCase> cases;
+  for (const protocol::LargestCase& largest : taken.cases) {
+    cases.push_back({&largest.inputs});
+    for (const auto& [output, dims] : largest.outputs)
+      cases.back().outputs.push_back({static_cast<int>(output), dims});
+  }
   const StreamSpec spec = taken.stream ? toStreamSpec(*taken.stream) : StreamSpec{};
   return use(Workload{cases, taken.stream ? &spec : nullptr});
 }
 
 MemoryEstimate estimate(Session& session, const protocol::Workload& taken) {
   return withWorkload(taken, [&](const Workload& workload) { return session.estimate(workload); });
+}
+
+void checkWorkload(Session& session, const protocol::Workload& taken) {
+  withWorkload(taken, [&](const Workload& workload) { session.check(workload); });
 }
 
 auto forecast(Session& session, const Request& request) { return session.forecast(request).outputs; }
@@ -134,6 +141,7 @@ Tensor decodeState(const Stream& stream, int index, int first) { return stream.d
 EMSCRIPTEN_BINDINGS(runs) {
   setTextHandler(host::applyText);
   bind<calls::Estimate, estimate>();
+  bind<calls::CheckWorkload, checkWorkload>();
   bind<calls::Forecast, forecast>();
   bind<calls::BeginLoad, beginLoad>();
   bind<calls::DescribeReads, describeReads>();

@@ -47,8 +47,7 @@ export class RuntimeHandle extends Handle implements Runtime {
     try {
       const model = new Compiled(this.context, address);
       const workload = model.workload(options);
-      // Only an estimate finds maxShapes that do not suit the model.
-      if (options.maxShapes ?? options.stream) model.estimate(workload);
+      if (options.maxShapes ?? options.stream) this.context.engine.calls.checkWorkload(address, workload);
       yield* loadWeights(task, this.context, address, files, options);
       return (session = new SessionHandle(this, model));
     } finally {

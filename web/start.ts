@@ -1,12 +1,14 @@
 // The ways in: each of these starts a wasm instance.
-import { type InstanceOptions, MAX_HEAP_BYTES } from './binary/index.js';
+import { type InstanceOptions } from './binary/index.js';
 import { checkCount, checkObject } from './checks.js';
 import { Engine } from './engine/engine.js';
+import { PlateauError } from './errors.js';
 import { ModelFiles } from './files/model-files.js';
 import { Context } from './lifetime/context.js';
 import { RuntimeHandle } from './runtime.js';
+import { heapsToTry } from './session/heap-choice.js';
 import { inspect } from './session/inspect.js';
-import { estimate, inScratch } from './session/scratch.js';
+import { inScratch, size } from './session/scratch.js';
 import type {
   LoadOptions,
   MemoryEstimate,
@@ -16,8 +18,6 @@ import type {
   RuntimeOptions,
   Session,
 } from './types.js';
-
-const MIB = 2 ** 20;
 
 async function start(options: InstanceOptions): Promise<Context> {
   return new Context(await Engine.start(options));
@@ -32,8 +32,9 @@ export async function createRuntime(options: RuntimeOptions): Promise<Runtime> {
 
 /**
  * The one-line way in: loads the model into a runtime of its own, freed with the session.
- * Without `heapBytes`, the heap is `estimateMemory(...).heapBytes`, plus `headroomBytes`
- * (default 256 MiB where the estimate is not exact, else 1 MiB; untouched pages cost no RAM).
+ * Without `heapBytes`, the heap is `estimateMemory(...).heapBytes`, plus `headroomBytes` (default 1 MiB).
+ * Where the estimate is not exact, or too large to have, the largest inputs get 256 MiB of headroom
+ * (untouched pages cost no RAM).
  * Heap tensors that the caller makes come out of the headroom.
  */
 export async function loadSession(
@@ -43,17 +44,15 @@ export async function loadSession(
   const files = new ModelFiles(model, options);
   const { headroomBytes, threads, kernels } = options;
   checkCount(headroomBytes, 'headroomBytes');
-  let { heapBytes, wasm } = options;
-  if (heapBytes === undefined) {
-    const [needed, compiled] = await inScratch(files, options, function* (context) {
-      return [yield* estimate(context, files, options), context.engine.compiled] as const;
-    });
-    // Threads need the binary compiled for shared memory.
-    if ((threads ?? 1) === 1) wasm = compiled;
-    const wanted = needed.heapBytes + (headroomBytes ?? (needed.exact ? MIB : 256 * MIB));
-    heapBytes = Math.max(needed.heapBytes, Math.min(wanted, MAX_HEAP_BYTES));
-  }
-  return loadInOwnRuntime(files, options, { heapBytes, threads, kernels, wasm });
+  const { heapBytes, wasm } = options;
+  if (heapBytes !== undefined) return loadInOwnRuntime(files, options, { heapBytes, threads, kernels, wasm });
+  const [sizing, compiled] = await inScratch(files, options, function* (context) {
+    return [yield* size(context, files, options), context.engine.compiled] as const;
+  });
+  // Threads need the binary compiled for shared memory.
+  const settings = { threads, kernels, wasm: (threads ?? 1) === 1 ? compiled : wasm };
+  const [wanted, modest] = heapsToTry(sizing, headroomBytes);
+  return loadInOwnRuntime(files, options, { ...settings, heapBytes: wanted }, modest);
 }
 
 /** @internal The session's runtime is freed with it. */
@@ -61,10 +60,17 @@ export async function loadInOwnRuntime(
   files: ModelFiles,
   options: LoadOptions,
   runtimeOptions: RuntimeOptions,
+  heapIfRefused?: number,
 ): Promise<Session> {
   let runtime: RuntimeHandle | undefined;
   try {
-    runtime = new RuntimeHandle(await start({ ...runtimeOptions, signal: options.signal }));
+    const settings = { ...runtimeOptions, signal: options.signal };
+    const context = await start(settings).catch((error: unknown) => {
+      const isRefused = error instanceof PlateauError && error.code === 'OUT_OF_MEMORY';
+      if (!isRefused || heapIfRefused === undefined) throw error;
+      return start({ ...settings, heapBytes: heapIfRefused });
+    });
+    runtime = new RuntimeHandle(context);
     const session = await runtime.loadFiles(files, options);
     runtime.context.keystone = session.claim;
     return session;
@@ -81,9 +87,10 @@ export async function estimateMemory(
   options: LoadOptions & Omit<RuntimeOptions, 'heapBytes'> = {},
 ): Promise<MemoryEstimate> {
   const files = new ModelFiles(model, options, 'graph');
-  return inScratch(files, options, (context) => estimate(context, files, options)).finally(() =>
-    files.release(),
+  const { estimate } = await inScratch(files, options, (context) => size(context, files, options)).finally(
+    () => files.release(),
   );
+  return estimate;
 }
 
 /** Reads what any model declares, and why it would not load. Its external data is not read. */

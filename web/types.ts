@@ -24,10 +24,10 @@ export type Bytes = ArrayBufferLike | ArrayBufferView;
 
 export interface LoadOptions {
   /**
-   * The largest inputs, or several such cases (portrait and landscape; prefill and decode). Give a
-   * tensor where its values decide shapes or branches. It sizes the heap; larger inputs run if they fit.
+   * The largest inputs, or several such cases (portrait and landscape; prefill and decode). The heap is
+   * sized for every input up to them; larger inputs run if they fit.
    */
-  maxShapes?: InputShapes | readonly InputShapes[];
+  maxShapes?: MaxShapes | readonly MaxShapes[];
   /** Counts one such stream in the estimate. */
   stream?: StreamOptions;
   /** Default: files beside the model. */
@@ -50,6 +50,12 @@ export interface LoadOptions {
   onProgress?: (progress: { phase: 'download' | 'prepare'; done: number; total?: number }) => void;
 }
 export type InputShapes = Record<string, readonly number[] | TensorLike>;
+/**
+ * By an input's name, its largest dims, or a tensor where its values decide shapes or branches. By a
+ * dimension's name, its largest length. By an output's name, its largest dims, which bound a size that only
+ * data decides. An input that is left out takes the lengths of its named dimensions from the others.
+ */
+export type MaxShapes = Record<string, readonly number[] | TensorLike | number>;
 
 export interface MemoryEstimate {
   /** What to pass to `createRuntime` for this model alone: covers the load and every run, inputs and outputs included. */
@@ -57,9 +63,14 @@ export interface MemoryEstimate {
   weightBytes: number;
   runBytes: number;
   streamBytes: number;
-  /** False, and the figures lower bounds, where a size depends on data (NonZero) or on an open dimension (counted as 1). */
+  /**
+   * 'exact': shapes alone decide the need, and the figures cover every input up to `maxShapes`. 'upper': some
+   * size depends on data, and the figures cover any data. 'lower': nothing bounds some size, so they may not.
+   */
+  bound: 'exact' | 'upper' | 'lower';
+  /** Whether `bound` is 'exact'. */
   exact: boolean;
-  /** The nodes and inputs that make it inexact. */
+  /** The nodes and inputs that make `bound` 'lower'. */
   unbounded: string[];
 }
 
@@ -133,7 +144,7 @@ export interface Session extends Resource {
 
   /** The dims a run would give, without computing it; null for one that depends on data. */
   outputShapes(inputs: InputShapes): Record<string, (number | null)[] | null>;
-  estimate(inputs: InputShapes): MemoryEstimate;
+  estimate(inputs: MaxShapes): MemoryEstimate;
   stream(options: StreamOptions): Stream;
   /** Runs once and reports each step. Nothing is recorded otherwise. */
   profile(feeds: Feeds): { name: string; op: string; milliseconds: number; bytes: number }[];

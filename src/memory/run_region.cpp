@@ -21,13 +21,23 @@ RunRegion::RunRegion(int mostBuffers, std::span<std::byte> fixed) : RunRegion(mo
 
 RunRegion::Buffer* RunRegion::account(uint64_t bytes) {
   Buffer* buffer = std::exchange(unused_, unused_->below);
-  buffer->bytes = rounded(bytes + kRedZoneBytes);
+  buffer->bytes = sizeFor(bytes);
   buffer->references = 1;
   buffer->data = nullptr;
   buffer->shift = 0;
   liveBytes_ += buffer->bytes;
   peakBytes_ = std::max(peakBytes_, liveBytes_);
   return buffer;
+}
+
+void RunRegion::mirror(const RunRegion& other) {
+  unused_ = nullptr;
+  for (size_t index = 0; index < pool_.size(); ++index) {
+    Buffer& buffer =
+        pool_[index] = {.bytes = other.pool_[index].bytes, .references = other.pool_[index].references};
+    if (buffer.references == 0) buffer.below = std::exchange(unused_, &buffer);
+  }
+  peakBytes_ = liveBytes_ = other.liveBytes_;
 }
 
 bool RunRegion::reach(uint64_t depth) {
@@ -45,7 +55,7 @@ bool RunRegion::reach(uint64_t depth) {
 RunRegion::Buffer* RunRegion::allocate(uint64_t bytes) {
   // A bounded search keeps a run linear however many values are live. Compacting finds the other gaps.
   constexpr int kMostGaps = 64;
-  const uint64_t size = rounded(bytes + kRedZoneBytes);
+  const uint64_t size = sizeFor(bytes);
   Buffer* above = nullptr;
   Buffer* below = highest_;
   for (int gaps = 0; below != nullptr && depthOf(below) - below->bytes - depthOf(above) < size; ++gaps) {

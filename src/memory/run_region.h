@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memory/heap.h"
+#include "memory/poison.h"
 
 namespace plateau {
 
@@ -42,11 +43,19 @@ class RunRegion {
     return (bytes + kAlignment - (bytes != 0 ? 1 : 0)) & ~(kAlignment - 1);
   }
 
+  // The size of a buffer for so many bytes.
+  static uint64_t sizeFor(uint64_t bytes) { return rounded(bytes + kRedZoneBytes); }
+
   // A buffer with one reference, or null if no gap fits it and the span cannot grow.
   Buffer* allocate(uint64_t bytes);
   Buffer* account(uint64_t bytes);
   void release(Buffer* buffer) {
     if (buffer != nullptr && --buffer->references == 0) free(buffer);
+  }
+  // For an empty region: takes on the accounts of another of as many buffers, without their memory.
+  void mirror(const RunRegion& other);
+  Buffer* counterpart(const Buffer* buffer, const RunRegion& other) {
+    return buffer != nullptr ? &pool_[buffer - other.pool_.data()] : nullptr;
   }
   // Closes every gap. The owner must then move its pointers by each buffer's `shift`.
   void compact();

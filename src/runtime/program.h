@@ -11,6 +11,8 @@
 
 namespace plateau {
 
+struct SymbolicTensor;
+
 // Holds one value while a program runs, or one constant.
 struct Slot {
   Tensor tensor;
@@ -23,6 +25,8 @@ struct Slot {
   // The state input whose memory this views, or -1; and whether it starts where that does.
   int state = -1;
   bool startsAtState = false;
+  // A step has appended to this state, so no other may append to the same place.
+  bool hasGrown = false;
 
   // What a dry run knows. A live run knows everything.
   bool hasShape = true;
@@ -30,6 +34,8 @@ struct Slot {
   // It stands in for a value that depends on data, so a step may reject it although a real run works.
   bool isGuess = false;
   uint16_t openAxes = 0;
+  // Set where it differs from run to run: see SymbolicSlots.
+  const SymbolicTensor* symbolic = nullptr;
 };
 
 struct Operand {

@@ -65,12 +65,31 @@ struct Forecast {
   std::vector<Output> outputs;
 };
 
+// The most that the caller wants of an output. ValueInfo::kOpen leaves an axis free.
+struct OutputLimit {
+  int output = 0;
+  Shape dims;
+};
+
+// One set of largest inputs. An input that is left out has its declared shape. There, and where a given
+// dimension is ValueInfo::kOpen, an open dimension counts as 1 and makes the estimate a lower bound.
+struct LargestCase {
+  const Request* inputs = &kNoFeeds;
+  std::vector<OutputLimit> outputs;
+};
+
 struct MemoryEstimate {
   uint64_t heapBytes = 0;
   uint64_t weightBytes = 0;
   uint64_t runBytes = 0;
   uint64_t streamBytes = 0;
-  std::vector<std::string> unbounded;  // Exact if empty.
+  // Some size that data decides was counted as the most that it can be.
+  bool boundsData = false;
+  // What keeps the figures from being bounds. If there is any, they are lower bounds.
+  std::vector<std::string> unbounded;
+  // The heap for the largest inputs alone, with 1 for every size that data decides: a heap to fall back on
+  // where the bound is too large to have.
+  uint64_t plainHeapBytes = 0;
 };
 
 // Milliseconds from any fixed moment.

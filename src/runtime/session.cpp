@@ -4,7 +4,7 @@
 
 #include "kernels/movement/copy.h"
 #include "memory/pool.h"
-#include "runtime/estimate/dry_run.h"
+#include "runtime/estimate/room_check.h"
 #include "runtime/load/weights.h"
 #include "runtime/run/feeds.h"
 #include "runtime/run/stream.h"
@@ -66,6 +66,8 @@ void Session::beginRun(const Request& request, Stream* stream, StepObserver* obs
   stream_ = stream;
   try {
     live_->start({inputs_, &request, stream}, observer);
+    if (room_->rulesOut(*dry_, *live_, heap_.spanBytes() + heap_.largestFreeBytes()))
+      fail(ErrorCode::OutOfMemory, "the run cannot fit");
   } catch (Error& error) {
     if (error.code == ErrorCode::OutOfMemory) failForRoom(0);
     endRun();
@@ -84,14 +86,19 @@ bool Session::continueRun(Deadline deadline) {
   }
 }
 
-// Ends the run, and finds what it would have needed. A fault later in the run is reported instead, since
-// a larger heap would not cure it.
+// Ends the run, and says what it would have needed.
 void Session::failForRoom(uint64_t extraBytes) {
-  const RunInputs inputs{inputs_, request_, stream_};
-  const uint64_t reached = live_->peakBytes();
+  RoomCheck::Need need{};
+  try {
+    live_->trim();
+    need = RoomCheck::needOf(*dry_, *live_);
+  } catch (Error& error) {
+    if (error.code == ErrorCode::InvalidInput) mentionDisagreement(error.message, inputs_, *request_);
+    endRun();
+    throw;
+  }
   endRun();
-  const DryRun::Need need = dry_->run(inputs);
-  heap_.failToFit(std::max(need.bytes, reached) + extraBytes, need.exact);
+  heap_.failToFit(need.bytes + extraBytes, need.isEnough);
 }
 
 Progress Session::runProgress() const { return live_->progress(); }

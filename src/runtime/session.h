@@ -17,8 +17,10 @@
 
 namespace plateau {
 
+class BoundSearch;
 class DryRun;
 class LiveRun;
+class RoomCheck;
 class Stream;
 class Weights;
 struct Program;
@@ -32,9 +34,8 @@ struct NamedWeight {
 
 // The inputs that a heap is sized for.
 struct Workload {
-  // Each is a set of largest inputs. An input left out takes its declared shape, with open dimensions
-  // as 1; so does every input if there are no cases.
-  std::span<const Request* const> cases;
+  // None is the same as one that gives nothing.
+  std::span<const LargestCase> cases;
   const StreamSpec* stream = nullptr;
 };
 
@@ -57,6 +58,8 @@ class Session {
 
   Forecast forecast(const Request& request);
   MemoryEstimate estimate(const Workload& workload);
+  // Fails as an estimate would if the largest inputs do not suit the model, at a fraction of its cost.
+  void check(const Workload& workload);
 
   // A program that is compiled again with this as CompileOptions::expectedBytes fills a gap that another has
   // left. It is 0 where there is no such gap.
@@ -105,7 +108,8 @@ class Session {
   friend class Stream;
 
   explicit Session(Heap& heap);
-  void addStreamSteps(const Request& largest, Stream& stream, MemoryEstimate& estimate);
+  // Calls `visit` with a search for each kind of run that the workload has. Returns its stream's bytes.
+  uint64_t forEachSearch(const Workload& workload, const std::function<void(BoundSearch&)>& visit);
   // The heap for this session alone. `runningBytes` is for its state and its runs, and `tableBytes` for the
   // small allocations of an estimate.
   uint64_t heapBytesFor(uint64_t runningBytes, uint64_t streamBytes, uint64_t tableBytes) const;
@@ -120,6 +124,7 @@ class Session {
   std::unique_ptr<Program> program_;
   std::unique_ptr<LiveRun> live_;
   std::unique_ptr<DryRun> dry_;
+  std::unique_ptr<RoomCheck> room_;
   const Request* request_ = nullptr;
   Stream* stream_ = nullptr;
   std::optional<Heap::Freeze> runFreeze_;

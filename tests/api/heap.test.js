@@ -109,7 +109,12 @@ describe('the estimate', () => {
     'a stream': [
       history,
       { maxShapes: { x: [2, 1, 2] }, stream },
-      (session) => session.stream(stream).step({ x: f32(1, [2, 1, 2]) }),
+      (session) => {
+        // A state that is not quite full has gaps, so the sum over it needs a copy.
+        const steps = session.stream(stream);
+        steps.reset({ past: [2, 299_998, 2] });
+        steps.step({ x: f32(1, [2, 1, 2]) });
+      },
     ],
   };
 

@@ -9,8 +9,9 @@ const [net, other] = [convNet(1), convNet(2)];
 /**
  * Fails the first request that `call` makes of the heap, then the second, and so on to the last. A call may
  * get by without what it asked for: then its result is passed to `undo`, which must take back its effects.
+ * A call that makes tens of thousands of requests can be failed at ever wider steps, `spread` of the way so far.
  */
-async function failEachRequest(runtime, call, { afterFailure, undo } = {}) {
+async function failEachRequest(runtime, call, { afterFailure, undo, spread = 0 } = {}) {
   const failNth = (n) => runtime[Symbol.for('plateau.failNthRequest')](n);
   const isNextToFail = () => {
     try {
@@ -21,12 +22,13 @@ async function failEachRequest(runtime, call, { afterFailure, undo } = {}) {
   };
   const before = footprint(runtime);
   let failures = 0;
-  for (let n = 1; ; n++) {
+  for (let n = 1; ; n += 1 + Math.floor(n * spread)) {
     failNth(n);
     try {
       const result = await call();
-      if (isNextToFail()) return { result, failures };
+      const wasLast = spread > 0 || isNextToFail();
       failNth(0);
+      if (wasLast) return { result, failures };
       await undo?.(result);
     } catch (error) {
       if (error.code !== 'OUT_OF_MEMORY' || !(error.neededBytes > 0))
@@ -68,9 +70,9 @@ describe('the Nth request to the heap fails', () => {
           expectOutputsClose(await session[method](feeds), expected),
         );
       for (const method of ['estimate', 'outputShapes'])
-        expect((await failEachRequest(runtime, () => session[method](feeds))).result).toEqual(
-          session[method](feeds),
-        );
+        expect(
+          (await failEachRequest(runtime, () => session[method](feeds), { spread: 0.01 })).result,
+        ).toEqual(session[method](feeds));
       await failEachRequest(runtime, () => session.profile(feeds));
     })(),
   );

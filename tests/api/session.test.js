@@ -72,8 +72,9 @@ test(
     const session = await load(nonZero);
     expect(session.outputShapes({ mask: [5000] })).toEqual({ where: [1, null] });
     expect(session.estimate({ mask: [5000] })).toMatchObject({
+      bound: 'upper',
       exact: false,
-      unbounded: [expect.stringContaining('find')],
+      unbounded: [],
     });
     expect(session.run(mask([0, 1, 1])).where.dims).toEqual([1, 2]);
   }),

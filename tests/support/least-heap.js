@@ -33,3 +33,9 @@ export async function leastHeap(guess, use, runtimeOptions) {
   }
   return enough * PAGE_BYTES;
 }
+
+/** Takes all of a runtime's free memory but `bytes` and the heap's own alignment, until the result is disposed. */
+export function leaveFree(runtime, bytes) {
+  const ALIGNMENT_BYTES = 256;
+  return runtime.tensor('uint8', [Math.max(runtime.memory().largestFreeBytes - bytes - ALIGNMENT_BYTES, 0)]);
+}

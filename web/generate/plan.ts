@@ -41,27 +41,12 @@ function planSteps(decoder: Decoder, { maxTokens = DEFAULT_MAX_TOKENS, cache }: 
   return { ...decoder, maxTokens, chunks: { first, later }, stream };
 }
 
-function estimateSteps(
-  model: Compiled,
-  { stepInputs, state, stream, maxTokens, chunks }: Plan,
-): MemoryEstimate {
-  const estimate = (fullest: InputShapes): MemoryEstimate => {
-    const maxShapes = [
-      stepShapes(stepInputs, 0, chunks.first),
-      stepShapes(stepInputs, maxTokens - 1, 1),
-      fullest,
-    ];
-    return model.estimate(model.workload({ maxShapes, stream }));
-  };
-  const cached = maxTokens - chunks.later;
-  const fullest = stepShapes(stepInputs, cached, chunks.later);
-  try {
-    return estimate(fullest);
-  } catch (error) {
-    if (!(error instanceof PlateauError) || error.code !== 'INVALID_INPUT') throw error;
-    // The estimate found no length of cache that suits the mask. Naming it also counts a run without the stream.
-    return estimate({ ...fullest, ...stateShapes(state, cached) });
-  }
+function estimateSteps(model: Compiled, { stepInputs, stream, maxTokens, chunks }: Plan): MemoryEstimate {
+  const maxShapes = [
+    stepShapes(stepInputs, 0, chunks.first),
+    stepShapes(stepInputs, maxTokens - chunks.later, chunks.later),
+  ];
+  return model.estimate(model.workload({ maxShapes, stream }));
 }
 
 /** A model that has no logits is compiled as it is, so that `findDecoder` can say what it lacks. */

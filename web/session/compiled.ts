@@ -6,6 +6,8 @@ import type { Request } from '../engine/wire.js';
 import type { Context } from '../lifetime/context.js';
 import type { InputShapes, LoadOptions, MemoryEstimate, StreamOptions } from '../types.js';
 import { readFeeds } from './feeds.js';
+import type { Sizing } from './heap-choice.js';
+import { resolveMaxShapes } from './max-shapes.js';
 import { Ports, readDeclared } from './signature.js';
 import { Strings } from './strings.js';
 
@@ -71,17 +73,43 @@ export class Compiled {
 
   workload({ maxShapes = [], stream }: Pick<LoadOptions, 'maxShapes' | 'stream'>): Workload {
     const strings = this.newStrings();
-    const cases = [maxShapes].flat().map((shapes) => this.request(shapes, 'maxShapes', strings));
-    return { cases, stream: stream === undefined ? undefined : this.streamSpec(stream, strings) };
+    const spec = stream === undefined ? undefined : this.streamSpec(stream, strings);
+    const isHeld = (input: number): boolean =>
+      spec !== undefined &&
+      (spec.values.feeds[input] !== undefined || spec.state.some((pair) => pair.input === input));
+    const cases = [maxShapes].flat().map((shapes) => {
+      const { given, derived, outputs } = resolveMaxShapes(
+        this.inputs.infos,
+        this.outputs.infos,
+        shapes,
+        isHeld,
+      );
+      const inputs = this.request(given, 'maxShapes', strings);
+      for (const [input, dims] of derived) inputs.feeds[input] = { dims };
+      return { inputs, outputs };
+    });
+    return { cases, stream: spec };
   }
 
   estimate(workload: Workload): MemoryEstimate {
-    const { heapBytes, unbounded, ...parts } = this.context.engine.calls.estimate(this.address, workload);
+    return this.size(workload).estimate;
+  }
+
+  size(workload: Workload): Sizing {
+    const { heapBytes, plainHeapBytes, boundsData, unbounded, ...parts } = this.context.engine.calls.estimate(
+      this.address,
+      workload,
+    );
+    const bound = unbounded.length > 0 ? 'lower' : boundsData ? 'upper' : 'exact';
     return {
-      heapBytes: Math.max(heapBytes, MIN_HEAP_BYTES),
-      ...parts,
-      exact: unbounded.length === 0,
-      unbounded,
+      estimate: {
+        heapBytes: Math.max(heapBytes, MIN_HEAP_BYTES),
+        ...parts,
+        bound,
+        exact: bound === 'exact',
+        unbounded,
+      },
+      plainHeapBytes: Math.max(plainHeapBytes, MIN_HEAP_BYTES),
     };
   }
 }

@@ -26,7 +26,7 @@ function* tryLoading(
   if (inputs.every(({ dims }) => dims?.every(Number.isInteger))) blamesTheModel.push('INVALID_INPUT');
   try {
     const model = new Compiled(context, yield* compile(context, files, options));
-    model.estimate(model.workload({}));
+    context.engine.calls.checkWorkload(model.address, model.workload({}));
     return [];
   } catch (error) {
     if (!(error instanceof PlateauError) || !blamesTheModel.includes(error.code)) throw error;

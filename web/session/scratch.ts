@@ -6,8 +6,9 @@ import { PlateauError } from '../errors.js';
 import type { ModelFiles } from '../files/model-files.js';
 import { Context } from '../lifetime/context.js';
 import { type Job, Queue, waitFor } from '../lifetime/queue.js';
-import type { LoadOptions, MemoryEstimate } from '../types.js';
+import type { LoadOptions } from '../types.js';
 import { Compiled } from './compiled.js';
+import { neededToLoad, type Sizing } from './heap-choice.js';
 import { compile } from './loader.js';
 
 const FIRST_SCRATCH_BYTES = 16 * 2 ** 20;
@@ -18,11 +19,11 @@ type ScratchOptions = Omit<InstanceOptions, 'heapBytes'>;
 const isHeapFull = (error: unknown): error is PlateauError & { neededBytes: number } =>
   error instanceof PlateauError && error.neededBytes !== undefined;
 
-export function* estimate(context: Context, files: ModelFiles, options: LoadOptions): Job<MemoryEstimate> {
+export function* size(context: Context, files: ModelFiles, options: LoadOptions): Job<Sizing> {
   const address = yield* compile(context, files, options);
   try {
     const model = new Compiled(context, address);
-    return model.estimate(model.workload(options));
+    return model.size(model.workload(options));
   } finally {
     context.engine.destroy('destroySession', address);
   }
@@ -40,22 +41,25 @@ export function* namingNeededBytes<T>(
   } catch (error) {
     if (!isHeapFull(error)) throw error;
     const { engine } = context;
-    let needed: MemoryEstimate | undefined;
+    let needed: Sizing | undefined;
     try {
-      needed = yield* estimate(context, files, options);
+      needed = yield* size(context, files, options);
     } catch (again) {
       if (!isHeapFull(again)) throw again;
       // Not even the graph fits, so a larger heap has to work it out.
-      const inLargerHeap = (signal?: AbortSignal): Promise<MemoryEstimate | undefined> =>
+      const inLargerHeap = (signal?: AbortSignal): Promise<Sizing | undefined> =>
         inScratch(files, { threads: engine.threads, sibling: engine, signal }, (scratch) =>
-          estimate(scratch, files, options),
+          size(scratch, files, options),
         ).catch((other: unknown) => {
           if (other instanceof PlateauError && other.code === 'OUT_OF_MEMORY') return undefined;
           throw other;
         });
       needed = yield* waitFor(inLargerHeap, false);
     }
-    if (needed) engine.calls.failToAdd(needed.heapBytes, +needed.exact);
+    if (needed) {
+      const { bytes, isEnough } = neededToLoad(needed);
+      engine.calls.failToAdd(bytes, +isEnough);
+    }
     throw error;
   }
 }

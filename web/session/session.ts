@@ -3,6 +3,7 @@ import { Handle } from '../lifetime/handle.js';
 import type {
   Feeds,
   InputShapes,
+  MaxShapes,
   MemoryEstimate,
   ModelSource,
   Run,
@@ -68,7 +69,7 @@ export class SessionHandle extends Handle implements Session {
     return Object.fromEntries(this.outputs.map(({ name }, index) => [name, shapes[index]]));
   }
 
-  estimate(inputs: InputShapes): MemoryEstimate {
+  estimate(inputs: MaxShapes): MemoryEstimate {
     const workload = this.#model.workload({ maxShapes: inputs });
     return this.#model.estimate(workload);
   }

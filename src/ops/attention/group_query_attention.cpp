@@ -6,6 +6,7 @@
 #include "ops/attention/attention_operator.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/key_value_cache.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/movement/indexing.h"
@@ -136,6 +137,20 @@ class GroupQueryAttention : public AttentionOperator {
     }
     outputMerged(call);
     if (call.wants(3) && !slides_) call.output(3, scoreShape());
+  }
+
+  void infer(Inference& call) override {
+    // The total lies between the new tokens and all tokens, which ranges of the three alone do not show.
+    if (!slides_ && !call.hasInput(QueryLengths) && call.input(Query).rank() == 3 &&
+        call.input(TotalLength).isSmall()) {
+      const Expr& queries = call.input(Query).dims[1];
+      const Expr past =
+          call.hasInput(PastKey) && call.input(PastKey).rank() == 4 ? call.input(PastKey).dims[2] : 0;
+      Exprs total = call.elements(TotalLength);
+      for (Expr& length : total) length = length.within(queries.least(), (past + queries).most());
+      call.assumeElements(TotalLength, std::move(total));
+    }
+    call.probe();
   }
 
   void compute(Compute& call) override {

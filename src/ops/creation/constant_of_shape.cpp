@@ -1,6 +1,7 @@
 
 
 #include "kernels/movement/copy.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -22,13 +23,20 @@ class ConstantOfShape : public Operator {
 
   void prepare(Prepare& call) override { call.output(0, call.integers(0)); }
 
+  void infer(Inference& call) override {
+    call.probe();
+    SymbolicTensor& result = call.outputs[0].tensor;
+    if (call.wantsElements)
+      result.elementBounds = SymbolicTensor::of(Tensor::contiguous(result.type, {}, value_)).anyElement();
+  }
+
   void compute(Compute& call) override {
     const Tensor& out = call.output(0);
     kernels::fill(out.data, out.count(), value_, elementSize(out.type));
   }
 
  private:
-  std::byte value_[8] = {};
+  alignas(8) std::byte value_[8] = {};
 };
 
 constexpr OperatorEntry kOperators[] = {{"ConstantOfShape", create<ConstantOfShape>}};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -23,6 +24,20 @@ class Range : public Operator {
     const double count = kFloatTypes.contains(type_) ? countReals(call) : countIntegers(call);
     require(!std::isnan(count), "its length is not a number");
     call.output(0, {static_cast<int64_t>(std::clamp(count, 0.0, 0x1p62))});
+  }
+
+  void infer(Inference& call) override {
+    const Expr start = call.input(0).anyElement();
+    const Expr limit = call.input(1).anyElement();
+    const Expr delta = call.input(2).anyElement();
+    const bool isWhole =
+        start.isInteger() && limit.isInteger() && delta.isInteger() && delta.isConstant() && !delta.is(0);
+    if (call.isFixed() || !isWhole) return call.probe();
+    // Unlike probing, this sees that a range from `past` to `past + length` has `length` elements.
+    const double spacing = std::abs(delta.most());
+    const Expr distance = delta.most() > 0 ? limit - start : start - limit;
+    const Expr bounds = either(start, limit);
+    call.freshOutput({floorDiv(max(distance, 0) + (spacing - 1), spacing)}).elementBounds = bounds;
   }
 
   void compute(Compute& call) override {

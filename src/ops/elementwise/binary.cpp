@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "ops/elementwise/elementwise.h"
+#include "ops/elementwise/symbolic_functions.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -68,6 +70,7 @@ class Power : public ElementwiseOperator {
   explicit Power(Setup& setup) : ElementwiseOperator(setup, 2) {
     setup.requireTypes({0}, kFloatTypes | kIndexTypes);
     setup.requireTypes({1}, kNumberTypes);
+    step_.function = Pow;
     generalLoop_ = kernels::powerLoop(setup.computeIn({0}, kKernelTypes), setup.computeIn({1}, kWideTypes));
   }
 
@@ -94,6 +97,14 @@ class Where : public ElementwiseOperator {
     setup.outputType(0, type);
     step_.loop = kernels::selectLoop(elementSize(type));
   }
+
+  void infer(Inference& call) override {
+    inferBroadcast(call);
+    call.mapElements(3, [](std::span<const Expr> operands) {
+      const Expr& condition = operands[0];
+      return condition.isConstant() ? operands[condition.is(0) ? 2 : 1] : either(operands[1], operands[2]);
+    });
+  }
 };
 
 // Folds any number of inputs into the output, one at a time.
@@ -103,6 +114,7 @@ class Variadic : public Operator {
     setup.arity(1, Setup::kAny);
     setup.requireTypes({0}, function == Add ? kFloatTypes : kNumberTypes);
     setup.acceptsStrides(InputSet::all());
+    step_.function = function;
     step_.loop = kernels::binaryLoop(function, setup.computeIn(InputSet::all(), kKernelTypes));
   }
 
@@ -110,6 +122,17 @@ class Variadic : public Operator {
     if (call.inputCount() == 1) return call.forward(0, 0);
     broadcastOutput(call, call.inputCount());
     if (call.inputCount() == 2) call.allowInPlace(0, {0, 1});
+  }
+
+  void infer(Inference& call) override {
+    inferBroadcast(call);
+    call.mapElements(call.inputCount(), [&](std::span<const Expr> operands) {
+      const DataType type = call.input(0).type;
+      Expr result = operands[0];
+      for (const Expr& operand : operands.subspan(1))
+        result = storedAs(type, applySymbolically(step_, type, result, operand));
+      return averages_ ? realQuotient(result, call.inputCount()) : result;
+    });
   }
 
   void compute(Compute& call) override {

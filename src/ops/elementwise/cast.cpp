@@ -3,6 +3,7 @@
 
 #include "core/narrow_types.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -49,6 +50,11 @@ class Cast : public Operator {
     } else if (stepCount_ > 0) {
       widened_ = call.scratch<std::byte>(call.input(0).count() * elementSize(source_));
     }
+  }
+
+  void infer(Inference& call) override {
+    call.probe();
+    call.mapElements(1, [](std::span<const Expr> operands) { return operands[0]; });
   }
 
   void compute(Compute& call) override {

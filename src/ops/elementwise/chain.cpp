@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ops/elementwise/elementwise.h"
+#include "ops/elementwise/symbolic_functions.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -30,6 +32,20 @@ class Chain : public Operator {
     call.allowInPlace(0, InputSet::all());
     Operands operands;
     ahead_ = call.scratch<float>(findStepsAhead(call, operands));
+  }
+
+  void infer(Inference& call) override {
+    inferBroadcast(call);
+    call.mapElements(call.inputCount(), [&](std::span<const Expr> inputs) {
+      Exprs values(inputs.begin(), inputs.end());
+      values.resize(kFirstChainResult);
+      for (const ElementStep& step : steps_) {
+        const Expr& second = values[kernels::isUnary(step.function) ? step.a : step.b];
+        values.push_back(
+            storedAs(DataType::Float32, applySymbolically(step, DataType::Float32, values[step.a], second)));
+      }
+      return values.back();
+    });
   }
 
   void compute(Compute& call) override {

@@ -1,4 +1,6 @@
 #include "ops/elementwise/elementwise.h"
+#include "ops/elementwise/symbolic_functions.h"
+#include "ops/framework/inference.h"
 
 namespace plateau {
 namespace {
@@ -30,6 +32,12 @@ Shape broadcastOutput(Prepare& call, int inputCount) {
   return shape;
 }
 
+void inferBroadcast(Inference& call) {
+  Exprs dims;
+  for (int input = 0; input < call.inputCount(); ++input) dims = broadcastDims(dims, call.input(input).dims);
+  call.probeBroadcasting(std::move(dims), InputSet::all());
+}
+
 ElementwiseOperator::ElementwiseOperator(Setup& setup, int inputCount) : inputCount_(inputCount) {
   setup.arity(inputCount, inputCount);
   setup.acceptsStrides(InputSet::all());
@@ -38,6 +46,13 @@ ElementwiseOperator::ElementwiseOperator(Setup& setup, int inputCount) : inputCo
 void ElementwiseOperator::prepare(Prepare& call) {
   broadcastOutput(call, inputCount_);
   call.allowInPlace(0, InputSet::all());
+}
+
+void ElementwiseOperator::infer(Inference& call) {
+  inferBroadcast(call);
+  call.mapElements(inputCount_, [&](std::span<const Expr> operands) {
+    return applySymbolically(step_, call.input(0).type, operands.front(), operands.back());
+  });
 }
 
 void ElementwiseOperator::compute(Compute& call) {

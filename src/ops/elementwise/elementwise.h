@@ -15,10 +15,14 @@ namespace plateau {
 // largest of them. Returns that shape.
 Shape broadcastOutput(Prepare& call, int inputCount);
 
+// The same for an inference, where the operator has no other inputs.
+void inferBroadcast(Inference& call);
+
 // One step over its inputs, which may have any strides and may be overwritten.
 class ElementwiseOperator : public Operator {
  public:
   void prepare(Prepare& call) override;
+  void infer(Inference& call) override;
   void compute(Compute& call) override;
 
  protected:

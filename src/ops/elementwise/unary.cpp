@@ -5,6 +5,7 @@
 
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -130,6 +131,16 @@ class Clip : public Operator {
     }
     broadcastOutput(call, 1);
     call.allowInPlace(0, {0});
+  }
+
+  void infer(Inference& call) override {
+    call.probe();
+    call.mapElements(1, [&](std::span<const Expr> operands) {
+      const bool isReal = kFloatTypes.contains(type_);
+      Expr result = isReal && call.inputCount() == 1 ? clamp(operands[0], low_, high_) : operands[0];
+      if (call.hasInput(1)) result = max(result, call.input(1).anyElement());
+      return call.hasInput(2) ? min(result, call.input(2).anyElement()) : result;
+    });
   }
 
   void compute(Compute& call) override {

@@ -143,6 +143,11 @@ void Prepare::dependsOnData(int output, int axis) {
   if (output < outputCount()) frame_.outputs[output].openAxes |= 1U << axis;
 }
 
+void Prepare::growsWithData(int output, int axis) {
+  dependsOnData(output, axis);
+  if (output < outputCount()) frame_.outputs[output].isUnbounded = true;
+}
+
 int64_t Prepare::addScratch(int64_t count, int size) {
   // Far above any heap, and far enough below 2^63 that the planner's sums cannot overflow.
   constexpr int64_t kMostBytes = int64_t{1} << 48;

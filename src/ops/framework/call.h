@@ -18,6 +18,8 @@ struct OutputPlan {
   Kind kind = Kind::Skipped;
   // A bit for each axis whose size only compute can tell.
   uint16_t openAxes = 0;
+  // Data can make those larger than the size given.
+  bool isUnbounded = false;
   // View and Extension: the input, and how many elements into it the output starts.
   int source = 0;
   int64_t offset = 0;
@@ -25,6 +27,13 @@ struct OutputPlan {
   InputSet reusable;
   // Extension: the size of its undo log, which lasts until the run ends. 0 if it only appends.
   int64_t undoBytes = 0;
+
+  // Whether the operator and the strides let this output take that input's place.
+  bool mayReplace(size_t index, const Tensor& input) const {
+    return reusable.contains(index) && input.shape == tensor->shape &&
+           elementSize(input.type) == elementSize(tensor->type) && input.hasStrides(tensor->strides) &&
+           !kSubByteTypes.contains(input.type);
+  }
 };
 
 // One visit to one operator. The planner and the constant folder implement it; operators see it
@@ -111,9 +120,11 @@ class Prepare : public Call {
   // Whether the input's elements can be read here although it is not in readsValues: always in a
   // run, and sometimes in an estimate.
   bool hasValues(int input) const { return this->input(input).data != nullptr; }
-  // That output's size on `axis` depends on data. The size given is either exact (counted with
-  // hasValues; otherwise give the least), or an upper bound that compute shrinks.
+  // That output's size on `axis` depends on data. The size given is the most that it can be:
+  // either compute shrinks it, or this is an estimate that cannot see the values that a run would count.
   void dependsOnData(int output, int axis);
+  // The same for a size that has no most, in an estimate that cannot see the values.
+  void growsWithData(int output, int axis);
 
   // Uninitialised, aligned to 64 bytes. A larger input must never ask for less.
   template <typename T>

@@ -9,6 +9,8 @@
 
 namespace plateau {
 
+class Inference;
+
 // One node's work, in three stages:
 //   the constructor, at load, takes a Setup: it checks attributes and types, and may allocate;
 //   prepare, at every run and every estimate, checks shapes and says what the outputs and scratch are;
@@ -21,6 +23,10 @@ class Operator {
   virtual void prepare(Prepare& call) = 0;
   // Not called when every output is a view or empty.
   virtual void compute(Compute& /*call*/) {}
+  // What prepare would say over whole ranges of inputs: see Inference. By default that is learnt from prepare
+  // itself, which relies on one promise. As an input's dimension grows, or an element that prepare reads,
+  // each size that it gives moves in one direction only, and its scratch does not peak midway.
+  virtual void infer(Inference& call);
 
   Traits traits;
 };

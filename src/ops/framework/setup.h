@@ -27,8 +27,14 @@ class InputSet {
   }
   static constexpr InputSet all() { return from(0); }
 
-  constexpr bool contains(size_t input) const { return ((bits_ >> std::min<size_t>(input, 31)) & 1U) != 0; }
+  constexpr bool contains(size_t input) const {
+    return ((bits_ >> std::min<size_t>(input, kDistinct)) & 1U) != 0;
+  }
   constexpr void add(InputSet more) { bits_ |= more.bits_; }
+  constexpr void keep(InputSet only) { bits_ &= only.bits_; }
+
+  // The inputs from this one on share a bit.
+  static constexpr int kDistinct = 31;
 
  private:
   uint32_t bits_ = 0;

@@ -1,6 +1,7 @@
 
 
 #include "kernels/movement/copy.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -50,6 +51,15 @@ class Concat : public Operator {
     call.output(0, shape, largest->memoryOrder());
   }
 
+  void infer(Inference& call) override {
+    if (call.isFixed()) {
+      call.probe();
+    } else {
+      inferVarying(call);
+    }
+    call.moveElements(InputSet::all());
+  }
+
   void compute(Compute& call) override {
     const Tensor& out = call.output(0);
     const AxisLayout layout(out, axis_);
@@ -68,6 +78,41 @@ class Concat : public Operator {
   }
 
  private:
+  void inferVarying(Inference& call) const {
+    const auto leastCount = [&](int input) { return product(call.input(input).dims).least(); };
+    const auto isEmpty = [&](int input) { return product(call.input(input).dims).is(0); };
+    // A part that may be empty need not fit the others, so only one that cannot be says what the shape is.
+    int model = 0;
+    for (int input = 1; input < call.inputCount(); ++input) {
+      if (leastCount(input) > leastCount(model) || (isEmpty(model) && !isEmpty(input))) model = input;
+    }
+    Exprs dims = call.input(model).dims;
+    const int rank = call.input(model).rank();
+    const int joined = normalizeAxis(axisAttribute_, rank);
+    const bool isSettled = leastCount(model) > 0;
+    dims[joined] = 0;
+    for (int input = 0; input < call.inputCount(); ++input) {
+      const Exprs& part = call.input(input).dims;
+      if (std::ssize(part) != rank) continue;
+      for (int axis = 0; axis < rank; ++axis) {
+        if (axis == joined) {
+          dims[axis] = dims[axis] + part[axis];
+        } else if (leastCount(input) > 0) {
+          dims[axis] = commonDim(dims[axis], part[axis]);
+        } else if (!isSettled && !isEmpty(input)) {
+          dims[axis] = either(dims[axis], part[axis]);
+        }
+      }
+    }
+    for (int input = 0; input < call.inputCount(); ++input) {
+      if (call.input(input).rank() != rank || isEmpty(input)) continue;
+      Exprs part = dims;
+      part[joined] = call.input(input).dims[joined];
+      call.assumeDims(input, std::move(part));
+    }
+    call.probe(std::move(dims));
+  }
+
   bool fits(const Shape& part, const Shape& whole) const {
     if (part.rank() != whole.rank()) return false;
     for (int axis = 0; axis < whole.rank(); ++axis) {

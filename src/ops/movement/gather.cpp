@@ -1,6 +1,7 @@
 // Operators that read elements at positions which a tensor gives.
 #include "kernels/movement/copy.h"
 #include "kernels/movement/indexed.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/positions.h"
@@ -25,6 +26,11 @@ class Gather : public Operator {
     shape.append(call.input(1).shape);
     for (int axis = axis_ + 1; axis < data.rank(); ++axis) shape.push(data[axis]);
     call.output(0, shape);
+  }
+
+  void infer(Inference& call) override {
+    call.probe();
+    call.moveElements({0});
   }
 
   void compute(Compute& call) override {

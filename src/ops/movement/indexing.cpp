@@ -2,6 +2,7 @@
 
 #include "core/narrow_types.h"
 #include "kernels/movement/copy.h"
+#include "ops/framework/inference.h"
 
 namespace plateau {
 
@@ -28,6 +29,13 @@ ListArgument::ListArgument(Setup& setup, std::string_view attribute, int input, 
 
 Integers ListArgument::read(const Call& call) const {
   return input_ >= 0 ? Integers(call.input(input_)) : Integers(attribute_);
+}
+
+Exprs ListArgument::read(const Inference& call) const {
+  if (input_ >= 0) return call.elements(input_);
+  Exprs list;
+  for (const int64_t value : attribute_) list.emplace_back(static_cast<double>(value));
+  return list;
 }
 
 Shape distinctAxes(Integers list, int rank) {

@@ -11,6 +11,9 @@
 // What the operators that move elements about have in common.
 namespace plateau {
 
+class Expr;
+class Inference;
+
 // The elements of a contiguous int32 or int64 tensor, or of an attribute.
 class Integers {
  public:
@@ -47,6 +50,7 @@ class ListArgument {
   bool isGiven() const { return isGiven_; }
   // Empty if it is not given.
   Integers read(const Call& call) const;
+  std::vector<Expr> read(const Inference& call) const;
 
  private:
   std::vector<int64_t> attribute_;

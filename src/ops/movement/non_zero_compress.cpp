@@ -13,9 +13,9 @@ namespace {
   return tensor.type == DataType::Bool ? tensor.as<uint8_t>()[offset] != 0 : tensor.realAt(offset) != 0;
 }
 
-// Among the first `count` elements. An estimate that cannot see them counts none.
+// Among the first `count` elements. An estimate that cannot see them counts them all.
 int64_t countNonZero(const Prepare& call, int input, size_t count) {
-  if (!call.hasValues(input)) return 0;
+  if (!call.hasValues(input)) return static_cast<int64_t>(count);
   const Tensor& tensor = call.input(input);
   int64_t found = 0;
   for (size_t i = 0; i < count; ++i) found += isNonZero(tensor, i) ? 1 : 0;
@@ -33,7 +33,7 @@ class NonZero : public Operator {
   void prepare(Prepare& call) override {
     const Tensor& data = call.input(0);
     call.output(0, {data.rank(), countNonZero(call, 0, data.count())});
-    call.dependsOnData(0, 1);
+    if (!call.hasValues(0)) call.dependsOnData(0, 1);
   }
 
   void compute(Compute& call) override {
@@ -74,7 +74,7 @@ class Compress : public Operator {
     size_ = static_cast<size_t>(shape[axis_]);
     shape[axis_] = countNonZero(call, 1, std::min(shape[axis_], call.input(1).count()));
     call.output(0, shape);
-    call.dependsOnData(0, axis_);
+    if (!call.hasValues(1)) call.dependsOnData(0, axis_);
   }
 
   void compute(Compute& call) override {

@@ -3,6 +3,7 @@
 
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
+#include "ops/movement/symbolic_reshape.h"
 
 namespace plateau {
 namespace {
@@ -74,6 +75,34 @@ class Reshape : public Operator {
     viewAs(call, shape);
   }
 
+  void infer(Inference& call) override {
+    if (call.isFixed()) return call.probe();
+    const Exprs& old = call.input(0).dims;
+    const Expr count = product(old);
+    Exprs dims = call.elements(1);
+    if (dims.size() > limits::kRank) fail(ErrorCode::Limit, "the new shape has too many axes");
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      Expr& dim = dims[axis];
+      if (dim.is(0) && !allowsZero_) {
+        require(axis < old.size(), "its input has no axis {} to copy", axis);
+        dim = old[axis];
+      } else if (!dim.isConstant() && (dim.least() < 0 || dim.most() > count.most())) {
+        // It may be -1, or copy an axis, but no dimension is more than the count.
+        const bool isPlain = dim.least() > 0 || (dim.sources() & Expr::kData) == 0;
+        dim = isPlain ? dim.within(0, std::max(count.most(), dim.least()))
+                      : Expr::unknown(0, count.most(), dim.sources());
+      }
+    }
+    if (const auto inferred = std::ranges::find(dims, Expr(-1)); inferred != dims.end()) {
+      *inferred = 1;
+      *inferred = countQuotient(old, dims);
+    }
+    require(std::ranges::all_of(dims, [](const Expr& dim) { return dim.least() >= 0; }),
+            "a new dimension is negative");
+    commonDim(product(dims), count);
+    inferViewAs(call, std::move(dims));
+  }
+
  private:
   // With an empty batch, [0, 2, 3] to [0, -1] still means [0, 6].
   int64_t emptyQuotient(Shape old, Shape shape) const {
@@ -95,11 +124,20 @@ class Flatten : public Operator {
 
   void prepare(Prepare& call) override {
     const Shape& shape = call.input(0).shape;
-    const int axis = axis_ == shape.rank() ? shape.rank() : normalizeAxis(axis_, shape.rank());
+    const int axis = axisIn(shape.rank());
     viewAs(call, {shape.count(0, axis), shape.count(axis, shape.rank())});
   }
 
+  void infer(Inference& call) override {
+    if (call.isFixed()) return call.probe();
+    const std::span<const Expr> dims = call.input(0).dims;
+    const int axis = axisIn(call.input(0).rank());
+    inferViewAs(call, {product(dims.first(axis)), product(dims.subspan(axis))});
+  }
+
  private:
+  int axisIn(int rank) const { return axis_ == rank ? rank : normalizeAxis(axis_, rank); }
+
   int64_t axis_;
 };
 

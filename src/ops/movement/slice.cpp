@@ -1,8 +1,10 @@
 // A slice is a view, unless it runs backwards.
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "kernels/movement/copy.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -49,6 +51,19 @@ Selection select(int64_t dim, int64_t start, int64_t end, int64_t step) {
   return {step > 0 ? start : start - (count - 1) * spacing, count, count > 1 ? spacing : 1};
 }
 
+// The same count for an axis, a start and an end that vary.
+Expr countSelected(const Expr& dim, const Expr& start, const Expr& end, int64_t step) {
+  const auto fromFront = [&](const Expr& index) {
+    if (index.least() >= 0) return index;
+    return index.most() < 0 ? index + dim
+                            : either(index.within(0, kUnlimited), index.within(-kUnlimited, -1) + dim);
+  };
+  const Expr distance = step > 0 ? min(fromFront(end), dim) - max(fromFront(start), 0)
+                                 : min(max(fromFront(start), 0), dim - 1) - max(fromFront(end), -1);
+  const double spacing = std::min<double>(std::abs(static_cast<double>(step)), limits::kElements);
+  return floorDiv(max(distance, 0) + (spacing - 1), spacing).within(0, dim.most());
+}
+
 class Slice : public Operator {
  public:
   explicit Slice(Setup& setup)
@@ -91,6 +106,15 @@ class Slice : public Operator {
     call.view(0, 0, shape_, strides_, offset_);
   }
 
+  void infer(Inference& call) override {
+    if (call.isFixed()) {
+      call.probe();
+    } else {
+      inferVarying(call);
+    }
+    call.moveElements({0});
+  }
+
   void compute(Compute& call) override {
     const Tensor& data = call.input(0);
     const Tensor& out = call.output(0);
@@ -101,6 +125,36 @@ class Slice : public Operator {
   }
 
  private:
+  void inferVarying(Inference& call) const {
+    Exprs dims = call.input(0).dims;
+    Exprs starts = starts_.read(call);
+    Exprs ends = ends_.read(call);
+    const Exprs axes = axes_.read(call);
+    const Exprs steps = steps_.read(call);
+    const auto fits = [&](const Exprs& list) {
+      return list.empty() || (list.size() == starts.size() && std::ranges::all_of(list, &Expr::isConstant));
+    };
+    call.isDecided = ends.size() == starts.size() && fits(axes) && fits(steps);
+    for (size_t i = 0; call.isDecided && i < starts.size(); ++i) {
+      const auto whole = [](const Expr& constant) {
+        return static_cast<int64_t>(std::clamp(constant.most(), -0x1p62, 0x1p62));
+      };
+      Expr& dim =
+          dims[normalizeAxis(axes.empty() ? static_cast<int64_t>(i) : whole(axes[i]), call.input(0).rank())];
+      const int64_t step = steps.empty() ? 1 : whole(steps[i]);
+      require(step != 0, "a step cannot be 0");
+      // Past the axis, every index selects the same. That bounds one which comes from data.
+      for (Expr* index : {&starts[i], &ends[i]}) {
+        if (!index->isConstant()) *index = clamp(*index, -dim.most() - 1, dim.most());
+      }
+      dim = countSelected(dim, starts[i], ends[i], step);
+    }
+    if (!call.isDecided) return;
+    if (call.hasInput(1)) call.assumeElements(1, std::move(starts));
+    if (call.hasInput(2)) call.assumeElements(2, std::move(ends));
+    call.probe(std::move(dims));
+  }
+
   ListArgument starts_;
   ListArgument ends_;
   ListArgument axes_;

@@ -1,5 +1,6 @@
 
 
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/padding_operator.h"
 
@@ -24,6 +25,11 @@ class Tile : public PaddingOperator {
       shape[axis] = checkedMultiply(shape[axis], repeats[axis]);
     }
     preparePadding(call, Shape::filled(shape.rank(), 0), shape);
+  }
+
+  void infer(Inference& call) override {
+    call.probe();
+    call.moveElements({0});
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "kernels/movement/copy.h"
 #include "ops/elementwise/activation_attributes.h"
+#include "ops/framework/inference.h"
 
 namespace plateau::fused {
 namespace {
@@ -56,6 +57,16 @@ void FusedOperator::prepareResult(Prepare& call, const Shape& shape, const Shape
       residual.shape == shape && residual.hasStrides(product_.strides) ? Residual::Alike : Residual::Spread;
   if (residual_ == Residual::Alike && !isLate_) call.allowInPlace(0, {kResidual});
   if (residual_ == Residual::Spread && isLate_) residualScratch_ = call.scratch<float>(count);
+}
+
+// The product's dimensions are learnt without the residual, whose own may be bounded differently.
+void FusedOperator::infer(Inference& call) {
+  if (!call.hasInput(kResidual) || call.isFixed()) return call.probe();
+  call.inputs[kResidual].isPresent = false;
+  call.probe();
+  call.inputs[kResidual].isPresent = true;
+  if (!call.isDecided) return;
+  call.probeBroadcasting(broadcastDims(call.outputs[0].tensor.dims, call.input(kResidual).dims), {kResidual});
 }
 
 FusedOperator::Target FusedOperator::beginResult(Compute& call) const {

@@ -30,6 +30,9 @@ inline constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, Data
                                       DataType::UInt64};
 
 class FusedOperator : public Operator {
+ public:
+  void infer(Inference& call) override;
+
  protected:
   explicit FusedOperator(Setup& setup);
 

@@ -1,6 +1,7 @@
 
 
 #include "kernels/reduction/reduce.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"
 
@@ -30,7 +31,29 @@ class Reduce : public AxisOperator {
     const int rank = call.input(0).rank();
     AxisSet axes = 0;
     for (const int64_t axis : call.hasInput(1) ? call.integers(1) : axes_) axes |= oneAxis(axis, rank);
-    prepareReduction(call, axes == 0 && !noAxesMeansNone_ ? axesFrom(0, rank) : axes, keepsAxes_);
+    reduced_ = axes == 0 && !noAxesMeansNone_ ? axesFrom(0, rank) : axes;
+    prepareReduction(call, reduced_, keepsAxes_);
+  }
+
+  void infer(Inference& call) override {
+    call.probe();
+    SymbolicTensor& result = call.outputs[0].tensor;
+    const SymbolicTensor& data = call.input(0);
+    if (!call.wantsElements || !call.isDecided) return;
+    const bool reducesAll = product(result.dims).is(1);
+    if (reducesAll && !data.elements.empty() && kIntegerTypes.contains(data.type) && combine(0, 0)) {
+      Expr total = data.elements[0];
+      for (const Expr& element : std::span(data.elements).subspan(1)) total = *combine(total, element);
+      result.elements = {storedAs(result.type, total)};
+    } else if (isExtreme(reduction_)) {
+      result.elementBounds = data.anyElement();
+    } else if (reduction_ == Reduction::Sum && data.anyElement().isInteger()) {
+      // Such as the length that a mask marks.
+      Expr terms = 1;
+      for (int axis = 0; axis < data.rank(); ++axis)
+        terms = (reduced_ >> axis & 1) != 0 ? terms * data.dims[axis] : terms;
+      result.elementBounds = storedAs(result.type, terms * data.anyElement());
+    }
   }
 
   void compute(Compute& call) override {
@@ -43,6 +66,13 @@ class Reduce : public AxisOperator {
     return reduction == Reduction::Max || reduction == Reduction::Min;
   }
 
+  std::optional<Expr> combine(const Expr& a, const Expr& b) const {
+    if (isExtreme(reduction_)) return reduction_ == Reduction::Max ? max(a, b) : min(a, b);
+    if (reduction_ == Reduction::Sum) return a + b;
+    return reduction_ == Reduction::Prod ? std::optional(a * b) : std::nullopt;
+  }
+
+  AxisSet reduced_ = 0;
   Reduction reduction_;
   bool keepsAxes_;
   bool noAxesMeansNone_;

@@ -29,7 +29,7 @@ class Cutter : public TextOperator {
     Shape shape = call.input(0).shape;
     shape.push(longest > 0 ? longest + extra : 0);
     call.output(0, shape);
-    call.dependsOnData(0, shape.rank() - 1);
+    if (!call.hasValues(0)) call.growsWithData(0, shape.rank() - 1);
   }
 
   static std::span<uint32_t> row(const Compute& call, size_t index) {

@@ -1,8 +1,9 @@
 #include "runtime/estimate/dry_run.h"
 
 #include <algorithm>
-#include <bit>
+#include <utility>
 
+#include "runtime/estimate/dry_loop.h"
 #include "runtime/run/stream.h"
 
 namespace plateau {
@@ -14,66 +15,94 @@ alignas(RunRegion::kAlignment) std::byte reserve[112 * 1024 + Heap::kGuardBytes]
 // Loops are followed trip by trip for this many steps, and then as long again with trips that stand
 // for many. Past that, what they give is unknown.
 constexpr int64_t kLoopSteps = 200'000;
-constexpr uint16_t kAllAxes = UINT16_MAX;
+constexpr int64_t kQuickLoopSteps = 500;
+constexpr uint64_t kQuickBytes = 512;
 
-void markGuess(Slot& slot) {
-  slot.isGuess = true;
-  slot.openAxes = kAllAxes;
-}
-
-void forgetElements(Slot& slot) {
-  slot.hasElements = false;
-  slot.tensor.data = nullptr;
+// The layout of a state that has the strides of its capacity, and may or may not fill it.
+Layout layoutOfState(const Tensor& largest, const Exprs& dims) {
+  Layout layout = Layout::of(largest);
+  for (int position = 1; position < layout.order.rank(); ++position) {
+    if (!dims[layout.order[position]].isConstant()) layout.gaps |= 1U << layout.order[position - 1];
+  }
+  layout.doubt(Layout::Certainty::GapsMayClose);
+  return layout;
 }
 
 }  // namespace
 
 DryRun::DryRun(const Program& program)
-    : Evaluator(program, std::span(reserve, sizeof reserve - Heap::kGuardBytes), nullptr) {}
+    : Evaluator(program, std::span(reserve, sizeof reserve - Heap::kGuardBytes), nullptr), symbols_(slots_) {}
 
-DryRun::Need DryRun::run(const RunInputs& inputs, Forecast* forecast) {
-  forecast_ = forecast;
-  exact_ = true;
-  stepsLeft_ = kLoopSteps;
-  try {
-    begin(inputs);
-    for (size_t input = 0; input < inputs.declared.size(); ++input) {
-      const Slot& slot = slots_[program_.main.inputs[input]];
-      if (slot.isGuess || !slot.hasShape) noteUnbounded(inputs.declared[input].name);
-    }
-    runRoutine(program_.main, true);
-    edges_.finish();
-    if (forecast != nullptr) describeResults(*forecast);
-  } catch (...) {
+template <typename Start>
+Findings DryRun::complete(const Premises& premises, const Start& start) {
+  Ledger ledger(premises);
+  ledger_ = &ledger;
+  stepsLeft_ = premises.isQuick ? kQuickLoopSteps : kLoopSteps;
+  steps_.computeUpTo(premises.isQuick ? kQuickBytes : UINT64_MAX);
+  const auto cleanUp = [&] {
     end();
+    symbols_.clear();
+    trustedStates_ = std::vector<int>();
+    ledger_ = nullptr;
+  };
+  try {
+    runRoutine(program_.main, start());
+    finish();
+  } catch (...) {
+    cleanUp();
     throw;
   }
-  end();
-  return {peakBytes(), exact_};
+  cleanUp();
+  ledger.findings.forecast.runBytes = peakBytes();
+  return std::move(ledger.findings);
 }
 
-void DryRun::describeResults(Forecast& forecast) const {
-  forecast.runBytes = peakBytes();
-  for (int output = 0; output < std::ssize(program_.main.results); ++output) {
-    const Slot& slot = result(output);
-    const bool hasRank =
-        edges_.inputs().request->wants(output) && slot.hasShape && slot.tensor.type != DataType::Undefined;
-    forecast.outputs.push_back({hasRank, slot.openAxes, hasRank ? slot.tensor.shape : Shape{}});
+Findings DryRun::run(const RunInputs& inputs, const Premises& premises) {
+  return complete(premises, [&] {
+    begin(inputs);
+    applyPremises();
+    return Frames();
+  });
+}
+
+Findings DryRun::resume(const LiveRun& live, const Premises& premises) {
+  return complete(premises, [&] {
+    follow(live);
+    return live.frames();
+  });
+}
+
+void DryRun::applyPremises() {
+  const std::span<const Premises::Input> premised = ledger_->premises.inputs;
+  const Routine& main = program_.main;
+  for (size_t input = 0; input < main.inputs.size(); ++input) {
+    if (std::ranges::binary_search(main.unusedInputs, main.inputs[input])) continue;
+    Slot& slot = slots_[main.inputs[input]];
+    if (!premised.empty()) slot.openAxes |= premised[input].openAxes;
+    slot.isGuess = slot.openAxes != 0;
+    if (slot.isGuess || !slot.hasShape) ledger_->blame(edges_.inputs().declared[input].name);
+    const bool varies = !premised.empty() && !premised[input].dims.empty();
+    const bool hidesShapes = program_.inputDecidesShapes[input] && !slot.hasElements;
+    if (!slot.hasShape || skipsData() || !(varies || hidesShapes)) continue;
+
+    SymbolicTensor tensor = SymbolicSlots::describe(slot);
+    const Strides strides = slot.tensor.strides;
+    if (varies) tensor.dims = premised[input].dims;
+    if (varies && slot.state >= 0) tensor.layout = layoutOfState(slot.tensor, tensor.dims);
+    tensor.elements = hidesShapes && tensor.isSmall() ? tensor.listElements() : Exprs();
+    symbols_.assign(slot, std::move(tensor));
+    slot.tensor.strides = strides;
   }
 }
 
-void DryRun::noteUnbounded(const std::string& name) {
-  constexpr size_t kMostNames = 64;
-  exact_ = false;
-  if (forecast_ == nullptr || forecast_->unbounded.size() >= kMostNames) return;
-  if (!std::ranges::contains(forecast_->unbounded, name)) forecast_->unbounded.push_back(name);
-}
-
-void DryRun::runRoutine(const Routine& routine, bool isMain) {
+void DryRun::runRoutine(const Routine& routine, Frames resumed) {
+  const bool isMain = &routine == &program_.main;
   if (!isMain) stepsLeft_ -= std::ssize(routine.steps) + 1;
-  for (size_t index = 0; index < routine.steps.size(); ++index) {
-    if (!isMain || edges_.isNeeded(index)) runStep(routine.steps[index]);
+  for (size_t index = resumed.empty() ? 0 : resumed[0].next; index < routine.steps.size(); ++index) {
+    const Frames inner = resumed.empty() ? resumed : std::exchange(resumed, {}).subspan(1);
+    if (!isMain || edges_.isNeeded(index)) runStep(routine.steps[index], inner);
     slots_.release(routine.steps[index].releases);
+    symbols_.collect();
   }
 }
 
@@ -85,197 +114,155 @@ void DryRun::forgetOutputs(const Step& step) {
   }
 }
 
-void DryRun::runStep(const Step& step) {
+void DryRun::runStep(const Step& step, Frames resumed) {
   bool hasShapes = true;
-  bool hasValues = true;
   bool isGuess = false;
-  for (size_t input = 0; input < step.inputs.size(); ++input) {
-    const Slot* slot = slots_.of(step.inputs[input]);
+  Expr::Sources sources = 0;
+  for (const Operand& operand : step.inputs) {
+    const Slot* slot = slots_.of(operand);
     if (slot == nullptr) continue;
     hasShapes &= slot->hasShape;
-    hasValues &= slot->hasElements || !step.op->traits.readsValues.contains(input);
     isGuess |= slot->isGuess;
+    if (slot->symbolic != nullptr) sources |= slot->symbolic->sources();
   }
+  // Whatever left an input without a shape has been blamed already.
   if (!hasShapes) return forgetOutputs(step);
-  if (step.control != nullptr ? stepsLeft_ < -kLoopSteps : !hasValues) {
-    noteUnbounded(step.name);
-    return forgetOutputs(step);
-  }
   try {
-    runKnownStep(step);
+    if (step.control == nullptr) {
+      runOperator(step);
+    } else if (stepsLeft_ < -kLoopSteps) {
+      ledger_->blame(step.name);
+      forgetOutputs(step);
+    } else if (step.control->kind == ControlFlow::Kind::If) {
+      runIf(step, resumed);
+    } else {
+      DryLoop(*this, step).run(resumed);
+    }
   } catch (Error& error) {
     steps_.clearTemporaries();
     for (const Routine& routine : step.subgraphs) slots_.clearRoutine(routine);
     forgetOutputs(step);
     if (error.code == ErrorCode::OutOfMemory) throw;
-    if (isGuess) return noteUnbounded(step.name);
+    // A real run may well work where a guess does not, or where only the largest of many passes a limit.
+    if (isGuess) return;
+    if (error.code == ErrorCode::Limit && sources != 0) return ledger_->blame(step.name, sources);
     error.locate(step.name, step.opName);
     throw;
   }
   for (const Result& output : step.outputs) {
-    if (isGuess) markGuess(slots_[output.slot]);
+    if (!isGuess) break;
+    slots_[output.slot].isGuess = true;
+    slots_[output.slot].openAxes = UINT16_MAX;
   }
 }
 
-void DryRun::runKnownStep(const Step& step) {
-  if (step.control != nullptr)
-    return step.control->kind == ControlFlow::Kind::If ? runIf(step) : runLoop(step);
-  steps_.run(step);
-  if (!steps_.wasOpen()) return;
-  noteUnbounded(step.name);
-  for (const Result& output : step.outputs) {
-    Slot& slot = slots_[output.slot];
-    if (slot.openAxes == 0) continue;
-    // Going on with one element on each open axis keeps the estimate a lower bound.
-    Shape shape = slot.tensor.shape;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if ((slot.openAxes >> axis & 1) != 0) shape[axis] = std::min<int64_t>(shape[axis], 1);
-    }
-    slot.tensor = Tensor::contiguous(slot.tensor.type, shape);
-    slot.isGuess = true;
-    forgetElements(slot);
+void DryRun::runOperator(const Step& step) {
+  const Traits& traits = step.op->traits;
+  bool isSymbolic = false;
+  bool lacksShapeElements = false;
+  bool lacksElements = false;
+  Expr::Sources sources = 0;
+  for (size_t input = 0; input < step.inputs.size(); ++input) {
+    const Slot* slot = slots_.of(step.inputs[input]);
+    if (slot == nullptr) continue;
+    isSymbolic |= slot->symbolic != nullptr;
+    if (slot->symbolic != nullptr) sources |= slot->symbolic->sources();
+    if (slot->hasElements || traits.readsShapeOnly.contains(input)) continue;
+    lacksElements = true;
+    lacksShapeElements |= traits.readsValues.contains(input);
   }
+  const bool isOpen = isSymbolic || lacksShapeElements || traits.sizeDependsOnData;
+  if (!isSymbolic && !lacksElements && traits.sizeDependsOnData && steps_.tryToCompute(step)) return;
+  if (!isOpen && (skipsData() || !(lacksElements && step.decidesShapes))) return steps_.run(step);
+  if (!skipsData() && SymbolicStep(step, slots_, symbols_, *ledger_).run(trustedStates_)) return;
+  ledger_->blame(step.name, sources);
+  forgetOutputs(step);
 }
 
-// A branch that rejects these shapes cannot be the one that a successful run takes.
-bool DryRun::tryBranch(const Step& step, const Routine& branch) {
+// Adds what a branch gives to `results`. A branch that rejects its inputs cannot be the one that a
+// successful run takes, so it adds nothing, and the result is false.
+bool DryRun::tryBranch(const Step& step, const Routine& branch, std::vector<Summary>& results) {
   try {
-    runRoutine(branch, false);
-    return true;
+    runRoutine(branch);
   } catch (const Error& error) {
-    if (error.code == ErrorCode::OutOfMemory) throw;
     slots_.clearRoutine(branch);
-    for (const Result& output : step.outputs) slots_.clear(slots_[output.slot]);
+    if (error.code == ErrorCode::OutOfMemory || (results.empty() && &branch == &step.subgraphs.back())) throw;
     return false;
   }
-}
-
-void DryRun::runIf(const Step& step) {
-  const auto takeBranch = [&](const Routine& branch) {
-    runRoutine(branch, false);
-    subgraphs_.leaveBranch(step, branch);
-  };
-  const Routine& first = step.subgraphs[0];
-  const Routine& second = step.subgraphs[1];
-  if (const auto condition = scalarIn(*slots_.of(step.inputs[0])))
-    return takeBranch(*condition != 0 ? first : second);
-  if (!tryBranch(step, first)) return takeBranch(second);
-  subgraphs_.leaveBranch(step, first);
-  // Only the first branch's shapes are kept, since a real run holds one branch's results.
-  for (const Result& output : step.outputs) {
-    Slot& slot = slots_[output.slot];
-    slots_.region().release(std::exchange(slot.buffer, nullptr));
-    forgetElements(slot);
-  }
-  if (!tryBranch(step, second)) return takeBranch(first);
+  bool areAlike = true;
   for (size_t output = 0; output < step.outputs.size(); ++output) {
-    mergeBranch(slots_[step.outputs[output].slot], *slots_.of(second.results[output]), step);
-  }
-  slots_.clearRoutine(second);
-  for (const Result& output : step.outputs) {
-    Slot& slot = slots_[output.slot];
-    if (slot.hasShape) slot.buffer = slots_.region().account(slot.tensor.bytes());
-  }
-}
-
-// Leaves in `first` a shape that is as large as both.
-void DryRun::mergeBranch(Slot& first, const Slot& second, const Step& step) {
-  first.hasShape &= second.hasShape;
-  first.isGuess |= second.isGuess;
-  first.openAxes |= second.openAxes;
-  first.state = -1;
-  if (!first.hasShape) return;
-  Tensor& merged = first.tensor;
-  if (merged.rank() != second.tensor.rank() || merged.type != second.tensor.type) {
-    noteUnbounded(step.name);
-    first.hasShape = false;
-    return;
-  }
-  if (merged.shape == second.tensor.shape) {
-    if (merged.isContiguous()) merged.strides = second.tensor.strides;
-    return;
-  }
-  first.isGuess = true;
-  for (int axis = 0; axis < merged.rank(); ++axis) {
-    if (merged.shape[axis] != second.tensor.shape[axis]) first.openAxes |= 1U << axis;
-  }
-  // Where each is larger on another axis, what follows could need more for either.
-  const auto covers = [](const Shape& a, const Shape& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), std::greater_equal<>());
-  };
-  if (second.tensor.count() > merged.count()) {
-    if (!covers(second.tensor.shape, merged.shape)) noteUnbounded(step.name);
-    merged = second.tensor;
-    merged.data = nullptr;
-  } else if (!covers(merged.shape, second.tensor.shape)) {
-    noteUnbounded(step.name);
-  }
-}
-
-void DryRun::runLoop(const Step& step) {
-  bool knowsBound = true;
-  for (size_t input = 0; input < std::min<size_t>(step.control->firstCarriedInput(), step.inputs.size());
-       ++input) {
-    const Slot* slot = slots_.of(step.inputs[input]);
-    knowsBound &= slot == nullptr || scalarIn(*slot).has_value();
-  }
-  const int64_t mostTrips = subgraphs_.beginLoop(step);
-  std::optional<bool> goesOn = true;
-  int64_t trip = 0;
-  for (; knowsBound && goesOn == true && trip < mostTrips && stepsLeft_ > 0; ++trip) {
-    subgraphs_.enterTrip(step, trip, mostTrips);
-    runRoutine(step.subgraphs[0], false);
-    goesOn = subgraphs_.leaveTrip(step, trip, mostTrips);
-  }
-  if (goesOn == false || trip == mostTrips) return subgraphs_.endLoop(step, trip);
-  runTripsBlindly(step, trip, mostTrips, knowsBound && goesOn.has_value());
-}
-
-uint64_t DryRun::hashCarried(const Step& step) {
-  uint64_t hash = 0;
-  const auto mix = [&](uint64_t value) { hash = (hash ^ value) * 0x100000001B3 + 1; };
-  for (int carried = 0; carried < step.control->carriedCount; ++carried) {
-    const Slot& slot = slots_[step.outputs[carried].slot];
-    mix(slot.hasShape ? slot.tensor.rank() : -1);
-    if (!slot.hasShape) continue;
-    for (const int64_t dim : slot.tensor.shape) mix(dim);
-  }
-  return hash;
-}
-
-// The rest of a loop, with no knowledge of the trip's number or the carried elements. If the carried
-// shapes stay as they are, such a trip needs what any trip needs. Only trips at which scan outputs
-// grow are visited.
-void DryRun::runTripsBlindly(const Step& step, int64_t trip, int64_t mostTrips, bool knowsBound) {
-  const uint64_t shapes = hashCarried(step);
-  bool isSteady = true;
-  bool knowsTrips = knowsBound && mostTrips <= limits::kElements;
-  // Twice, since the first trip may hold less than later ones.
-  for (int visits = 0; trip < mostTrips && (knowsTrips || visits < 2); ++visits) {
-    for (int carried = 0; carried < step.control->carriedCount; ++carried)
-      forgetElements(slots_[step.outputs[carried].slot]);
-    subgraphs_.enterTrip(step, std::nullopt, mostTrips);
-    runRoutine(step.subgraphs[0], false);
-    knowsTrips &= subgraphs_.leaveTrip(step, trip, mostTrips) == true;
-    isSteady &= hashCarried(step) == shapes;
-    knowsTrips &= isSteady;
-    ++trip;
-    if (knowsTrips && visits % 2 == 1)
-      trip = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trip)));
-  }
-  subgraphs_.endLoop(step, knowsTrips ? mostTrips : 1);
-  for (int output = 0; output < std::ssize(step.outputs); ++output) {
-    Slot& slot = slots_[step.outputs[output].slot];
-    const int scanned = output - step.control->carriedCount;
-    forgetElements(slot);
-    if (isSteady && (scanned < 0 || knowsTrips)) continue;
-    noteUnbounded(step.name);
-    slot.isGuess = true;
-    if (!isSteady) slot.openAxes = kAllAxes;
-    if (scanned >= 0 && slot.hasShape) {
-      slot.openAxes |= 1U << normalizeAxis(step.control->scanOutputs[scanned].axis, slot.tensor.rank());
+    Summary summary = SymbolicSlots::summarize(*slots_.of(branch.results[output]));
+    if (output == results.size()) {
+      results.push_back(std::move(summary));
+    } else {
+      areAlike &= results[output].include(summary);
     }
   }
+  slots_.clearRoutine(branch);
+  if (!areAlike) ledger_->blame(step.name, SymbolicSlots::scalar(*slots_.of(step.inputs[0])).sources());
+  return true;
+}
+
+void DryRun::runIf(const Step& step, Frames resumed) {
+  const std::optional<int64_t> condition = resumed.empty() ? scalarIn(*slots_.of(step.inputs[0])) : 0;
+  if (condition) {
+    const Routine& branch = resumed.empty() ? step.subgraphs[*condition != 0 ? 0 : 1] : *resumed[0].routine;
+    runRoutine(branch, resumed);
+    return subgraphs_.leaveBranch(step, branch);
+  }
+  if (skipsData()) {
+    ledger_->blame(step.name);
+    return forgetOutputs(step);
+  }
+  std::vector<Summary> results;
+  for (const Routine& branch : step.subgraphs) tryBranch(step, branch, results);
+  for (size_t output = 0; output < step.outputs.size(); ++output)
+    symbols_.restore(slots_[step.outputs[output].slot], results[output]);
+}
+
+void DryRun::describeOutput(int index, const Slot& slot) {
+  Forecast::Output output{.hasRank = edges_.inputs().request->wants(index) && slot.hasShape &&
+                                     slot.tensor.type != DataType::Undefined};
+  Shape least;
+  if (output.hasRank) {
+    least = output.shape = slot.tensor.shape;
+    output.openAxes = slot.openAxes;
+  }
+  for (int axis = 0; slot.symbolic != nullptr && axis < least.rank(); ++axis) {
+    least[axis] = static_cast<int64_t>(slot.symbolic->dims[axis].least());
+    if (least[axis] != output.shape[axis]) output.openAxes |= 1U << axis;
+  }
+  ledger_->findings.forecast.outputs.push_back(output);
+  ledger_->findings.leastOutputs.push_back(least);
+}
+
+void DryRun::finish() {
+  if (skipsData() || edges_.hasResults()) return edges_.finish();
+  const std::vector<Operand>& results = program_.main.results;
+  for (const int state : trustedStates_) {
+    const Slot& next = *slots_.of(results[edges_.inputs().stream->heldInput(state)->output]);
+    ledger_->findings.misplacedTrust |= next.state != state || !next.hasGrown;
+  }
+  // An output that some runs need not copy keeps the larger buffer that it views in those.
+  std::vector<RunRegion::Buffer*> kept;
+  for (int index = 0; index < std::ssize(results); ++index) {
+    const Slot& slot = *slots_.of(results[index]);
+    describeOutput(index, slot);
+    if (slot.symbolic != nullptr && slot.buffer != nullptr && slot.symbolic->mayVary() &&
+        !slot.symbolic->fillsBuffer)
+      kept.push_back(slot.buffer);
+  }
+  for (RunRegion::Buffer* buffer : kept) ++buffer->references;
+  const auto release = [&] {
+    for (RunRegion::Buffer* buffer : kept) slots_.region().release(buffer);
+  };
+  try {
+    edges_.finish();
+  } catch (...) {
+    release();
+    throw;
+  }
+  release();
 }
 
 }  // namespace plateau

@@ -11,7 +11,7 @@
 #include "passes/analysis/shape_dependencies.h"
 #include "passes/framework/constant_folding.h"
 #include "passes/pipeline.h"
-#include "runtime/estimate/dry_run.h"
+#include "runtime/estimate/room_check.h"
 #include "runtime/load/inspection.h"
 #include "runtime/load/last_position.h"
 #include "runtime/load/weights.h"
@@ -182,6 +182,7 @@ std::unique_ptr<Session> Loader::makeSession(const CompileOptions& options) {
   session->program_->maxLoopTrips = options.maxLoopTrips;
   session->live_ = std::make_unique<LiveRun>(*session->program_, heap_);
   session->dry_ = std::make_unique<DryRun>(*session->program_);
+  session->room_ = std::make_unique<RoomCheck>(*session->program_, session->inputs_);
   return session;
 }
 

@@ -137,7 +137,8 @@ uint64_t Weights::buildPhase(Model& model, std::vector<Node*> nodes, Phase& phas
   Graph graph;
   graph.nodes = std::move(nodes);
   phase.program = buildProgram(model, graph, *this);
-  const uint64_t bytes = DryRun(*phase.program).run({{}, &kNoFeeds}).bytes;
+  const uint64_t bytes =
+      DryRun(*phase.program).run({{}, &kNoFeeds}, {.data = Premises::Data::Skip}).forecast.runBytes;
   phase.run = std::make_unique<LiveRun>(*phase.program, heap_, &files_);
   return bytes;
 }

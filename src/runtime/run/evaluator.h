@@ -15,6 +15,9 @@ class Evaluator {
  public:
   // The program's result at that position, once the run has finished.
   const Slot& result(int index) const { return slots_.result(index); }
+  // The program's input at that position, until the first step.
+  const Slot& input(size_t index) const { return slots_[program_.main.inputs[index]]; }
+  const RunInputs& inputs() const { return edges_.inputs(); }
   uint64_t peakBytes() const { return slots_.region().peakBytes(); }
   // Frees everything, wherever the run stands.
   void end() { slots_.clearAll(); }
@@ -32,6 +35,13 @@ class Evaluator {
   void begin(const RunInputs& inputs) {
     subgraphs_.begin();
     edges_.begin(inputs);
+  }
+
+  // In place of begin: takes on the state of a live run of the same program.
+  void follow(const Evaluator& live) {
+    slots_.follow(live.slots_);
+    edges_.follow(live.edges_);
+    subgraphs_.follow(live.subgraphs_);
   }
 
   const Program& program_;

@@ -12,7 +12,9 @@ void LiveRun::start(const RunInputs& inputs, StepObserver* observer) {
   depth_ = 0;
   isFinished_ = false;
   frames_[0] = {&program_.main};
+  hasBegun_ = false;
   begin(inputs);
+  hasBegun_ = true;
 }
 
 Progress LiveRun::progress() const {
@@ -23,7 +25,7 @@ Progress LiveRun::progress() const {
 const Step* LiveRun::currentStep() const {
   for (int depth = depth_; depth >= 0; --depth) {
     const Frame& frame = frames_[depth];
-    if (frame.next < frame.routine->steps.size()) return &frame.routine->steps[frame.next];
+    if (frame.isEntered && frame.next < frame.routine->steps.size()) return &frame.routine->steps[frame.next];
   }
   return nullptr;
 }
@@ -36,7 +38,9 @@ bool LiveRun::advance(Deadline deadline) {
       if (deadline.hasPassed()) return false;
     }
   } catch (Error& error) {
-    if (const Step* step = currentStep()) error.locate(step->name, step->opName);
+    const Step* step = currentStep();
+    if (step != nullptr) error.locate(step->name, step->opName);
+    if (step != nullptr && step->control == nullptr && error.code == ErrorCode::OutOfMemory) steps_.retreat();
     throw;
   }
   edges_.finish();
@@ -72,8 +76,14 @@ void LiveRun::enter(const Step& step) {
     subgraphs_.endLoop(step, 0);
     return completeStep();
   }
-  subgraphs_.enterTrip(step, 0, mostTrips);
-  frames_[++depth_] = {step.subgraphs.data(), 0, 0, mostTrips};
+  enterTrip(step, frames_[++depth_] = {step.subgraphs.data(), 0, 0, mostTrips});
+}
+
+void LiveRun::enterTrip(const Step& step, Frame& frame) {
+  frame.next = 0;
+  frame.isEntered = false;
+  subgraphs_.enterTrip(step, frame.trip, frame.mostTrips);
+  frame.isEntered = true;
 }
 
 void LiveRun::leave() {
@@ -84,11 +94,7 @@ void LiveRun::leave() {
     subgraphs_.leaveBranch(step, *frame.routine);
   } else {
     const bool goesOn = subgraphs_.leaveTrip(step, frame.trip, frame.mostTrips) == true;
-    if (++frame.trip < frame.mostTrips && goesOn) {
-      subgraphs_.enterTrip(step, frame.trip, frame.mostTrips);
-      frame.next = 0;
-      return;
-    }
+    if (++frame.trip < frame.mostTrips && goesOn) return enterTrip(step, frame);
     subgraphs_.endLoop(step, frame.trip);
   }
   --depth_;

@@ -4,6 +4,7 @@
 
 #include "runtime/run/feeds.h"
 #include "runtime/run/stream.h"
+#include "symbolic/symbolic_tensor.h"
 
 namespace plateau {
 
@@ -16,6 +17,7 @@ RunEdges::RunEdges(const Program& program, SlotTable& slots)
 
 void RunEdges::begin(const RunInputs& inputs) {
   inputs_ = inputs;
+  hasResults_ = false;
   slots_.region().resetPeak();
   // Every feed is checked before any is brought in, so that a mistake is never reported as a full heap.
   for (size_t index = 0; index < inputs.declared.size(); ++index) {
@@ -33,6 +35,13 @@ void RunEdges::begin(const RunInputs& inputs) {
   }
   slots_.release(program_.main.unusedInputs);
   selectSteps();
+}
+
+void RunEdges::follow(const RunEdges& other) {
+  inputs_ = other.inputs_;
+  needsAll_ = other.needsAll_;
+  hasResults_ = other.hasResults_;
+  if (!needsAll_) neededSteps_ = other.neededSteps_;
 }
 
 void RunEdges::bindInput(int index, Slot& slot) {
@@ -106,15 +115,17 @@ void RunEdges::finish() {
   const auto isKept = [&](int output) {
     return needsAll_ || stateOf(output) != nullptr || inputs_.request->wants(output);
   };
-  for (int output = 0; output < std::ssize(main.results); ++output) {
+  for (int output = 0; !hasResults_ && output < std::ssize(main.results); ++output) {
     if (isKept(output)) slots_.alias(slots_.result(output), *slots_.of(main.results[output]));
   }
+  hasResults_ = true;
   slots_.clearRoutine(main);
   for (int output = 0; output < std::ssize(main.results); ++output) {
     Slot& slot = slots_.result(output);
     if (!isKept(output) || !slot.hasShape) continue;
-    if (stateOf(output) == nullptr && (!slot.tensor.isContiguous() || isEncoded(slot.tensor.type)))
-      slots_.makeDense(slot);
+    const bool isContiguous =
+        slot.symbolic != nullptr ? slot.symbolic->layout.isContiguous() : slot.tensor.isContiguous();
+    if (stateOf(output) == nullptr && (!isContiguous || isEncoded(slot.tensor.type))) slots_.makeDense(slot);
   }
   if (inputs_.stream == nullptr) return;
   for (const Stream::Held& held : inputs_.stream->held()) {
@@ -126,7 +137,8 @@ void RunEdges::checkState(int input, int output) {
   const Stream::Held& held = *inputs_.stream->heldInput(input);
   Slot& slot = slots_.result(output);
   if (!slot.hasShape || slot.isGuess) return;
-  checkStateShape(inputs_.declared[input], slot.tensor, held.capacity);
+  // Of many runs, those that pass the capacity fail, and the others still count.
+  if (slot.symbolic == nullptr) checkStateShape(inputs_.declared[input], slot.tensor, held.capacity);
   // Storing the new state overwrites the old, so a view of that is copied first, unless it is in place.
   const bool isInPlace =
       slot.state == input && slot.startsAtState && slot.tensor.hasStrides(held.tensor.strides);

@@ -28,6 +28,10 @@ class RunEdges {
   bool isNeeded(size_t mainStep) const { return needsAll_ || neededSteps_[mainStep]; }
   // Makes the wanted outputs contiguous, and checks that the stream can take its new state.
   void finish();
+  // Whether finish has moved the results to their own slots, which it does first.
+  bool hasResults() const { return hasResults_; }
+  // Takes on the state of another run of the same program.
+  void follow(const RunEdges& other);
 
  private:
   void bindInput(int index, Slot& slot);
@@ -38,6 +42,7 @@ class RunEdges {
   SlotTable& slots_;
   RunInputs inputs_;
   bool needsAll_ = true;
+  bool hasResults_ = false;
   std::vector<Feed> feeds_;
   std::vector<bool> neededSteps_;
   std::vector<bool> neededSlots_;

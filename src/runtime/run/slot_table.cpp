@@ -42,7 +42,9 @@ void SlotTable::clear(Slot& slot) {
   slot.state = -1;
   slot.hasShape = slot.hasElements = true;
   slot.isGuess = false;
+  slot.hasGrown = false;
   slot.openAxes = 0;
+  slot.symbolic = nullptr;
 }
 
 void SlotTable::clearRoutine(const Routine& routine) {
@@ -57,6 +59,14 @@ void SlotTable::alias(Slot& to, const Slot& from) {
   to.unread = nullptr;
   to.hasElements |= !isDry_;
   if (!to.hasElements) to.tensor.data = nullptr;
+}
+
+void SlotTable::follow(const SlotTable& live) {
+  region_.mirror(live.region_);
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    slots_[index] = live.slots_[index];
+    slots_[index].buffer = region_.counterpart(live.slots_[index].buffer, live.region_);
+  }
 }
 
 void SlotTable::compact() {
@@ -109,6 +119,7 @@ void SlotTable::makeDense(Slot& slot) {
 
 std::optional<int64_t> scalarIn(const Slot& slot) {
   if (!slot.hasShape) return std::nullopt;
+  if (slot.symbolic != nullptr) return std::nullopt;
   require(slot.tensor.type != DataType::Undefined && slot.tensor.count() == 1,
           "a condition or trip count must hold one value, but has the shape {}", slot.tensor.shape);
   if (!slot.hasElements && slot.tensor.data == nullptr) return std::nullopt;

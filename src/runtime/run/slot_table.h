@@ -26,6 +26,8 @@ class SlotTable {
   const RunRegion& region() const { return region_; }
 
   Slot& operator[](int slot) { return slots_[slot]; }
+  const Slot& operator[](int slot) const { return slots_[slot]; }
+  std::span<const Slot> all() const { return slots_; }
   // Null for an input that is left out.
   Slot* of(const Operand& operand) {
     return operand.slot != Operand::kNone ? &slots_[operand.slot] : operand.constant;
@@ -57,6 +59,9 @@ class SlotTable {
   void clearRoutine(const Routine& routine);
   // Also gives the region back to the heap.
   void clearAll();
+  // For a dry table that is clear: takes on the values of a live one, and reads their elements where they
+  // lie.
+  void follow(const SlotTable& live);
   // Closes the gaps between buffers, which moves them.
   void compact();
 
@@ -72,6 +77,11 @@ class SlotTable {
   const int firstCopy_;
   const bool isDry_;
 };
+
+// Whether a dense value takes all of its buffer, rather than being a view of a part.
+inline bool fillsBuffer(const Slot& slot) {
+  return slot.buffer != nullptr && slot.buffer->bytes == RunRegion::sizeFor(slot.tensor.bytes());
+}
 
 // The one element of a condition or a trip count, if it is known.
 std::optional<int64_t> scalarIn(const Slot& slot);

@@ -1,5 +1,6 @@
 #include "runtime/run/step_runner.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/movement/copy.h"
@@ -36,12 +37,11 @@ void StepRunner::relayout(int input, const Strides& strides) {
 bool StepRunner::claimCapacity(int input, const Shape& shape, bool overwrites) {
   Slot& slot = *inputSlots_[input];
   if (overwrites && step_->inputs[input].undoLog == Operand::kNone) return false;
-  if (slot.capacity == nullptr || shape.rank() != slot.capacity->rank()) return false;
+  if (slot.capacity == nullptr || slot.hasGrown || shape.rank() != slot.capacity->rank()) return false;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] < slot.tensor.shape[axis] || shape[axis] > (*slot.capacity)[axis]) return false;
   }
-  // A second operator must not append to the same place.
-  slot.capacity = nullptr;
+  slot.hasGrown = true;
   return true;
 }
 
@@ -59,29 +59,29 @@ bool StepRunner::canCompute(const Step& step) const {
   if (!step.decidesShapes || step.op->traits.neverFold) return false;
   for (size_t input = 0; input < step.inputs.size(); ++input) {
     const Slot* slot = inputSlots_[input];
-    if (slot != nullptr && !slot->hasElements && !step.op->traits.readsShapeOnly.contains(input))
-      return false;
+    if (slot == nullptr || step.op->traits.readsShapeOnly.contains(input)) continue;
+    if (!slot->hasElements || slot->tensor.bytes() > mostComputedBytes_) return false;
   }
   uint64_t bytes = scratchBytes;
   for (const OutputPlan& plan : outputs) {
     if (plan.kind == OutputPlan::Kind::Extension) return false;
     if (plan.kind == OutputPlan::Kind::Fresh) bytes += plan.tensor->bytes();
   }
-  return bytes <= SlotTable::kLargestDryBytes &&
+  return bytes <= std::min(SlotTable::kLargestDryBytes, mostComputedBytes_) &&
          slots_.region().hasRoomFor(bytes + 3 * RunRegion::kAlignment * (outputs.size() + 1));
 }
 
-Slot* StepRunner::reusableInput(const OutputPlan& plan) const {
-  const Tensor& output = *plan.tensor;
+Slot* StepRunner::reusableInput(const OutputPlan& plan, bool computes) const {
   for (size_t input = 0; input < inputs.size(); ++input) {
     Slot* slot = inputSlots_[input];
     if (!plan.reusable.contains(input) || slot == nullptr || slot->buffer == nullptr) continue;
     const bool isOwn = step_->inputs[input].isConsumed || slot == &slots_.copy(input);
-    if (isOwn && slot->buffer->references == 1 && slot->tensor.shape == output.shape &&
-        elementSize(slot->tensor.type) == elementSize(output.type) &&
-        slot->tensor.hasStrides(output.strides) && !kSubByteTypes.contains(slot->tensor.type)) {
+    // A dry run that follows a live one must not write to its memory.
+    const bool isBorrowed = computes && slot->buffer->data == nullptr;
+    // Taking a part of a buffer would keep all of it alive, so that working in place could cost memory.
+    if (isOwn && !isBorrowed && slot->buffer->references == 1 && plan.mayReplace(input, slot->tensor) &&
+        fillsBuffer(*slot))
       return slot;
-    }
   }
   return nullptr;
 }
@@ -99,7 +99,7 @@ void StepRunner::placeOutput(const Result& result, const OutputPlan& plan, bool 
     slot.tensor.data = result.home->tensor.data;
     return;
   }
-  const Slot* source = isFresh ? reusableInput(plan) : inputSlots_[plan.source];
+  const Slot* source = isFresh ? reusableInput(plan, computes) : inputSlots_[plan.source];
   if (source == nullptr) return slots_.giveBuffer(slot, slot.tensor.bytes(), computes);
   slot.buffer = source->buffer;
   if (slot.buffer != nullptr) ++slot.buffer->references;
@@ -111,7 +111,7 @@ void StepRunner::placeOutput(const Result& result, const OutputPlan& plan, bool 
   slot.startsAtState = source->startsAtState && plan.offset == 0;
 }
 
-void StepRunner::run(const Step& step) {
+void StepRunner::prepareStep(const Step& step) {
   step_ = &step;
   const size_t inputCount = step.inputs.size();
   const size_t outputCount = step.outputs.size();
@@ -128,8 +128,38 @@ void StepRunner::run(const Step& step) {
   inputs = {inputTensors_.data(), inputCount};
   outputs = {outputPlans_.data(), outputCount};
   prepare(*step.op);
+}
 
-  const bool computes = !slots_.isDry() || canCompute(step);
+bool StepRunner::tryToCompute(const Step& step) {
+  prepareStep(step);
+  const bool computes = canCompute(step);
+  if (!computes && std::ranges::any_of(outputs, [](const OutputPlan& plan) { return plan.openAxes != 0; })) {
+    retreat();
+    return false;
+  }
+  completeStep(computes);
+  return true;
+}
+
+void StepRunner::retreat() {
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    const OutputPlan& plan = outputs[output];
+    slots_.clear(slots_[step_->outputs[output].slot]);
+    if (plan.kind == OutputPlan::Kind::Extension) inputSlots_[plan.source]->hasGrown = false;
+    if (plan.undoBytes > 0) slots_.clear(slots_.undoLog(step_->inputs[plan.source].undoLog));
+  }
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    // The original is gone, and its copy will do as well.
+    const Operand& operand = step_->inputs[input];
+    if (operand.isConsumed && inputSlots_[input] == &slots_.copy(input))
+      slots_.alias(slots_[operand.slot], slots_.copy(input));
+  }
+  clearTemporaries();
+}
+
+void StepRunner::completeStep(bool computes) {
+  const Step& step = *step_;
+  const size_t outputCount = outputs.size();
   for (size_t output = 0; output < outputCount; ++output)
     placeOutput(step.outputs[output], outputs[output], computes);
   const bool hasWork = needsCompute();
@@ -141,14 +171,9 @@ void StepRunner::run(const Step& step) {
     step.op->compute(call);
   }
 
-  wasOpen_ = false;
   for (size_t output = 0; output < outputCount; ++output) {
     const Result& result = step.outputs[output];
     Slot& slot = slots_[result.slot];
-    if (!computes && outputs[output].openAxes != 0) {
-      slot.openAxes = outputs[output].openAxes;
-      wasOpen_ = true;
-    }
     if (result.home != nullptr && !slots_.isDry() && slot.tensor.data != result.home->tensor.data) {
       kernels::copy(slot.tensor, result.home->tensor);
     }

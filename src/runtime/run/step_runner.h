@@ -14,18 +14,28 @@ class StepRunner : private CallFrame {
   // `files` is for a program that reads weights.
   StepRunner(const Program& program, SlotTable& slots, const Files* files);
 
-  void run(const Step& step);
+  void run(const Step& step) {
+    prepareStep(step);
+    completeStep(!slots_.isDry() || canCompute(step));
+  }
+  // For a dry run: the same, unless that would leave the size of an output open. Then it does nothing.
+  bool tryToCompute(const Step& step);
+  // Takes back a step that found no room, so that a dry run can take it again.
+  void retreat();
   // Frees the scratch and the copies of inputs that a failed step has left.
   void clearTemporaries();
   // What the run held during the last step.
   uint64_t heldBytes() const { return heldBytes_; }
-  // Whether the last step of a dry run gave an output whose size depends on data.
-  bool wasOpen() const { return wasOpen_; }
+
+  // For a dry run: the most bytes that a step may read or write and still be computed.
+  void computeUpTo(uint64_t bytes) { mostComputedBytes_ = bytes; }
 
  private:
+  void prepareStep(const Step& step);
+  void completeStep(bool computes);
   bool canCompute(const Step& step) const;
   void placeOutput(const Result& result, const OutputPlan& plan, bool computes);
-  Slot* reusableInput(const OutputPlan& plan) const;
+  Slot* reusableInput(const OutputPlan& plan, bool computes) const;
 
   void relayout(int input, const Strides& strides) override;
   bool claimCapacity(int input, const Shape& shape, bool overwrites) override;
@@ -39,8 +49,8 @@ class StepRunner : private CallFrame {
   std::vector<const Tensor*> inputTensors_;
   std::vector<OutputPlan> outputPlans_;
   uint64_t heldBytes_ = 0;
+  uint64_t mostComputedBytes_ = UINT64_MAX;
   bool hasCopies_ = false;
-  bool wasOpen_ = false;
 };
 
 }  // namespace plateau

@@ -68,6 +68,8 @@ class Stream {
   const Held* stateOutput(int output) const {
     return byOutput_[output] >= 0 ? &held_[byOutput_[output]] : nullptr;
   }
+  // For a stream that is only described: has an estimate take that state to have this shape.
+  void assumeShape(int input, const Shape& shape) { held_[byInput_[input]].tensor.shape = shape; }
   uint64_t heldBytes() const { return bytes_; }
 
  private:

@@ -45,11 +45,15 @@ int64_t SubgraphEdges::beginLoop(const Step& step) {
     return mostTrips;
   }
   int64_t length = -1;
+  bool areBounds = false;
   for (size_t scanned = 0; scanned < control.scanInputs.size(); ++scanned) {
-    const Shape& shape = slots_.of(step.inputs[control.carriedCount + scanned])->tensor.shape;
-    const int64_t dim = shape[normalizeAxis(control.scanInputs[scanned].axis, shape.rank())];
-    require(length < 0 || dim == length, "its scanned inputs have the lengths {} and {}", length, dim);
-    length = dim;
+    const Slot& slot = *slots_.of(step.inputs[control.carriedCount + scanned]);
+    const int64_t dim =
+        slot.tensor.shape[normalizeAxis(control.scanInputs[scanned].axis, slot.tensor.rank())];
+    areBounds |= slot.symbolic != nullptr;
+    require(length < 0 || dim == length || areBounds, "its scanned inputs have the lengths {} and {}", length,
+            dim);
+    length = length < 0 ? dim : std::min(length, dim);
   }
   return length;
 }
@@ -118,17 +122,20 @@ void SubgraphEdges::appendScanOutput(const Step& step, int index, int64_t trip, 
   stack.hasShape &= element.hasShape;
   if (!stack.hasShape) return;
   require(element.tensor.type != DataType::Undefined, "scan output {} is an empty optional", index);
-  require(trip == 0 || element.tensor.shape == stack.tensor.shape.slice(1, stack.tensor.rank()),
+  // Every trip must give the shape of the first, so in a dry run that one describes them all.
+  Shape shape = trip == 0 ? element.tensor.shape : stack.tensor.shape.slice(1, stack.tensor.rank());
+  const SymbolicTensor* described = trip == 0 ? element.symbolic : stack.symbolic;
+  require(element.tensor.shape == shape || described != nullptr || element.symbolic != nullptr,
           "scan output {} changes its shape to {} at trip {}", index, element.tensor.shape, trip);
   if (trip == 0 || trip >= stack.tensor.shape[0]) {
     // Where the trips are not known in advance, room for them doubles.
     const auto doubled = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trip + 1)));
-    Shape shape = element.tensor.shape;
     shape.insert(0, step.isCounted && mostTrips != INT64_MAX ? mostTrips : std::min(doubled, mostTrips));
     slots_.make(slots_.spare(), decodedType(element.tensor.type), shape, false);
     if (trip > 0 && !slots_.isDry())
       std::copy_n(stack.tensor.data, stack.tensor.bytes(), slots_.spare().tensor.data);
     slots_.alias(stack, slots_.spare());
+    stack.symbolic = described;
     slots_.clear(slots_.spare());
   }
   if (element.isGuess) {

@@ -14,6 +14,7 @@ class SubgraphEdges {
 
   // Gives a new run its allowance of trips.
   void begin() { tripsLeft_ = program_.maxLoopTrips; }
+  void follow(const SubgraphEdges& other) { tripsLeft_ = other.tripsLeft_; }
 
   void leaveBranch(const Step& step, const Routine& branch);
   // Returns the most trips to make.
