@@ -65,9 +65,11 @@ function showNeed(need: MemoryEstimate | undefined): void {
   byId<HTMLInputElement>('heap').placeholder = need?.exact ? (need.heapBytes / MIB).toFixed(2) : 'automatic';
   if (!need) return byId('need').replaceChildren();
   const size = formatMib(need.heapBytes);
-  byId('need').textContent = need.exact
-    ? `It needs a heap of ${size}. Try a smaller one too.`
-    : `It needs a heap of at least ${size}. Some sizes depend on the data, so an automatic heap has room to spare.`;
+  byId('need').textContent = {
+    exact: `It needs a heap of ${size}. Try a smaller one too.`,
+    upper: `It needs a heap of at most ${size}. Some sizes depend on the data, so a smaller one may do.`,
+    lower: `It needs a heap of at least ${size}. Some sizes depend on the data, so an automatic heap has room to spare.`,
+  }[need.bound];
 }
 
 async function estimate(model: Model): Promise<void> {

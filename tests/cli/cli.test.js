@@ -106,6 +106,17 @@ describe('inspect', () => {
     expect(json('inspect', file, ...shapes).memory.runBytes).toBeGreaterThanOrEqual(4 * 100000 * 4);
   });
 
+  test('says whether the heap is a bound, and takes one for an output', () => {
+    const inputs = { x: ['float32', [1000]], dims: ['int64', [1]] };
+    const ports = (op, from) => model({ inputs, nodes: [node(op, from, 'y')], outputs: ['y'] });
+    expect(plateau('inspect', write('some.onnx', ports('NonZero', 'x'))).stdout).toMatch(/needed: at most/);
+    const file = write('any.onnx', ports('ConstantOfShape', 'dims'));
+    expect(plateau('inspect', file).stdout).toMatch(/needed: at least/);
+    const { memory } = json('inspect', file, '--shape', 'y=1000000');
+    expect(memory.bound).toBe('upper');
+    expect(memory.runBytes).toBeGreaterThanOrEqual(4_000_000);
+  });
+
   test('lists unsupported operators and fails', () => {
     const nodes = [node('Frobnicate', 'x', 'a'), node('Twiddle', 'a', 'y')];
     const file = write('odd.onnx', model({ inputs: { x: 'float32' }, nodes, outputs: ['y'] }));

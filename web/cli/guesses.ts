@@ -1,5 +1,7 @@
 // What a model's declared inputs suggest about their use. The demo page imports this too.
-import { decoderLengths, dimensionLengths, type Port, type Shapes, sized } from './shapes.js';
+import { dimensionLengths } from '../session/max-shapes.js';
+import type { MaxShapes } from '../types.js';
+import { decoderLengths, type Port, sized } from './shapes.js';
 
 /** Sizes that suit text, audio and images, to try for dimensions that the model leaves open. */
 const LIKELY_SIZES = [64, 256, 48, 224, 1];
@@ -9,7 +11,7 @@ const LIKELY_SIZES = [64, 256, 48, 224, 1];
  * With `onlyLast`, an open axis before a fixed one is 1 too, which suits a recurrent state such as
  * [2, batch, 128] but not a channels-last image.
  */
-function guessDims(inputs: readonly Port[], shapes: Shapes, size: number, onlyLast: boolean): number[][] {
+function guessDims(inputs: readonly Port[], shapes: MaxShapes, size: number, onlyLast: boolean): number[][] {
   const guess = (axis: number, dims: readonly unknown[]): number =>
     axis === 0 || (onlyLast && dims.slice(axis).some(Number.isInteger)) ? 1 : size;
   const known = dimensionLengths(inputs, shapes);
@@ -28,7 +30,7 @@ function guessDims(inputs: readonly Port[], shapes: Shapes, size: number, onlyLa
 }
 
 /** Guesses at the dims of all inputs, the likeliest first. Only the model can say which is right. */
-export function likelyDims(inputs: readonly Port[], shapes: Shapes = {}): number[][][] {
+export function likelyDims(inputs: readonly Port[], shapes: MaxShapes = {}): number[][][] {
   const guesses = [true, false].flatMap((onlyLast) =>
     LIKELY_SIZES.map((size) => guessDims(inputs, shapes, size, onlyLast)),
   );

@@ -1,6 +1,7 @@
 // What --input says: files and literals, as tensors of the inputs' types.
 import { existsSync, readFileSync } from 'node:fs';
 import { checkObject, invalid, showNames } from '../checks.js';
+import { dimensionLengths } from '../session/max-shapes.js';
 import type { Tensor } from '../tensor.js';
 import type { Feeds } from '../types.js';
 import type { Command, PictureOptions } from './arguments.js';
@@ -9,7 +10,7 @@ import { parseJson, tensorFromJson } from './json.js';
 import { isNpy, readNpy } from './npy.js';
 import { isZip, readNpz } from './npz.js';
 import { isPicture, readPicture } from './picture.js';
-import { dimensionLengths, type Port, type Ports, readShapes, sized } from './shapes.js';
+import { type Port, type Ports, readShapes, sized } from './shapes.js';
 
 const LITERAL = /^([[{"]|(-?([\d.e+-]+|Infinity)|NaN|true|false)$)/i;
 

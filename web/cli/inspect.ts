@@ -1,11 +1,13 @@
+import { dimensionLengths } from '../session/max-shapes.js';
 import { estimateMemory, inspectModel } from '../start.js';
-import type { InputShapes, MemoryEstimate, ModelInfo } from '../types.js';
+import type { MemoryEstimate, ModelInfo } from '../types.js';
 import type { Command } from './arguments.js';
 import { readInputs } from './inputs.js';
 import { grouped, type Report, showBytes, showType, table } from './report.js';
-import { decoderLengths, dimensionLengths, dimensionNames, type Port, readShapes, sized } from './shapes.js';
+import { decoderLengths, dimensionNames, type Port, readShapes } from './shapes.js';
 
 const LONGEST_METADATA = 80;
+const BOUND_WORDS = { exact: '', upper: 'at most ', lower: 'at least ' };
 
 const section = (title: string, rows: string[][]): string[] =>
   rows.length > 0 ? [title, ...table(grouped(rows))] : [];
@@ -18,7 +20,7 @@ const list = (title: string, items: readonly string[]): string[] =>
 
 const portRows = (ports: readonly Port[]): string[][] => ports.map((port) => [port.name, showType(port)]);
 
-function memoryLines({ heapBytes, weightBytes, runBytes, exact, unbounded }: MemoryEstimate): string[] {
+function memoryLines({ heapBytes, weightBytes, runBytes, bound, unbounded }: MemoryEstimate): string[] {
   const parts = [
     ['weights', showBytes(weightBytes)],
     ['a run', showBytes(runBytes)],
@@ -27,7 +29,7 @@ function memoryLines({ heapBytes, weightBytes, runBytes, exact, unbounded }: Mem
     ...list('Of open size (bound them with --shape)', unbounded),
     'Memory',
     ...table(parts, 1),
-    `Heap needed: ${exact ? '' : 'at least '}${showBytes(heapBytes)} (heapBytes: ${heapBytes})`,
+    `Heap needed: ${BOUND_WORDS[bound]}${showBytes(heapBytes)} (heapBytes: ${heapBytes})`,
   ];
 }
 
@@ -47,12 +49,7 @@ export async function inspect(command: Command): Promise<Report> {
   const given = dimensionLengths(info.inputs, shapes);
   const implied = decoderLengths(info.inputs, given);
   const lengths = new Map([...given, ...implied]);
-  const maxShapes = Object.fromEntries(
-    info.inputs
-      .map((input) => sized(input, shapes, lengths))
-      .filter(({ dims }) => dims?.every(Number.isInteger))
-      .map(({ name, dims }) => [name, Object.hasOwn(shapes, name) ? shapes[name] : dims]),
-  ) as InputShapes;
+  const maxShapes = { ...shapes, ...Object.fromEntries(implied) };
   const isSupported = info.problems.length === 0;
   const memory = isSupported ? await estimateMemory(command.model, { ...command.runtime, maxShapes }) : null;
 

@@ -4,12 +4,12 @@ import { countOf, elementType } from '../elements.js';
 import { PlateauError } from '../errors.js';
 import { loadSession } from '../start.js';
 import { Tensor } from '../tensor.js';
-import type { DataType, Feeds, Session } from '../types.js';
+import type { DataType, Feeds, MaxShapes, Session } from '../types.js';
 import type { Command } from './arguments.js';
 import { likelyDims } from './guesses.js';
 import { readInputs } from './inputs.js';
 import { grouped, showType, table } from './report.js';
-import { outputBounds, type Port, readShapes, type Shapes } from './shapes.js';
+import { type Port, readShapes } from './shapes.js';
 
 /** Floats are spread over 0..1. Integers are 1, which serves as a token, a mask and a length. */
 function makeUp({ name, type }: Port, dims: readonly number[]): Tensor {
@@ -25,7 +25,7 @@ function makeUp({ name, type }: Port, dims: readonly number[]): Tensor {
   return new Tensor(type as DataType, data, dims);
 }
 
-function findFeeds(session: Session, shapes: Shapes, given: Feeds): Feeds {
+function findFeeds(session: Session, shapes: MaxShapes, given: Feeds): Feeds {
   const { inputs } = session;
   const guesses = likelyDims(inputs, { ...shapes, ...given });
   let failure: PlateauError | undefined;
@@ -66,7 +66,7 @@ export async function loadWithFeeds(
   } finally {
     trial.dispose();
   }
-  const maxShapes = { ...outputBounds(command, trial), ...feeds };
+  const maxShapes = { ...readShapes(command, trial), ...feeds };
   const session = await loadSession(command.model, { ...command.runtime, maxShapes });
   const rows = Object.entries(feeds).map(([name, feed]) => [
     name,

@@ -8,7 +8,7 @@ import { jsonValues, tensorsToJson } from './json.js';
 import { writeNpy } from './npy.js';
 import { writeNpz } from './npz.js';
 import { type Report, showJson, showType, table } from './report.js';
-import { outputBounds } from './shapes.js';
+import { readShapes } from './shapes.js';
 
 const SHOWN_ELEMENTS = 10;
 
@@ -53,7 +53,7 @@ export async function run(command: Command): Promise<Report> {
       `A .npy file holds one output, but the model has ${info.outputs.length}. Give a folder.`,
     );
   const feeds = readInputs(command, info);
-  const maxShapes = { ...outputBounds(command, info), ...feeds };
+  const maxShapes = { ...readShapes(command, info), ...feeds };
   const session = await loadSession(model, { ...command.runtime, maxShapes });
   const outputs = session.run(feeds);
   session.dispose();

@@ -1,19 +1,18 @@
 // What --shape says: the dims of an input or an output, or the length of a named dimension.
 import { invalid, showNames } from '../checks.js';
-import type { Feeds, ModelInfo } from '../types.js';
+import type { MaxShapes, ModelInfo } from '../types.js';
 import type { Command } from './arguments.js';
 
 export type Port = ModelInfo['inputs'][number];
 export type Ports = Record<'inputs' | 'outputs', readonly Port[]>;
-export type Shapes = Record<string, number | readonly number[] | Feeds[string]>;
 
 export const dimensionNames = (ports: readonly Port[]): string[] => [
   ...new Set(ports.flatMap(({ dims }) => dims ?? []).filter((dim) => typeof dim === 'string')),
 ];
 
 /** The --shape options, as `maxShapes` takes them. */
-export function readShapes({ shapes }: Command, { inputs, outputs }: Ports): Shapes {
-  const dimensions = dimensionNames(inputs);
+export function readShapes({ shapes }: Command, { inputs, outputs }: Ports): MaxShapes {
+  const dimensions = dimensionNames([...inputs, ...outputs]);
   const entries = [...shapes].map(([name, dims]) => {
     if ([...inputs, ...outputs].some((port) => port.name === name)) return [name, dims];
     if (!dimensions.includes(name))
@@ -27,26 +26,10 @@ export function readShapes({ shapes }: Command, { inputs, outputs }: Ports): Sha
   return Object.fromEntries(entries);
 }
 
-/** The --shape options that bound an output, for a run whose inputs are all at hand. */
-export const outputBounds = ({ shapes }: Command, { outputs }: Ports): Record<string, number[]> =>
-  Object.fromEntries([...shapes].filter(([name]) => outputs.some((output) => output.name === name)));
-
-function givenDims(shapes: Shapes, name: string): readonly number[] | undefined {
+function givenDims(shapes: MaxShapes, name: string): readonly number[] | undefined {
   const shape = Object.hasOwn(shapes, name) ? shapes[name] : undefined;
   if (typeof shape !== 'object') return undefined;
   return 'dims' in shape ? shape.dims : shape;
-}
-
-/** The length of each dimension that is given by name, or that an input with a given shape has. */
-export function dimensionLengths(inputs: readonly Port[], shapes: Shapes): Map<string, number> {
-  const lengths = new Map<string, number>();
-  for (const { name, dims } of inputs) {
-    givenDims(shapes, name)?.forEach((length, axis) => {
-      if (typeof dims?.[axis] === 'string') lengths.set(dims[axis], length);
-    });
-  }
-  for (const [name, shape] of Object.entries(shapes)) if (typeof shape === 'number') lengths.set(name, shape);
-  return lengths;
 }
 
 /**
@@ -71,7 +54,7 @@ export function decoderLengths(inputs: readonly Port[], known: Map<string, numbe
 }
 
 /** The input with all that is known of its dims filled in. */
-export function sized(input: Port, shapes: Shapes, lengths: Map<string, number>): Port {
+export function sized(input: Port, shapes: MaxShapes, lengths: Map<string, number>): Port {
   const filled = input.dims?.map((dim) => (typeof dim === 'string' ? (lengths.get(dim) ?? dim) : dim));
   return { ...input, dims: givenDims(shapes, input.name) ?? filled ?? null };
 }
