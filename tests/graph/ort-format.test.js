@@ -17,6 +17,7 @@ import {
   tensor,
   withSessions,
 } from '../support/index.js';
+import { serveFiles } from '../support/file-server.js';
 
 const rng = random(33);
 const folder = mkdtempSync(path.join(tmpdir(), 'plateau-ort-'));
@@ -83,6 +84,24 @@ test('the digit model runs, from a path', async () => {
   await withSessions(path.join(folder, 'model.ort'), (session) =>
     expectOutputsClose(session.run(feeds), expected),
   );
+});
+
+test('a server with ranges sends it in few requests, however many weights it has', async () => {
+  const names = Array.from({ length: 200 }, (_, index) => `w${index}`);
+  const initializers = Object.fromEntries(names.map((name) => [name, rng.f32([5000])]));
+  const bytes = model({
+    inputs: { x: 'float32' },
+    nodes: [node('Sum', ['x', ...names], 'y')],
+    initializers,
+    outputs: { y: 'float32' },
+  });
+  const site = await serveFiles({ '/model.ort': await toOrt(bytes, 'disabled') });
+  try {
+    expect((await inspectModel(`${new URL('/model.ort', site.url)}`)).problems).toEqual([]);
+    expect(site.requests.length).toBeLessThan(10);
+  } finally {
+    await site.close();
+  }
 });
 
 test('a file that is cut off or damaged gives an error or runs, and loses nothing', async () => {

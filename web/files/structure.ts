@@ -1,5 +1,6 @@
 // Fetches all of an ONNX file but its large weights, in one pass. This only saves time: the C++ reads the
 // file, and anything that it finds missing is fetched then, at the price of reading the file again.
+import { decodeLatin1 } from '../engine/text.js';
 import type { RemoteFile, Transfer } from './remote-file.js';
 
 type Message = 'model' | 'function' | 'graph' | 'node' | 'attribute' | 'tensor';
@@ -59,5 +60,9 @@ export async function fetchStructure(file: RemoteFile, transfer: Transfer): Prom
     }
   }
 
-  await visit('model', 0, file.size, 0);
+  await keep(0, HEADER_BYTES);
+  file.read(0, header.subarray(0, file.size));
+  // An .ort file's graph lies backwards among its weights, and the C++ would miss it piece by piece.
+  if (decodeLatin1(header.subarray(4, 8)) === 'ORTM') await keep(0, file.size);
+  else await visit('model', 0, file.size, 0);
 }
