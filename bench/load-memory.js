@@ -126,7 +126,7 @@ async function compare(pattern) {
       () => fs.writeFileSync(paths[`/${trees}.onnx`], forest(builder, trees)),
     ]),
   ];
-  console.log('| model | from | heap, MiB | peak beyond it | beyond it afterwards | seconds |');
+  console.log('| model | from | heap, MiB | peak beyond it | afterwards | seconds |');
   console.log('|---|---|--:|--:|--:|--:|');
   try {
     for (const [title, name, way, write] of rows.filter(([title, , way]) =>

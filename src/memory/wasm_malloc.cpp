@@ -59,8 +59,8 @@ void* operator new(size_t bytes) {
   return pointer;
 }
 
-// libc++abi takes exception objects from these. Static places mean that a full heap can still throw,
-// and that a failing run makes no call to the allocator.
+// libc++abi allocates thrown objects through the functions below. They use static memory, so that a full heap
+// can still throw, and a failing run makes no call to the allocator.
 namespace __cxxabiv1 {
 namespace {
 

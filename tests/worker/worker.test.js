@@ -154,6 +154,7 @@ test('estimates, gives output shapes and profiles as the main entry does', async
   const here = await loadHere(scaler, { updatable: true });
   const shapes = { x: [5000], sum: [5000] };
   expect(await session.estimate(shapes)).toEqual(here.estimate(shapes));
+  expect(await session.estimate({ n: 5000 })).toEqual(here.estimate(shapes));
   expect(await session.outputShapes(shapes)).toEqual({ y: [5000], next: [5000] });
   const untimed = (steps) => steps.map((step) => ({ ...step, milliseconds: typeof step.milliseconds }));
   expect(untimed(await session.profile(feeds(1, 2)))).toEqual(untimed(here.profile(feeds(1, 2))));

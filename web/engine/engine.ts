@@ -73,7 +73,7 @@ export class Engine implements Line<Bindings> {
     return items;
   }
 
-  /** Never throws: once the instance is gone, so is all that it held. */
+  /** Never throws. After `close` it does nothing, since the whole heap is gone. */
   destroy(binding: Destructor, address: number): void {
     this.#instance?.module[binding](address);
   }

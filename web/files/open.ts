@@ -1,11 +1,18 @@
 // Turns a ModelSource into a ModelFile, holding as little of it as the source allows.
 import { tagOf } from '../checks.js';
-import { discard } from '../elements.js';
 import type { ModelSource } from '../types.js';
 import { openUrl } from './http.js';
 import { DiskFile, MemoryFile, type ModelFile } from './model-file.js';
 import { type FetchRange, RemoteFile } from './remote-file.js';
-import { blamingTheSource, bytesAtHand, locationOf, pathOf, type Reading, readSource } from './source.js';
+import {
+  blamingTheSource,
+  bytesAtHand,
+  forEachChunk,
+  locationOf,
+  pathOf,
+  type Reading,
+  readSource,
+} from './source.js';
 
 export interface Opened {
   file: ModelFile;
@@ -39,9 +46,14 @@ export async function open(source: ModelSource, reading: Reading, wholeBytes: nu
 function rangesOfBlob(blob: Blob, what: string): FetchRange {
   return (offset, into, transfer) =>
     blamingTheSource(undefined, { what, ...transfer }, async (onBytes) => {
-      const bytes = new Uint8Array(await blob.slice(offset, offset + into.length).arrayBuffer());
-      into.set(bytes);
-      discard(bytes);
-      onBytes(into.length);
+      let done = 0;
+      await forEachChunk(blob.slice(offset, offset + into.length).stream(), transfer.signal, (chunk) => {
+        into.set(chunk, done);
+        done += chunk.length;
+        onBytes(chunk.length);
+        // Frees it now, in engines that can.
+        (chunk.buffer as { transfer?(length: number): unknown }).transfer?.(0);
+      });
+      if (done < into.length) throw new Error('it is shorter than its size');
     });
 }

@@ -146,11 +146,11 @@ export function closeResponse(source: unknown): void {
 
 /** Closes the download however it ends. */
 export async function forEachChunk(
-  response: Response,
+  body: ReadableStream<Uint8Array> | null,
   signal: AbortSignal | undefined,
   use: (chunk: Uint8Array) => void,
 ): Promise<void> {
-  const reader = response.body?.getReader();
+  const reader = body?.getReader();
   // A Response of the caller's does not know our signal.
   const close = (): void => void reader?.cancel().catch(() => {});
   signal?.addEventListener('abort', close);
@@ -178,7 +178,7 @@ export async function readResponse(
     const total = length > 0 ? length : undefined;
     let bytes = allocating(() => new Uint8Array(Math.min(total ?? 0, MAX_PROMISED_BYTES)));
     let done = 0;
-    await forEachChunk(response, signal, (chunk) => {
+    await forEachChunk(response.body, signal, (chunk) => {
       const end = done + chunk.length;
       if (end > bytes.length) {
         const larger = allocating(() => new Uint8Array(total && total >= end ? total : Math.ceil(end * 1.5)));

@@ -13,7 +13,7 @@ export class Claim {
   readonly label: string;
   readonly bytes: number;
   disposed = false;
-  /** The caller may be using it by a way that we cannot see, so only a dispose may free it. */
+  /** The caller has had an array over its memory, which may outlive the handle. So only a dispose may free it. */
   exposed = false;
   owner: Claim | undefined;
   #owned: Set<Claim> | undefined;
@@ -61,7 +61,7 @@ export class Claim {
     if (this.disposed) throw this.error();
   }
 
-  /** Frees what it owns, newest first, and then itself. A list, not recursion: scopes nest to any depth. */
+  /** Frees what it owns, newest first, and then itself. It loops, since scopes may nest too deep for recursion. */
   end(): void {
     const pending: (Claim | (() => void))[] = [this];
     for (let next = pending.pop(); next; next = pending.pop()) {

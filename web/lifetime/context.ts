@@ -7,7 +7,7 @@ export class Context {
   readonly engine: Engine;
   readonly root: Claim;
   readonly queue = new Queue();
-  /** Some edge hosts have no FinalizationRegistry, and nothing depends on it. */
+  /** Tells of handles that were collected without a dispose. It is only a safety net, and some hosts lack it. */
   readonly #forgotten =
     typeof FinalizationRegistry === 'undefined'
       ? undefined
@@ -68,7 +68,7 @@ export class Context {
     const claims = [claim, ...claim.descendants()];
     const kept = claims.filter(({ exposed }) => exposed);
     for (const each of kept) each.moveTo(this.root);
-    // Heap tensors of a session's own runtime may still be in use.
+    // Disposing this session would end its runtime too, whose heap tensors the caller may still be using.
     if (this.keystone && claims.includes(this.keystone)) this.keystone = undefined;
     if (!claim.exposed) claim.end();
     if (this.#warned) return;

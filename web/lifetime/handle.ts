@@ -9,7 +9,7 @@ export const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? (Symbol.for('Sym
 export class Handle implements Resource {
   readonly #context: Context;
   readonly #claim: Claim;
-  /** The scope that owns it, which is not forgotten while this is in use. */
+  /** Refers to the scope that owns it, so that the scope is not collected while this handle is in use. */
   #scope: Handle | undefined;
 
   constructor(context: Context, claim: Claim) {

@@ -7,7 +7,7 @@ import type { Claim, Dependent } from './claim.js';
 
 const SLICE_MILLISECONDS = 10;
 
-/** Why a job has paused. Without `wait`, it goes on in this slice or the next. */
+/** What a job yields when it pauses. Without `wait`, it goes on at once, or after a turn of the event loop. */
 export interface Pause {
   /** The caller's code, which may cancel the job and so must run outside it. */
   report?: () => void;
@@ -26,7 +26,10 @@ export function* waitFor<T>(
   return (yield { wait, keepsPlace }) as T;
 }
 
-/** Neither way is clamped as timers are. An AudioWorklet has neither, and no event loop to keep alive. */
+/**
+ * Lets the event loop take a turn. A timer would add a delay of its own, so this uses setImmediate or a message. An
+ * AudioWorklet has neither, and there the job simply goes on.
+ */
 function nextTurn(): Promise<unknown> {
   return new Promise((resolve) => {
     if (typeof setImmediate === 'function') return void setImmediate(resolve);
@@ -47,7 +50,7 @@ function onAbort(this: AbortSignal): void {
 export class Task implements Dependent {
   job!: Job<unknown>;
   settled = false;
-  /** While it waits with its place kept: the heap is free, and this resolves when the wait is over. */
+  /** Set while it waits and keeps its place in the queue. Synchronous runs may use the heap until this resolves. */
   waiting: Promise<void> | undefined;
   readonly #queue: Queue;
   readonly #signal: AbortSignal | undefined;
@@ -92,7 +95,8 @@ export class Task implements Dependent {
   }
 
   #cancel(error: unknown): void {
-    // Inside the job, the caller's code is at work (a getter, `rename`); advance() looks again afterwards.
+    // A running generator cannot be ended. If a getter or `rename` cancels its own call, advance() does so
+    // when the job next pauses.
     if (this.settled || this.#isInside) return;
     this.job.return(undefined);
     this.#settle();
@@ -167,7 +171,7 @@ export class Queue {
     });
   }
 
-  /** For a call that cannot wait its turn. */
+  /** A synchronous run cannot wait for its turn, so it fails while an async call is using the heap. */
   checkIdle(): void {
     if (this.#tasks.size === 0 || (this.#current?.waiting && !this.#current.settled)) return;
     const message =
@@ -190,7 +194,7 @@ export class Queue {
     for (const task of this.#tasks) {
       this.#current = task;
       while (this.#tasks.has(task)) {
-        // A slice spans calls, or a loop of short ones would starve the event loop.
+        // The slice does not start anew for each call: a long series of short calls must yield too.
         if (now() >= this.deadline) {
           await nextTurn();
           this.deadline = now() + SLICE_MILLISECONDS;

@@ -4,7 +4,7 @@ import { checkFunction, checkObject, tagOf } from '../checks.js';
 import { isBeside, locateExternal } from '../files/external.js';
 import { closeResponse, isSource } from '../files/source.js';
 import type { GeneratorOptions } from '../generate/types.js';
-import type { InputShapes, LoadOptions, ModelSource, RuntimeOptions } from '../types.js';
+import type { LoadOptions, MaxShapes, ModelSource, RuntimeOptions } from '../types.js';
 import { Connection } from './connection.js';
 import { type GeneratorFacts, generatorHandle } from './generator-handle.js';
 import { disposedError, packFile, type SessionFacts, sessionHandle } from './handles.js';
@@ -75,7 +75,7 @@ async function packOptions(packer: Packer, options: Options): Promise<Options & 
   const { lastPosition, maxTokens, cache } = options as Options & GeneratorOptions;
   const { heapBytes, headroomBytes, threads, kernels, wasm, maxShapes, stream, updatable, maxLoopTrips } =
     options;
-  const packShapes = (shapes?: InputShapes): InputShapes | undefined => packer.shapes(shapes, 'maxShapes');
+  const packShapes = (shapes?: MaxShapes): MaxShapes | undefined => packer.shapes(shapes, 'maxShapes');
   const binary = isSource(wasm) ? await new Packer().source(wasm, { what: 'The `wasm` option' }) : wasm;
   return {
     ...{ heapBytes, headroomBytes, threads, kernels, updatable, maxLoopTrips },
@@ -83,8 +83,8 @@ async function packOptions(packer: Packer, options: Options): Promise<Options & 
     ...{ lastPosition, maxTokens, cache },
     wasm: binary,
     maxShapes: Array.isArray(maxShapes)
-      ? (maxShapes.map(packShapes) as InputShapes[])
-      : packShapes(maxShapes as InputShapes),
+      ? (maxShapes.map(packShapes) as MaxShapes[])
+      : packShapes(maxShapes as MaxShapes),
     stream: stream && packer.streamOptions(stream),
   };
 }

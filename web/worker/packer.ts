@@ -3,7 +3,7 @@ import { checkObject, tagOf } from '../checks.js';
 import { allocating, bytesOf } from '../elements.js';
 import { bytesAtHand, isPath, readSource, type Reading } from '../files/source.js';
 import { checkedTensor } from '../session/feeds.js';
-import type { Feeds, InputShapes, ModelSource, StreamOptions, TensorLike } from '../types.js';
+import type { Feeds, MaxShapes, ModelSource, StreamOptions, TensorLike } from '../types.js';
 import type { Parcel } from './messages.js';
 
 export function mapValues<From, To>(
@@ -42,12 +42,14 @@ export class Packer {
     return mapValues(tensors, (tensor, name) => this.#tensor(tensor, `'${name}'`));
   }
 
-  shapes<T extends InputShapes | undefined>(shapes: T, what: string): T {
+  shapes<T extends MaxShapes | undefined>(shapes: T, what: string): T {
     if (shapes === undefined) return shapes;
     checkObject(shapes, what);
-    return mapValues(shapes, (value, name) =>
-      Array.isArray(value) ? [...value] : this.#tensor(value, `'${name}' in ${what}`),
-    ) as T;
+    return mapValues(shapes, (value, name) => {
+      // A number is the length of a named dimension.
+      if (typeof value === 'number') return value;
+      return Array.isArray(value) ? [...value] : this.#tensor(value, `'${name}' in ${what}`);
+    }) as T;
   }
 
   streamOptions(options: StreamOptions): StreamOptions {

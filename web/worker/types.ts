@@ -6,6 +6,8 @@ import type {
   DataType,
   Feeds,
   InputShapes,
+  MaxShapes,
+  MemoryEstimate,
   MemoryStats,
   ModelSource,
   Session,
@@ -46,7 +48,7 @@ export interface WorkerSession extends WorkerResource {
   readonly threads: number;
   readonly run: WorkerRun;
   stream(options: StreamOptions): Promise<WorkerStream>;
-  estimate(...inputs: Parameters<Session['estimate']>): Promise<ReturnType<Session['estimate']>>;
+  estimate(inputs: MaxShapes): Promise<MemoryEstimate>;
   /** The dims a run would give, without computing it; null for one that depends on data. */
   outputShapes(inputs: InputShapes): Promise<ReturnType<Session['outputShapes']>>;
   /** Runs once and reports each step. */

@@ -99,7 +99,7 @@ class Forest : public Predictor {
     // How often each node is reached is a hint for laying the tree out.
     setup.ignoreAttributes({"nodes_hitrates", "nodes_hitrates_as_tensor"});
     allowsMoreFeatures_ = true;
-    // Even a leaf looks at one.
+    // `descend` reads feature 0 even at a leaf, so there must be one.
     features_ = 1;
     if (labels_.empty()) scores_ = setup.attributes().integer("n_targets", 1);
     require(scores_ > 0 && scores_ <= limits::kElements, "it cannot have {} targets", scores_);
@@ -161,7 +161,7 @@ class Forest : public Predictor {
 
   // `hasVote` starts at zero, and is needed for Min and Max.
   size_t predict(const double* features, double* scores, double* hasVote) const override {
-    // Several trees descend in step, since each step has to wait for the one before it in its own tree.
+    // Within one tree each node waits for its parent's load, so several trees are walked side by side.
     constexpr size_t kTogether = 8;
     for (size_t first = 0; first < roots_.size(); first += kTogether) {
       const size_t count = std::min(kTogether, roots_.size() - first);

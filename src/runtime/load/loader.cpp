@@ -20,7 +20,8 @@
 namespace plateau {
 namespace {
 
-// While a model is read and compiled, the model is the only input that can be wrong.
+// Operators report bad arguments as InvalidInput. During a load those come from the file, so the model is at
+// fault.
 template <typename Work>
 auto blamingTheModel(const Work& work) {
   try {
@@ -117,7 +118,7 @@ std::vector<Value*> Loader::chooseUpdatable(Model& model, const CompileOptions& 
   return chosen;
 }
 
-// Makes the small weights known, with equal ones as one value.
+// Reads the small weights, so that passes can see their elements. Equal ones become one value.
 void Loader::bringInSmallWeights(Model& model, Rewriter& rewriter) const {
   for (Value* weight : model.weights) {
     onnx::checkWeight(files_, model, *weight);

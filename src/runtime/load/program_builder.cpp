@@ -122,7 +122,8 @@ class ProgramBuilder {
       Slot* home = output->constant != nullptr ? constants_.homeOf(*output) : nullptr;
       step.outputs.push_back({define(frame, *output), output->type,
                               localOf(output).lastRead != kNever || home != nullptr, home});
-      // A derivation has neither its inputs nor its place until the weights load.
+      // A dry run must not compute a derivation, whose inputs and output have no memory until the weights
+      // load.
       step.decidesShapes |= output->decidesShapes && output->constant == nullptr;
     }
     if (step.control != nullptr) buildSubgraphs(frame, node, step);

@@ -13,7 +13,8 @@ class ConstantSlots {
   virtual ~ConstantSlots() = default;
   // With `needsElements`, the constant must be in the heap when the program runs.
   virtual Slot* slotFor(const Value& constant, bool needsElements) = 0;
-  // Where a derivation must write the constant, or null if it is only a step on the way.
+  // The place among the weights that a derivation writes the constant to. Null for an intermediate result,
+  // which only other derivations read.
   virtual Slot* homeOf(const Value& constant) = 0;
 };
 

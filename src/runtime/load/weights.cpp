@@ -65,7 +65,7 @@ Weights::Entry& Weights::entryFor(const Value& constant) {
 
 Slot* Weights::slotFor(const Value& constant, bool needsElements) {
   Entry& entry = entryFor(constant);
-  // What the derivations read is settled before their programs are built.
+  // While the derivations' own programs are built, a constant gets no place: they make what they read.
   if (needsElements && !isPlanning_ && !entry.slot.hasElements && !entry.offset) {
     entry.offset = storageBytes_;
     entry.slot.unread = nullptr;
@@ -123,7 +123,7 @@ std::vector<Node*> Weights::derivationsOfResidents(Model& model, bool changing) 
       if (!needsInHeap(node, index)) continue;
       Value& input = *node.inputs[index];
       if (!belongs(input)) {
-        // An update has no files, so it finds these in the heap.
+        // An update cannot read the model's file, so the fixed constants that it needs stay in the heap.
         slotFor(input, true);
       } else if (!readsFromFile(node, index)) {
         dependencies.push_back(producerOf(model, input));
