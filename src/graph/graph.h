@@ -14,6 +14,7 @@
 namespace plateau {
 
 class Operator;
+struct SymbolicTensor;
 struct Node;
 
 // Where a weight lies in the model's files.
@@ -38,8 +39,9 @@ struct Constant {
 struct Value {
   std::string name;
   DataType type = DataType::Undefined;
-  // -1 where unknown. Only a hint for passes: shapes are the operators' business.
-  int rank = -1;
+  // Filled in on demand: ask passes/analysis/shapes.h.
+  mutable std::shared_ptr<const SymbolicTensor> shape;
+  mutable bool isShapeTried = false;
   Node* producer = nullptr;
   std::unique_ptr<Constant> constant;
   // How many node inputs and graph outputs refer to it.

@@ -24,7 +24,6 @@ Value* Model::addConstant(DataType type, const Shape& shape) {
   shape.count();
   Value* value = addValue();
   value->type = type;
-  value->rank = shape.rank();
   value->constant = std::make_unique<Constant>();
   value->constant->tensor = Tensor::contiguous(type, shape);
   return value;

@@ -289,7 +289,6 @@ Graph* GraphReader::readGraph(FileRange message, const Scope& outer) {
     const ValueInfo& info = graph->inputInfo.emplace_back(readDeclaration(field.range()));
     Value* input = graph->inputs.emplace_back(scope.define(model_.addValue(info.name)));
     if (isMain) input->type = info.type;
-    input->rank = isMain && !info.dims.empty() ? info.dims.rank() : -1;
   }
   readNodes(message, graph_field::kNode, scope);
   for (Fields field(window_, message); field.next();) {
@@ -396,7 +395,6 @@ void GraphReader::addConstant(const NodeProto& proto, const Scope& scope) {
   Value* output = model_.weights.emplace_back(proto.outputs[0]);
   output->name.insert(0, scope.prefix);
   output->type = held->type;
-  output->rank = held->rank;
   output->constant = std::move(held->constant);
 }
 

@@ -84,7 +84,6 @@ class OrtReader {
       Value* input = graph->inputs.emplace_back(define(model_.addValue(name)));
       if (!isMain) return;
       input->type = graph->inputInfo.back().type;
-      input->rank = graph->inputInfo.back().dims.empty() ? -1 : graph->inputInfo.back().dims.rank();
     });
 
     // Outputs are defined first, since nodes may come in any order.

@@ -1,5 +1,6 @@
 
 
+#include "core/element_store.h"
 #include "ops/classical_ml/feature_map.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/element_store.h"
 #include "kernels/movement/copy.h"
 #include "ops/classical_ml/feature_map.h"
 #include "ops/classical_ml/predictor.h"

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/element_store.h"
 #include "kernels/movement/copy.h"
 #include "ops/classical_ml/dictionary.h"
 #include "ops/framework/registry.h"

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/element_store.h"
 #include "kernels/normalization/normalization.h"
 #include "ops/classical_ml/feature_map.h"
 #include "ops/framework/registry.h"

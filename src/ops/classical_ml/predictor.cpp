@@ -5,6 +5,7 @@
 #include <numbers>
 #include <string>
 
+#include "core/element_store.h"
 #include "ops/movement/indexing.h"
 
 namespace plateau {

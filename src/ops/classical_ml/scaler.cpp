@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/element_store.h"
 #include "kernels/normalization/channel_affine.h"
 #include "ops/classical_ml/feature_map.h"
 #include "ops/classical_ml/predictor.h"

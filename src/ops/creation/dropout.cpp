@@ -1,3 +1,4 @@
+#include "core/element_store.h"
 #include "ops/creation/random_source.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "core/element_store.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 

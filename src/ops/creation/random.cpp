@@ -1,5 +1,6 @@
 
 
+#include "core/element_store.h"
 #include "ops/creation/random_operator.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

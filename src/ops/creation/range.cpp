@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/element_store.h"
 #include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

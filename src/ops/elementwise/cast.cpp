@@ -1,6 +1,7 @@
 // Operators that change a tensor's type.
 #include <cmath>
 
+#include "core/element_store.h"
 #include "core/narrow_types.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/framework/inference.h"

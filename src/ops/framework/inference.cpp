@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "core/element_store.h"
 #include "ops/framework/operator.h"
 #include "ops/framework/prober.h"
 #include "ops/framework/trial.h"
-#include "ops/movement/indexing.h"
 
 namespace plateau {
 namespace {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "core/element_store.h"
 #include "ops/framework/operator.h"
-#include "ops/movement/indexing.h"
 
 namespace plateau {
 namespace {

@@ -1,6 +1,5 @@
 #include "ops/movement/indexing.h"
 
-#include "core/narrow_types.h"
 #include "kernels/movement/copy.h"
 #include "ops/framework/inference.h"
 
@@ -80,31 +79,6 @@ Tensor narrowed(const Tensor& tensor, int axis, int64_t first, int64_t size) {
   if (part.count() > 0)
     part.data += static_cast<size_t>(first * tensor.strides[axis]) * elementSize(part.type);
   return part;
-}
-
-void storeReal(const Tensor& tensor, size_t offset, double value) {
-  if (kNarrowFloatTypes.contains(tensor.type))
-    return storeBits(tensor.data, static_cast<int64_t>(offset), elementBits(tensor.type),
-                     narrowFloatBits(tensor.type, value));
-  switch (tensor.type) {
-    case DataType::Float32:
-      tensor.as<float>()[offset] = static_cast<float>(value);
-      break;
-    case DataType::Float64:
-      tensor.as<double>()[offset] = value;
-      break;
-    case DataType::Float16:
-      tensor.as<uint16_t>()[offset] = halfFromDouble(value);
-      break;
-    case DataType::Bool:
-      tensor.as<uint8_t>()[offset] = value != 0 ? 1 : 0;
-      break;
-    default: {
-      const int64_t integer = Tensor::contiguous(DataType::Float64, {}, &value).integerAt(0);
-      const int size = elementSize(tensor.type);
-      kernels::copyBytes(reinterpret_cast<const std::byte*>(&integer), tensor.data + offset * size, size);
-    }
-  }
 }
 
 DataType typeAttribute(const Setup& setup, std::string_view name, DataType fallback, TypeSet allowed) {

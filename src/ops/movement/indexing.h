@@ -97,10 +97,6 @@ struct AxisLayout {
 // `size` slices of `tensor` from `first` on, which must be in range.
 Tensor narrowed(const Tensor& tensor, int axis, int64_t first, int64_t size);
 
-// Writes a number as an element of any number type or bool, for parameters and small results.
-// Integers saturate at 64 bits and then wrap.
-void storeReal(const Tensor& tensor, size_t offset, double value);
-
 // The type that an attribute such as `dtype` names, which must be one of `allowed`.
 DataType typeAttribute(const Setup& setup, std::string_view name, DataType fallback, TypeSet allowed);
 

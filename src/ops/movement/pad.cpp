@@ -1,5 +1,6 @@
 
 
+#include "core/element_store.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/padding_operator.h"

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "core/element_store.h"
 #include "kernels/movement/indexed.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

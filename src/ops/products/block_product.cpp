@@ -6,6 +6,7 @@
 #include "kernels/convolution/conv.h"
 #include "ops/convolution/window.h"
 #include "ops/elementwise/activation_attributes.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/products/gather_columns.h"
@@ -160,6 +161,13 @@ constexpr OperatorEntry kOperators[] = {
 const OperatorFamily kFamily(kOperators);
 
 }  // namespace
+
+void NamedBlockMatMul::infer(Inference& call) {
+  Exprs dims = call.input(0).dims;
+  require(!dims.empty(), "it cannot multiply a scalar");
+  dims.back() = static_cast<double>(weights_.columns);
+  call.freshOutput(std::move(dims));
+}
 
 NamedBlockMatMul::NamedBlockMatMul(Setup& setup, int mostInputs) : LoweredOperator(setup) {
   using enum DataType;

@@ -34,6 +34,7 @@ struct BlockWeights {
 class NamedBlockMatMul : public LoweredOperator {
  public:
   const BlockWeights& weights() const { return weights_; }
+  void infer(Inference& call) override;
 
  protected:
   // Checks the inputs' types, and reads the attributes K, N and block_size.

@@ -1,4 +1,5 @@
 // DequantizePacked: the bytes of a GGUF tensor as floats.
+#include "core/element_store.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/quantization/gguf_formats.h"

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/element_store.h"
 #include "kernels/reduction/axis_split.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

@@ -1,6 +1,7 @@
 // The losses of classifiers.
 #include <optional>
 
+#include "core/element_store.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 

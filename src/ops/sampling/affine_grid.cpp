@@ -1,5 +1,6 @@
 
 
+#include "core/element_store.h"
 #include "kernels/threads/thread_pool.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

@@ -1,4 +1,5 @@
 
+#include "core/element_store.h"
 #include "kernels/sampling/sample.h"
 #include "ops/convolution/window.h"
 #include "ops/framework/registry.h"

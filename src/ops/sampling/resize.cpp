@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/element_store.h"
 #include "kernels/threads/thread_pool.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

@@ -1,6 +1,7 @@
 // Fourier transforms. They compute in float64 whatever their type.
 #include <algorithm>
 
+#include "core/element_store.h"
 #include "kernels/signal/fourier.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/element_store.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "passes/analysis/shapes.h"
 #include "passes/passes.h"
 
 namespace plateau {
@@ -22,7 +23,7 @@ Value* emitForAnyRank(Rewriter& rewriter, const Node& node) {
   Value* b = node.input(1);
   const bool transposesB = attributes.flag("transB");
   // Either order fails unless B is a matrix.
-  if (transposesB || b->rank != 2)
+  if (transposesB || rankOf(b) != 2)
     b = rewriter.emit("Transpose", {b}, {{"perm", transposesB ? Shape{1, 0} : Shape{0, 1}}});
   return attributes.flag("transA")
              ? rewriter.emit("com.microsoft.FusedMatMul", {node.input(0), b}, {{"transA", 1}})
@@ -34,7 +35,7 @@ Value* emitForAnyRank(Rewriter& rewriter, const Node& node) {
 void expandGemm(Rewriter& rewriter, const Node& node) {
   if (node.op != "Gemm") return;
   const Attributes& attributes = node.attributes;
-  const bool hasAnyRank = node.opset >= 29 && node.input(0)->rank != 2;
+  const bool hasAnyRank = node.opset >= 29 && rankOf(node.input(0)) != 2;
   if (!hasAnyRank && attributes.real("alpha", 1) == 1) return;
   Value* product =
       hasAnyRank

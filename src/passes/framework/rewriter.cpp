@@ -5,7 +5,7 @@
 
 #include "ops/control/control_flow.h"
 #include "ops/framework/registry.h"
-#include "passes/analysis/ranks.h"
+#include "passes/analysis/shapes.h"
 #include "passes/framework/constant_folding.h"
 
 namespace plateau {
@@ -48,6 +48,8 @@ void Rewriter::walk(Graph& graph, const Visit& visit) {
   for (Node* node : std::exchange(graph.nodes, {})) {
     if (node->removed) continue;
     for (Value*& input : node->inputs) input = current(input);
+    // What earlier passes did may have made a shape knowable.
+    for (const Value* output : node->outputs) output->isShapeTried = false;
     visiting_ = node;
     try {
       visit(*node);
@@ -73,6 +75,7 @@ void Rewriter::dropUnused(Graph& graph) {
 
 void Rewriter::instantiateAll() {
   countUses(*model_.main);
+  declareInputShapes(*model_.main);
   instantiateGraph(*model_.main);
 }
 
@@ -122,7 +125,6 @@ Rewriter::Values Rewriter::instantiate(Node& node) {
   }
   for (size_t index = 0; index < node.outputs.size(); ++index)
     node.outputs[index]->type = setup.outputTypes()[index];
-  if (!node.outputs.empty()) node.outputs[0]->rank = firstOutputRank(node);
   if (inputs == node.inputs) return node.outputs;
   Values outputs = emitLike(node, inputs, node.attributes);
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -177,7 +179,7 @@ void Rewriter::replace(Value* output, Value* replacement) {
   if (output == replacement) return;
   require(output->type == replacement->type, "its output is {} where {} is needed", replacement->type,
           output->type);
-  if (replacement->rank < 0) replacement->rank = output->rank;
+  if (replacement->shape == nullptr && replacement->producer != nullptr) replacement->shape = output->shape;
   replacement->uses += std::exchange(output->uses, 0);
   output->replacement = replacement;
 }

@@ -11,7 +11,7 @@ namespace plateau {
 
 class ConstantFolder;
 
-// How a pass reads and changes the graph. It keeps types, ranks and use counts true, and drops nodes
+// How a pass reads and changes the graph. It keeps types and use counts true, and drops nodes
 // that nothing needs.
 //
 // A node whose inputs are all constant is folded as it is emitted: computed at once if it is small,

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "passes/analysis/shapes.h"
 #include "passes/framework/pattern.h"
 #include "passes/framework/rounding.h"
 #include "passes/passes.h"
@@ -32,7 +33,7 @@ bool isOneDimension(const Rewriter& rewriter, const Node& node) {
   if (!found || found->numberRank() > kNumberRank) return false;
   if ((*found)[slice] == nullptr) return true;
   const Node& whole = found->node(shape);
-  return whole.attributes.begin() == whole.attributes.end() && whole.input(0)->rank != 0 &&
+  return whole.attributes.begin() == whole.attributes.end() && rankOf(whole.input(0)) != 0 &&
          node.input(4) == nullptr && found->number(end) >= INT32_MAX;
 }
 
@@ -92,7 +93,7 @@ Value* takeScales(const Rewriter& rewriter, Value* scaled, Scores& parts) {
   while (const std::optional<Match> found = matchInput(rewriter, scaled, kScaled)) {
     const bool divides = (*found)[divisor] != nullptr;
     Value* number = (*found)[divides ? divisor : factor];
-    if ((*found)[inner]->rank == 0) break;
+    if (rankOf((*found)[inner]) == 0) break;
     if (const std::optional<double> known = Rewriter::knownScalar(number)) {
       const double scale = divides ? parts.scale / *known : parts.scale * *known;
       if (!isModerateFactor(scale)) break;
@@ -143,7 +144,7 @@ std::optional<Scores> maskedScores(const Rewriter& rewriter, Value* result, int 
 
 bool isOverLastAxis(const Node& node) {
   const int64_t axis = node.attributes.integer("axis", node.opset < 13 ? 1 : -1);
-  return axis == -1 || (axis >= 0 && axis == node.input(0)->rank - 1);
+  return axis == -1 || (axis >= 0 && axis == rankOf(node.input(0)) - 1);
 }
 
 Value* beforeWidening(const Rewriter& rewriter, Value* operand) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/elementwise/activation_attributes.h"
+#include "passes/analysis/shapes.h"
 
 namespace plateau::fused {
 
@@ -32,7 +33,7 @@ int64_t Draft::channels() const {
 int Draft::rank() const {
   if (channels() < 0) return -1;
   if (op == kConv) return inputs[kWeights]->constantShape()->rank();
-  return attributes.flag("matrices") ? 2 : inputs[kData]->rank;
+  return attributes.flag("matrices") ? 2 : rankOf(inputs[kData]);
 }
 
 Value* Draft::perChannel(Rewriter& rewriter, Value* value) const {

@@ -2,6 +2,7 @@
 // early so that later passes see the casts and the elementwise operators that it emits.
 #include <utility>
 
+#include "passes/analysis/shapes.h"
 #include "passes/lower/quantized_operands.h"
 #include "passes/passes.h"
 
@@ -29,7 +30,7 @@ Value* expandQGemm(Rewriter& rewriter, const Node& node) {
 // Whether `scale` is sure to be one number.
 bool isSingle(const Rewriter& rewriter, const Value* scale) {
   if (const Shape* shape = scale->constantShape()) return shape->count() == 1;
-  return scale->rank == 0 || rewriter.producer(scale, "DynamicQuantizeLinear") != nullptr;
+  return rankOf(scale) == 0 || rewriter.producer(scale, "DynamicQuantizeLinear") != nullptr;
 }
 
 // MatMulIntegerToFloat and DynamicQuantizeMatMul stand for Cast(sums) * (a.scale * b.scale) + bias. The
@@ -41,7 +42,7 @@ Value* expandToFloats(Rewriter& rewriter, IntegerOperands operands) {
   Value*& bScale = operands.b.scale;
   if (!isSingle(rewriter, aScale)) std::swap(aScale, bScale);
   const Shape* shape = bScale->constantShape();
-  const int rank = shape != nullptr ? shape->rank() : bScale->rank;
+  const int rank = shape != nullptr ? shape->rank() : rankOf(bScale);
   // One number and at most one for each column are what the product can apply as it stores its sums.
   if (isSingle(rewriter, aScale) && (rank == 1 || isSingle(rewriter, bScale)))
     return emitIntegerMatMul(rewriter, operands);

@@ -1,6 +1,7 @@
 // Finds layer and RMS norms where an exporter has spelled them out, and then their scales and shifts.
 #include <algorithm>
 
+#include "passes/analysis/shapes.h"
 #include "passes/framework/pattern.h"
 #include "passes/passes.h"
 
@@ -35,7 +36,7 @@ int lastAxesOf(const Node& reduction) {
   if (!reduction.attributes.flag("keepdims", true) || listed.size() > limits::kRank) return 0;
   const Value* given = reduction.input(1);
   const Shape axes = given != nullptr ? Rewriter::knownIntegers(given).value_or(Shape{}) : Shape(listed);
-  const int rank = reduction.input(0)->rank;
+  const int rank = rankOf(reduction.input(0));
   for (int fromEnd = 1; fromEnd <= axes.rank(); ++fromEnd) {
     const bool isListed = std::ranges::contains(axes, -fromEnd) ||
                           (rank >= fromEnd && std::ranges::contains(axes, rank - fromEnd));
@@ -46,7 +47,7 @@ int lastAxesOf(const Node& reduction) {
 
 Value* emitNorm(Rewriter& rewriter, const Match& found) {
   const int axes = lastAxesOf(found.node(meanSquare));
-  if (axes == 0 || found.numberRank() > std::max(found[x]->rank, axes)) return nullptr;
+  if (axes == 0 || found.numberRank() > std::max(rankOf(found[x]), axes)) return nullptr;
   const bool isCentered = found[mean] != nullptr;
   if (isCentered && (lastAxesOf(found.node(mean)) != axes || lastAxesOf(found.node(secondMean)) != axes))
     return nullptr;

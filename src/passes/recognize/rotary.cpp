@@ -1,6 +1,7 @@
 // Finds the rotary position embedding of Llama and its relatives, where an exporter has spelled it out.
 #include <optional>
 
+#include "passes/analysis/shapes.h"
 #include "passes/framework/pattern.h"
 #include "passes/passes.h"
 #include "passes/recognize/size_list.h"
@@ -22,7 +23,7 @@ bool keepsNumber(const Node& node) {
 constexpr auto kHalf = shared(behind(keepsNumber, depth / 2));
 
 bool isLastAxis(double axis, const Value& tensor) {
-  return axis == -1 || (axis >= 0 && axis == tensor.rank - 1);
+  return axis == -1 || (axis >= 0 && axis == rankOf(&tensor) - 1);
 }
 
 bool slicesLastAxis(const Node& slice) {

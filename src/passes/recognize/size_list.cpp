@@ -1,4 +1,5 @@
 #include "passes/recognize/size_list.h"
+#include "passes/analysis/shapes.h"
 
 #include <algorithm>
 #include <optional>
@@ -16,7 +17,7 @@ class SizeReader {
   explicit SizeReader(const Rewriter& rewriter) : rewriter_(rewriter) {}
 
   SizeList read(Value* list) {
-    if (list == nullptr || list->type != DataType::Int64 || list->rank > 1) return {};
+    if (list == nullptr || list->type != DataType::Int64 || rankOf(list) > 1) return {};
     if (const std::optional<Shape> known = Rewriter::knownIntegers(list)) {
       SizeList sizes;
       for (const int64_t number : *known) sizes.push_back({number});
@@ -31,8 +32,8 @@ class SizeReader {
   }
 
   SizeList dimensions(Value* tensor) {
-    const Node* reshape = tensor->rank < 0 ? rewriter_.producer(tensor, "Reshape") : nullptr;
-    const int rank = reshape != nullptr ? static_cast<int>(read(reshape->input(1)).size()) : tensor->rank;
+    const Node* reshape = rankOf(tensor) < 0 ? rewriter_.producer(tensor, "Reshape") : nullptr;
+    const int rank = reshape != nullptr ? static_cast<int>(read(reshape->input(1)).size()) : rankOf(tensor);
     SizeList sizes;
     for (int axis = 0; axis < rank; ++axis) sizes.push_back({1, tensor, axis});
     return sizes;
@@ -57,7 +58,7 @@ class SizeReader {
     if (op == "Cast" || op == "Squeeze") return first;
     // These can also make a matrix, which would be indexed otherwise.
     if (op == "Reshape" || op == "Unsqueeze")
-      return node.output()->rank >= 0 || first.size() == 1 ? first : SizeList{};
+      return rankOf(node.output()) >= 0 || first.size() == 1 ? first : SizeList{};
     const SizeList second = read(node.input(1));
     if (second.empty()) return {};
     if (op == "Gather") return gathered(first, second);
@@ -116,7 +117,7 @@ class SizeReader {
   SizeList filled(const Node& node) {
     const Node* length = rewriter_.producer(node.input(0), "Shape");
     const Tensor* number = node.attributes.tensor("value");
-    if (length == nullptr || number == nullptr || length->input(0)->rank != 1) return {};
+    if (length == nullptr || number == nullptr || rankOf(length->input(0)) != 1) return {};
     return SizeList(read(length->input(0)).size(), {number->integerAt(0)});
   }
 
@@ -145,8 +146,8 @@ class SizeReader {
 
 int leastRankWithin(const Rewriter& rewriter, const Value* tensor, int depthLeft) {
   constexpr std::string_view kBroadcasting[] = {"Add", "Sub", "Mul", "Div", "plateau.RotateHalves"};
-  const Node* node = tensor->rank < 0 && depthLeft > 0 ? rewriter.producer(tensor) : nullptr;
-  int rank = std::max(tensor->rank, 0);
+  const Node* node = rankOf(tensor) < 0 && depthLeft > 0 ? rewriter.producer(tensor) : nullptr;
+  int rank = std::max(rankOf(tensor), 0);
   if (node == nullptr || !std::ranges::contains(kBroadcasting, node->op)) return rank;
   for (const Value* input : node->inputs)
     rank = std::max(rank, leastRankWithin(rewriter, input, depthLeft - 1));

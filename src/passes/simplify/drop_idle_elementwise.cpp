@@ -1,6 +1,7 @@
 // Removes elementwise nodes that pass their input on as it is.
 #include <algorithm>
 
+#include "passes/analysis/shapes.h"
 #include "passes/framework/pattern.h"
 #include "passes/passes.h"
 
@@ -26,7 +27,7 @@ bool isIdle(const Node& node) {
 void dropIdleElementwise(Rewriter& rewriter, const Node& node) {
   if (node.output() != nullptr && isIdle(node)) return rewriter.replace(node.output(), node.input(0));
   rewrite(rewriter, node, kNeutral, [](const Match& found) {
-    return found.numberRank() <= std::max(found[x]->rank, 0) ? found[x] : nullptr;
+    return found.numberRank() <= std::max(rankOf(found[x]), 0) ? found[x] : nullptr;
   });
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/element_store.h"
 #include "memory/poison.h"
-#include "ops/movement/indexing.h"
 
 namespace plateau {
 
