@@ -5,8 +5,7 @@ import { checkedRun, expectShapesPredicted } from '../support/differential.js';
 import { referenceSession } from '../support/reference.js';
 import { importPlateau, kernelSets } from '../support/runtimes.js';
 import { modelPath } from './catalog.js';
-
-const INEXACT_HEADROOM_BYTES = 512 << 20;
+import { runSmallerInputs } from './smaller-inputs.js';
 
 /** A model is a name in the catalog, or bytes. */
 const sourceOf = (model) => (typeof model === 'string' ? modelPath(model) : model);
@@ -18,20 +17,16 @@ export const argMax = (values) =>
 export const lastToken = ({ data, dims }) => argMax(data.subarray(-dims.at(-1)));
 
 /**
- * Calls `use` with a session on each kernel set, in a heap of exactly the estimated size. Only a model
- * declared with `exact: false` gets more, and its estimate must say so. The heap must be given back.
+ * Calls `use` with a session on each kernel set, in a heap of exactly the estimated size. The estimate must
+ * have that `bound`, and the heap must be given back.
  */
-export async function withEstimatedHeap(model, { exact = true, ...loadOptions }, use) {
+export async function withEstimatedHeap(model, { bound = 'exact', ...loadOptions }, use) {
   const { createRuntime, estimateMemory } = await importPlateau();
   const source = await sourceOf(model);
   for (const kernels of await kernelSets()) {
     const estimate = await estimateMemory(source, { ...loadOptions, kernels });
-    assert.equal(estimate.exact, exact, `The estimate's exact is ${estimate.exact}: ${estimate.unbounded}`);
-    assert.equal(estimate.unbounded.length === 0, exact);
-    const runtime = await createRuntime({
-      heapBytes: estimate.heapBytes + (exact ? 0 : INEXACT_HEADROOM_BYTES),
-      kernels,
-    });
+    assert.deepEqual([estimate.bound, estimate.unbounded], [bound, []]);
+    const runtime = await createRuntime({ heapBytes: estimate.heapBytes, kernels });
     try {
       const baseline = runtime.memory().usedBytes;
       const session = await runtime.load(source, loadOptions);
@@ -53,13 +48,14 @@ export async function referenceOutputs(model, cases) {
 }
 
 /** Every case matches native onnxruntime: by default, within 1e-3 of each output's range. */
-export async function expectModelMatches(model, cases, { exact, ofRange = 1e-3 } = {}) {
+export async function expectModelMatches(model, cases, { bound, maxShapes = cases, ofRange = 1e-3 } = {}) {
   const expected = await referenceOutputs(model, cases);
-  await withEstimatedHeap(model, { exact, maxShapes: cases }, (session) => {
+  await withEstimatedHeap(model, { bound, maxShapes }, (session) => {
     cases.forEach((feeds, index) => {
       const outputs = checkedRun(session, feeds);
       expectOutputsClose(outputs, expected[index], { ofRange });
       expectShapesPredicted(session, feeds, outputs);
     });
+    runSmallerInputs(session, cases.at(-1), 3);
   });
 }

@@ -4,6 +4,7 @@ import { checkedRun, expectShapesPredicted } from '../support/differential.js';
 import { fitsIn } from '../support/least-heap.js';
 import { CASES } from './cases.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
+import { runSmallerInputs } from './smaller-inputs.js';
 
 const MIB = 1 << 20;
 
@@ -25,6 +26,7 @@ describe.each(Object.keys(CASES))('the heap of %s', (name) => {
     const baseline = runtime.memory().usedBytes;
     const session = await runtime.load(bytes, { maxShapes: largest });
     for (const feeds of cases) expectShapesPredicted(session, feeds, checkedRun(session, feeds));
+    runSmallerInputs(session, largest, 6);
     session.dispose();
     expect(runtime.memory().usedBytes).toBe(baseline);
     runtime.dispose();

@@ -103,7 +103,7 @@ test(
     await expectModelMatches(
       'piper.onnx',
       SENTENCES.map(({ phonemes }) => piperFeeds(voice, phonemes)),
-      { exact: false },
+      { bound: 'upper', maxShapes: { input: [1, 100], input_lengths: [1], output: [1, 1, 1, 66_150] } },
     );
   },
   DOWNLOAD_TIMEOUT,
@@ -160,12 +160,17 @@ test(
     const bytes = readFileSync(await modelPath('kokoro.onnx'));
     const inner = [ANGLES, MAGNITUDES, PHASES];
     const [expected] = await referenceOutputs(exposing(bytes, inner, []), [feeds]);
+    const longest = { waveform: expected.waveform.dims };
 
-    await withEstimatedHeap('kokoro.onnx', { maxShapes: feeds, exact: false }, (session) => {
-      const { waveform } = checkedRun(session, feeds);
-      expect(waveform.dims).toEqual(expected.waveform.dims);
-      expect(waveform.data.every((sample) => Math.abs(sample) <= 1)).toBe(true);
-    });
+    await withEstimatedHeap(
+      'kokoro.onnx',
+      { maxShapes: { ...feeds, ...longest }, bound: 'upper' },
+      (session) => {
+        const { waveform } = checkedRun(session, feeds);
+        expect(waveform.dims).toEqual(expected.waveform.dims);
+        expect(waveform.data.every((sample) => Math.abs(sample) <= 1)).toBe(true);
+      },
+    );
 
     const cutFeeds = {
       ...feeds,
@@ -174,7 +179,7 @@ test(
     };
     await withEstimatedHeap(
       exposing(bytes, inner, [ANGLES, PHASES]),
-      { maxShapes: cutFeeds, exact: false },
+      { maxShapes: { ...cutFeeds, ...longest }, bound: 'upper' },
       (session) => {
         const outputs = checkedRun(session, cutFeeds);
         expectClose(outputs[ANGLES], expected[ANGLES], { ofRange: 1e-5 });

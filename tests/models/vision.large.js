@@ -27,6 +27,6 @@ test(
 
 test(
   'a YOLO-style detector with NonMaxSuppression',
-  () => expectModelMatches('detector.onnx', images([1, 3, 64, 64], [1, 3, 96, 160]), { exact: false }),
+  () => expectModelMatches('detector.onnx', images([1, 3, 64, 64], [1, 3, 96, 160]), { bound: 'upper' }),
   DOWNLOAD_TIMEOUT,
 );

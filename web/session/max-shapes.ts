@@ -1,5 +1,5 @@
 // Turns what a caller wrote in `maxShapes` into dims for each input, and limits for outputs.
-import { checkCount, checkedDims, checkObject, invalid } from '../checks.js';
+import { checkedDims, checkObject, invalid } from '../checks.js';
 import type { InputShapes, MaxShapes, ValueInfo } from '../types.js';
 
 /** ValueInfo::kOpen in the C++: a dimension that the caller did not give. */
@@ -62,7 +62,10 @@ export function resolveMaxShapes(
   for (const [name, value] of Object.entries(shapes)) {
     const output = isInput.has(name) ? -1 : outputs.findIndex((declared) => declared.name === name);
     if (typeof value === 'number' && (inputNames.includes(name) || outputNames.includes(name))) {
-      checkCount(value, `The dimension '${name}' in maxShapes`);
+      if (!Number.isSafeInteger(value) || value < 0)
+        throw invalid(
+          `The dimension '${name}' in maxShapes must be a whole number from 0 up, but got ${value}.`,
+        );
       // A name that an input has too is that input's size, which says nothing about what data decides.
       if (!inputNames.includes(name)) outputLengths.set(name, value);
     } else if (typeof value === 'number' && !isInput.has(name) && output < 0) {
