@@ -9,7 +9,7 @@ import { Compiled } from '../session/compiled.js';
 import { compile } from '../session/loader.js';
 import { inScratch } from '../session/scratch.js';
 import { SessionHandle } from '../session/session.js';
-import type { InputShapes, LoadOptions, MemoryEstimate, StreamOptions } from '../types.js';
+import type { LoadOptions, MemoryEstimate, StreamOptions } from '../types.js';
 import { type Decoder, findDecoder, LOGITS, stateShapes } from './decoder.js';
 import { CACHE_BRANCH, stepShapes } from './step-inputs.js';
 import type { GeneratorOptions } from './types.js';
