@@ -11,15 +11,13 @@ import {
   tensor,
   withSessions,
 } from '../../support/index.js';
+import { expectMl } from './expect-ml.js';
 
 const rng = random(1);
 
 const strings = (values, dims) => tensor('string', values, dims);
 
 const weights = (count, range) => rng.f32([count], range).data;
-
-const expectMl = (op, inputs, attributes, options) =>
-  expectNodeMatches(`ai.onnx.ml.${op}`, inputs, attributes, { rtol: 1e-4, atol: 1e-5, ...options });
 
 const FEATURES = 5;
 

@@ -1,11 +1,9 @@
-import { expectNodeFails, expectNodeMatches, f32, floats, i64, random } from '../../support/index.js';
+import { expectNodeFails, f32, floats, i64, random } from '../../support/index.js';
+import { expectMl } from './expect-ml.js';
 
 const rng = random(1);
 
 const weights = (count, range) => rng.f32([count], range).data;
-
-const expectMl = (op, inputs, attributes, options) =>
-  expectNodeMatches(`ai.onnx.ml.${op}`, inputs, attributes, { rtol: 1e-4, atol: 1e-5, ...options });
 
 const classifies = { outputs: 2 };
 

@@ -1,21 +1,10 @@
 import { estimateMemory, loadSession } from 'plateau-onnx';
-import {
-  expectNodeFails,
-  expectNodeMatches,
-  f32,
-  floats,
-  model,
-  node,
-  random,
-  tensor,
-} from '../../support/index.js';
+import { expectNodeFails, f32, floats, model, node, random, tensor } from '../../support/index.js';
+import { expectMl } from './expect-ml.js';
 
 const rng = random(1);
 
 const weights = (count, range) => rng.f32([count], range).data;
-
-const expectMl = (op, inputs, attributes, options) =>
-  expectNodeMatches(`ai.onnx.ml.${op}`, inputs, attributes, { rtol: 1e-4, atol: 1e-5, ...options });
 
 const classifies = { outputs: 2 };
 

@@ -1,27 +1,7 @@
-import {
-  expectMatchesReference,
-  expectNodeFails,
-  expectNodeMatches,
-  f32,
-  node,
-  random,
-} from '../../support/index.js';
+import { expectNodeFails, expectNodeMatches, f32, random } from '../../support/index.js';
+import { expectMatchesOnView } from './transposed.js';
 
 const BAD = ['INVALID_INPUT', 'INVALID_MODEL'];
-
-/** Runs `op` on a transposed view of x, whose shape is `dims`. */
-function expectMatchesOnView(rng, op, dims, perm, parameters, attributes, opset) {
-  const stored = [];
-  perm.forEach((axis, position) => (stored[axis] = dims[position]));
-  const nodes = [
-    node('Transpose', 'x', 'view', { perm }),
-    node(op, ['view', ...Object.keys(parameters)], 'y', attributes),
-  ];
-  return expectMatchesReference(
-    { opset, nodes, initializers: parameters, outputs: ['y'] },
-    { x: rng.f32(stored, { min: -2, max: 5 }) },
-  );
-}
 
 describe.each([
   ['planar', [0, 1, 2, 3]],
