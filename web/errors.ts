@@ -26,7 +26,7 @@ export class PlateauError extends Error {
   declare readonly node?: string;
   /** OUT_OF_MEMORY: a `heapBytes` with which the call would succeed; for a load, its `maxShapes` too. */
   declare readonly neededBytes?: number;
-  /** False where `neededBytes` is only a lower bound: sizes depend on data. */
+  /** False where `neededBytes` is only a lower bound: sizes depend on data, with no bound or a far larger one. */
   declare readonly exact?: boolean;
   /** UNSUPPORTED: every operator the model needs and the runtime lacks. */
   declare readonly operators?: string[];
