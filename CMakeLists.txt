@@ -25,7 +25,7 @@ endif()
 # register themselves from static initialisers, which a linker would drop from an archive.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
-file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/memory/*.cpp src/formats/*.cpp)
+file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/runtime/run/*.cpp src/runtime/session.cpp src/memory/*.cpp src/formats/*.cpp)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 list(REMOVE_ITEM engine_sources ${kernel_sources})
 if(EMSCRIPTEN)

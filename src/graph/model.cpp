@@ -20,6 +20,10 @@ Value* Model::addValue(std::string name) {
   return value;
 }
 
+void Model::forgetShapes() {
+  for (const std::unique_ptr<Value>& value : values_) value->shape.reset();
+}
+
 Value* Model::addConstant(DataType type, const Shape& shape) {
   shape.count();
   Value* value = addValue();

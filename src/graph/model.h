@@ -24,6 +24,8 @@ class Model {
   Value* addConstant(DataType type, const Shape& shape);
   // A known constant. Equal ones are the same value, so that what is made from them can be shared.
   Value* internConstant(const Tensor& contiguous);
+  // Frees what passes have learnt of shapes.
+  void forgetShapes();
   int valueCount() const { return static_cast<int>(values_.size()); }
 
   Graph* main = nullptr;

@@ -163,6 +163,8 @@ std::unique_ptr<Session> Loader::makeSession(const CompileOptions& options) {
       bringInSmallWeights(*model, rewriter);
       runPasses(rewriter, options.optimize, options.quantizeActivations);
       inferScanOutputShapes(*model);
+      // The program then fills the room that they took, instead of lying beyond it.
+      model->forgetShapes();
       markShapeDependencies(*model, true);
       session->weights_ = std::make_unique<Weights>(heap_, files_);
       session->program_ = buildProgram(*model, *model->main, *session->weights_);
