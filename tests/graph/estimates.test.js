@@ -53,6 +53,54 @@ describe('a smaller input that needs more', () => {
     return expectEstimateHolds(bytes, { x: [1, 48_000] }, [ones(1, 48_000), ones(1, 47_999), ones(1, 100)]);
   });
 
+  test('leaves a larger remainder in a Split', () => {
+    const bytes = model({
+      nodes: [
+        node('Split', 'x', ['a', 'b', 'last'], { num_outputs: 3 }),
+        node('Tile', ['last', 'repeats'], 'y'),
+      ],
+      inputs: { x: ['float32', ['n', 256]] },
+      outputs: ['y'],
+      initializers: { repeats: i64([64, 1]) },
+    });
+    return expectEstimateHolds(bytes, { x: [10, 256] }, [ones(10, 256), ones(9, 256)]);
+  });
+
+  test('is empty', () => {
+    const bytes = model({
+      nodes: [
+        node('Size', 'x', 'count'),
+        node('Equal', ['count', 'zero'], 'isEmpty'),
+        node('If', 'isEmpty', 'y', {
+          then_branch: branch(
+            'filled',
+            node('ReduceSum', 'x', 'sum'),
+            node('Tile', ['sum', 'repeats'], 'filled'),
+          ),
+          else_branch: branch('same', node('Neg', 'x', 'same')),
+        }),
+      ],
+      inputs: { x: ['float32', ['n']] },
+      outputs: ['y'],
+      initializers: { zero: i64(0), repeats: i64([50_000]) },
+    });
+    return expectEstimateHolds(bytes, { x: [1] }, [ones(1), ones(0)]);
+  });
+
+  test('already has the width that it is resized to', () => {
+    const bytes = model({
+      nodes: [node('Resize', ['x', '', '', 'sizes'], 'y', { mode: 'linear' })],
+      inputs: IMAGE,
+      outputs: ['y'],
+      initializers: { sizes: i64([1, 3, 128, 128]) },
+    });
+    return expectEstimateHolds(bytes, { x: [1, 3, 250, 130] }, [
+      ones(1, 3, 250, 130),
+      ones(1, 3, 250, 128),
+      ones(1, 3, 250, 64),
+    ]);
+  });
+
   const byShortSide = (side) =>
     model({
       nodes: [
@@ -82,6 +130,39 @@ describe('a smaller input that needs more', () => {
     expect(session.run(ones(1, 3, 480, 640)).y.dims).toEqual([1, 32, 1, 1]);
     await failure(() => session.run(ones(1, 3, 1, 640)), 'OUT_OF_MEMORY', /no heap is that large/);
     session.dispose();
+  });
+});
+
+describe('shapes alone decide', () => {
+  test('an image that is scaled by its long side', () => {
+    const bytes = model({
+      nodes: [
+        node('Shape', 'x', 'size', { start: 2 }),
+        node('Cast', 'size', 'sides', { to: typeCode('float32') }),
+        node('ReduceMax', 'sides', 'long'),
+        node('Div', ['side', 'long'], 'scale'),
+        node('Mul', ['sides', 'scale'], 'scaled'),
+        node('Cast', 'scaled', 'sizes', { to: typeCode('int64') }),
+        node('Resize', ['x', '', '', 'sizes'], 'y', { axes: [2, 3] }),
+      ],
+      inputs: IMAGE,
+      outputs: ['y'],
+      initializers: { side: f32(64) },
+    });
+    return expectEstimateHolds(bytes, { x: [1, 3, 200, 300] }, [
+      ones(1, 3, 200, 300),
+      ones(1, 3, 200, 200),
+      ones(1, 3, 1, 1),
+    ]);
+  });
+
+  test('a Squeeze that drops whichever axes are 1', () => {
+    const nodes = [
+      node('Squeeze', 'x', 'squeezed'),
+      node('Concat', ['squeezed', 'squeezed'], 'y', { axis: 0 }),
+    ];
+    const bytes = model({ nodes, inputs: IMAGE, outputs: ['y'] });
+    return expectEstimateHolds(bytes, { x: [1, 3, 100, 100] }, [ones(1, 3, 100, 100), ones(1, 3, 1, 100)]);
   });
 });
 

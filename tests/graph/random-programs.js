@@ -154,6 +154,14 @@ const RESIZING = [
   (g, x, rng) =>
     g.emit('Expand', [g.emit('ReduceMean', [x, [2]]), g.list([1, 1], g.dim(rng.pick(g.values), 3), [1])]),
   (g, x) => g.emit('Tile', [x, [1, 1, 1, 2]]),
+  (g, x, rng) => rng.pick(g.emit('Split', [x], { axis: rng.int(2, 3), num_outputs: 3 }, 3)),
+  (g, x, rng) =>
+    g.emit('SequenceAt', [
+      g.emit('SplitToSequence', [x, i64(4)], { axis: rng.int(2, 3) }),
+      i64(rng.pick([0, -1])),
+    ]),
+  (g, x, rng) =>
+    g.emit('Resize', [x, '', '', [rng.int(4, 12), rng.pick([1, 2, 8])]], { axes: [2, 3], mode: 'linear' }),
   (g, x) => {
     const half = g.emit('Ceil', [
       g.emit('Mul', [g.emit('Cast', [g.dim(x, 3)], { to: typeCode('float32') }), f32([0.6])]),

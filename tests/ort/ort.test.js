@@ -174,7 +174,8 @@ describe.each([false, true])('where no heap is set, with proxy %s,', (proxy) => 
 
   test('release ends a move that is under way', async () => {
     const running = runWith(session, LARGE).catch((error) => error);
-    await new Promise(setImmediate);
+    // This waits its turn behind the run, so it settles just as the move begins.
+    await session.memory();
     await session.release();
     expect(await running).toMatchObject({ code: 'DISPOSED' });
     expect(warn).not.toHaveBeenCalled();

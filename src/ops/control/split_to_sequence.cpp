@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/control/sequence_items.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -48,6 +49,27 @@ class SplitParts : public Operator {
     int64_t bytes = alike > 0 ? alike * bytesOf(0) : 0;
     for (int64_t position = alike; position < parts_; ++position) bytes += bytesOf(position);
     call.output(0, {bytes});
+  }
+
+  void infer(Inference& call) override {
+    const bool hasEqualParts = call.hasInput(1) && call.input(1).rank() == 0;
+    if (call.isFixed() || result_ == SplitResult::Sequence) return call.probe();
+    const int axis = normalizeAxis(axisAttribute_, call.input(0).rank());
+    const Expr dim = call.input(0).dims[axis];
+    const Expr length = hasEqualParts ? call.input(1).anyElement().within(1, kUnlimited) : 1;
+    if (result_ == SplitResult::Count) {
+      const bool isListed = call.hasInput(1) && !hasEqualParts;
+      call.freshOutput({}).elements = {isListed ? product(call.input(1).dims)
+                                                : floorDiv(dim + length - 1, length)};
+    } else if (hasEqualParts) {
+      // Probing would miss that the last part can be larger for a shorter axis.
+      const Expr position = call.input(2).anyElement();
+      const Expr rest = position.least() >= 0 ? max(dim - position * length, 0)
+                                              : Expr::unknown(0, dim.most(), dim.sources());
+      call.viewPart(0, axis, min(length, rest));
+    } else {
+      call.probe();
+    }
   }
 
   void compute(Compute& call) override {

@@ -23,6 +23,22 @@ Expr rising(Function function, const Expr& a, double (*apply)(double), bool isIn
   return Expr::opaque(static_cast<int>(function), a, 0, apply(a.least()), apply(a.most()), isInteger);
 }
 
+// The kernels for these functions are not exact, so their bounds get a margin.
+Expr approximate(Function function, const Expr& a, const Expr& b, double least, double most) {
+  constexpr double kMargin = 1e-5;
+  return Expr::opaque(static_cast<int>(function), a, b, least - std::abs(least) * kMargin,
+                      most + std::abs(most) * kMargin, false);
+}
+
+Expr power(DataType type, const Expr& base, const Expr& exponent) {
+  if (exponent.is(2)) return base * base;
+  if (base.least() < 0) return anyOf(type);
+  const auto [least, most] =
+      std::minmax({std::pow(base.least(), exponent.least()), std::pow(base.least(), exponent.most()),
+                   std::pow(base.most(), exponent.least()), std::pow(base.most(), exponent.most())});
+  return approximate(Function::Pow, base, exponent, least, most);
+}
+
 Expr truncatedQuotient(const Expr& a, const Expr& b) {
   if (a.least() >= 0 && b.least() >= 0 && !b.is(0)) return floorDiv(a, b);
   if (a.most() <= 0 && b.least() >= 0 && !b.is(0)) return 0 - floorDiv(0 - a, b);
@@ -81,6 +97,11 @@ Expr applySymbolically(const kernels::ElementStep& step, DataType type, const Ex
       return a.isInteger() ? a : rising(function, a, [](double x) { return std::nearbyint(x); }, true);
     case Sqrt:
       return rising(function, a, [](double x) { return std::sqrt(std::max(x, 0.0)); }, false);
+    case Log:
+      return approximate(function, a, 0, std::log(std::max(a.least(), 0.0)),
+                         std::log(std::max(a.most(), 0.0)));
+    case Pow:
+      return power(type, a, b);
     case Less:
       return isLess(a, b);
     case Greater:

@@ -102,6 +102,23 @@ SymbolicTensor& Inference::freshOutput(Exprs dims) {
   return outputs[0].tensor = SymbolicTensor::withDims(outputs[0].tensor.type, std::move(dims));
 }
 
+void Inference::viewPart(int output, int axis, const Expr& size) {
+  const SymbolicTensor& whole = input(0);
+  outputs[output].plan.kind = OutputPlan::Kind::View;
+  outputs[output].plan.offset = 1;
+  SymbolicTensor& part = outputs[output].tensor = {decodedType(whole.type), whole.dims, whole.layout};
+  part.dims[axis] = size;
+  if (isEncoded(whole.type)) inputs[0].copy = Copy::Always;
+  Layout& layout = part.layout;
+  const auto position = static_cast<int>(std::ranges::find(layout.order, axis) - layout.order.begin());
+  if (position == layout.order.rank() || size == whole.dims[axis]) return;
+  if (position > 0) layout.gaps |= 1U << layout.order[position - 1];
+  if (position > 0 && (whole.dims[axis] - size).least() <= 0) layout.doubt(Layout::Certainty::GapsMayClose);
+  if (size.most() > 1 || layout.certainty == Layout::Certainty::Unknown) return;
+  layout.order.erase(position);
+  layout.gaps &= ~(1U << axis);
+}
+
 void Inference::probeBroadcasting(Exprs dims, InputSet broadcast) {
   // A dimension that is either 1 or the output's becomes an unknown whose corners are those two.
   std::vector<std::pair<Expr, Expr>> repeatable;

@@ -63,6 +63,8 @@ class Inference {
   void probeBroadcasting(Exprs dims, InputSet broadcast);
   // In place of `probe`, for an operator that needs no scratch and whose only output is new and contiguous.
   SymbolicTensor& freshOutput(Exprs dims);
+  // Likewise for an output that views `size` neighbouring slices of input 0 along an axis.
+  void viewPart(int output, int axis, const Expr& size);
   // Has `probe` use other dimensions or elements for an input: ones that are equal in any run that succeeds.
   void assumeDims(int input, Exprs dims);
   void assumeElements(int input, Exprs elements);

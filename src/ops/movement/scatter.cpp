@@ -5,6 +5,7 @@
 
 #include "core/element_store.h"
 #include "kernels/movement/indexed.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/positions.h"
@@ -129,6 +130,11 @@ class Scatter : public UpdateOperator {
     require(data.count() > 0 || expected.count() == 0, "its indices are out of range for the shape {}", data);
     prepareCopy(call);
     if (reduction_ == Reduction::Mean) means_.prepare(call);
+  }
+
+  void infer(Inference& call) override {
+    call.probe();
+    if (reduction_ == Reduction::None) call.moveElements({0, 2});
   }
 
   void compute(Compute& call) override {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -38,6 +39,26 @@ class Split : public Operator {
       start += shape[axis];
     }
     require(start == dim, "its sizes do not add up to {}", dim);
+  }
+
+  // Probing would miss that the last part can be larger for a shorter axis.
+  void infer(Inference& call) override {
+    const SymbolicTensor& data = call.input(0);
+    if (call.isFixed()) return call.probe();
+    const int axis = normalizeAxis(axis_, data.rank());
+    const Expr& dim = data.dims[axis];
+    const auto parts = static_cast<double>(call.outputs.size());
+    const Exprs sizes = sizes_.read(call);
+    require(sizes.empty() || sizes.size() == call.outputs.size(), "it has {} sizes for {} outputs",
+            sizes.size(), call.outputs.size());
+    const Expr even = floorDiv(allowsRemainder_ ? dim + (parts - 1) : dim, parts);
+    for (size_t part = 0; part < call.outputs.size(); ++part) {
+      const Expr rest = max(dim - even * static_cast<double>(part), 0);
+      const Expr size = !sizes.empty()                 ? sizes[part].within(0, dim.most())
+                        : allowsRemainder_ && part > 0 ? min(even, rest)
+                                                       : even;
+      call.viewPart(static_cast<int>(part), axis, size);
+    }
   }
 
  private:

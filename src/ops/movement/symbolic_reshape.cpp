@@ -47,6 +47,22 @@ bool liesTogether(const Layout& layout, const Shape& axes) {
   return true;
 }
 
+// Whether the group's innermost new axis joins old ones that never lie together. Nothing less is certain: an
+// axis of size 1 lies together with any other, and a new axis may happen to end where an old one does.
+bool mustCopy(const SymbolicTensor& data, const Exprs& dims, const Group& group) {
+  if (group.to.empty()) return false;
+  std::optional<Expr> rest = dims[group.to[0]];
+  Shape joined;
+  for (const int64_t axis : group.from) {
+    const bool isReached = group.to.rank() == 1 || (rest && rest->least() > 1);
+    if (!isReached || data.dims[axis].least() <= 1) return false;
+    joined.push(axis);
+    if (!liesTogether(data.layout, joined)) return true;
+    if (rest) rest = exactQuotient(*rest, data.dims[axis]);
+  }
+  return false;
+}
+
 Layout layoutOfView(const Layout& old, const std::vector<Group>& groups) {
   Layout layout{.certainty = old.certainty};
   for (const Group& group : groups) {
@@ -98,12 +114,9 @@ void inferViewAs(Inference& call, Exprs dims) {
     result.layout = layoutOfView(data.layout, groups);
     return;
   }
-  // An axis of size 1 lies together with any other, and a split may happen to fall between two axes.
-  const bool alwaysCopies =
-      data.layout.isExact() && std::ranges::any_of(groups, [&](const Group& group) {
-        return group.to.rank() == 1 && !liesTogether(data.layout, group.from) &&
-               std::ranges::all_of(group.from, [&](int64_t axis) { return data.dims[axis].least() > 1; });
-      });
+  const bool alwaysCopies = data.layout.isExact() && std::ranges::any_of(groups, [&](const Group& group) {
+                              return mustCopy(data, result.dims, group);
+                            });
   call.inputs[0].copy = alwaysCopies ? Inference::Copy::Always : Inference::Copy::Sometimes;
   result.fillsBuffer |= alwaysCopies;
   if (!alwaysCopies) result.layout = Layout::unknown(result.rank());

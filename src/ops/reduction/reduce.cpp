@@ -41,7 +41,8 @@ class Reduce : public AxisOperator {
     const SymbolicTensor& data = call.input(0);
     if (!call.wantsElements || !call.isDecided) return;
     const bool reducesAll = product(result.dims).is(1);
-    if (reducesAll && !data.elements.empty() && kIntegerTypes.contains(data.type) && combine(0, 0)) {
+    if (reducesAll && !data.elements.empty() && (isExtreme(reduction_) || data.anyElement().isInteger()) &&
+        combine(0, 0)) {
       Expr total = data.elements[0];
       for (const Expr& element : std::span(data.elements).subspan(1)) total = *combine(total, element);
       result.elements = {storedAs(result.type, total)};

@@ -2,6 +2,7 @@
 
 #include "kernels/movement/copy.h"
 #include "kernels/reduction/top_k.h"
+#include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/reduction/sort_key.h"
@@ -34,6 +35,16 @@ class TopK : public Operator {
     call.output(0, shape);
     call.output(1, shape);
     best_ = call.scratch<Ranked>(k);
+  }
+
+  void infer(Inference& call) override {
+    if (call.hasInput(1) && !call.isFixed()) {
+      const Expr& dim = call.input(0).dims[normalizeAxis(axisAttribute_, call.input(0).rank())];
+      Exprs k = call.elements(1);
+      for (Expr& count : k) count = count.within(0, dim.most());
+      call.assumeElements(1, std::move(k));
+    }
+    call.probe();
   }
 
   void compute(Compute& call) override {

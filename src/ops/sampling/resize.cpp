@@ -55,7 +55,12 @@ class Resize : public Operator {
     if (shape.count() == 0) return;
 
     const int rank = shape.rank();
-    hasInnerRun_ = rank > 1 && sampling_.keeps(inMemory(rank - 1));
+    // An image's last axis keeps its size for some inputs only. Taking it as a run makes a row a whole plane,
+    // so that is done only for a short one, and every size counts the room for it.
+    const int64_t innermost = inMemory(rank - 1).inputSize;
+    const bool isChannels = order_.back() < std::min(2, rank - 1);
+    hasInnerRun_ = rank > 1 && sampling_.keeps(inMemory(rank - 1)) &&
+                   (isChannels || innermost <= kLongestRun || sampling_.isNearest());
     int64_t taps = 0;
     for (int axis = 0; axis < rank; ++axis) {
       const int64_t each = sampling_.tapsPerOutput(mappings_[axis]);
@@ -63,7 +68,8 @@ class Resize : public Operator {
     }
     taps_ = call.scratch<kernels::ResizeTap>(taps);
     if (sampling_.isNearest()) return;
-    const int64_t row = inputShape.permuted(order_).count(rank - (hasInnerRun_ ? 2 : 1), rank);
+    const int64_t run = isChannels ? innermost : std::min(innermost, kLongestRun);
+    const int64_t row = std::max(innermost, rank > 1 ? run * inMemory(rank - 2).inputSize : 0);
     rows_ = call.scratch<std::byte>(row * elementSize(input.type) * kernels::threadCount());
   }
 
@@ -92,6 +98,8 @@ class Resize : public Operator {
 
  private:
   enum class Policy : uint8_t { Stretch, NotLarger, NotSmaller };
+
+  static constexpr int64_t kLongestRun = 64;
 
   const AxisMapping& inMemory(int position) const { return mappings_[order_[position]]; }
 

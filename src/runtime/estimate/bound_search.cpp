@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 namespace plateau {
@@ -19,6 +20,8 @@ constexpr uint64_t kSmallBytes = uint64_t{64} * 1024;
 // After a few cuts it also stops at one of these, which keep it to a fraction of a second.
 constexpr int kMostCuts = 200;
 constexpr int64_t kMostWork = 30'000;
+
+constexpr size_t kMostUnits = 4;
 
 // Catches the errors that say that no run has these inputs.
 template <typename Attempt>
@@ -93,16 +96,19 @@ void BoundSearch::findVariables(const Program& program) {
     if (info.hasRank && !isDeclared && !info.dims.empty()) continue;
     for (int axis = 0; axis < shape.rank(); ++axis) {
       int variable = -1;
-      // A dimension of 1 stays 1: an empty tensor needs no more.
       const bool isFixedState = held != nullptr && held->initial.shape[axis] == shape[axis] &&
                                 !(isDeclared && isFed(info.dimNames[axis]));
-      if (shape[axis] > 1 && !isFixedState && (!isDeclared || info.dims[axis] == ValueInfo::kOpen)) {
+      if (shape[axis] > 0 && !isFixedState && (!isDeclared || info.dims[axis] == ValueInfo::kOpen)) {
         variable = static_cast<int>(whole_.size());
         // Some exporters give every open dimension the same name.
         const std::string_view name = isDeclared ? info.dimNames[axis] : std::string_view();
         if (!name.empty() && std::ranges::count(info.dimNames, name) == 1)
           variable = named.try_emplace({name, shape[axis]}, variable).first->second;
-        if (variable == std::ssize(whole_)) whole_.push_back({0, shape[axis]});
+        if (variable == std::ssize(whole_)) {
+          // An exact 1 keeps what is known of broadcasts, so its other value, 0, gets a piece of its own.
+          whole_.push_back({shape[axis] == 1 ? 1 : 0, shape[axis]});
+          if (shape[axis] == 1 && !isPinned && units_.size() < kMostUnits) units_.push_back(variable);
+        }
         if (isPinned) whole_[variable].least = shape[axis];
       }
       variableOf_[input].push(variable);
@@ -239,17 +245,18 @@ std::optional<BoundSearch::Piece> BoundSearch::bound(Box box, uint64_t atMost) {
   return Piece{std::move(box), std::min(findings->forecast.runBytes, atMost)};
 }
 
-// The widest, among those that are to blame if any are. -1 if all are single values.
+// The widest, or -1 if all are single values. In a piece without a bound it is one that is to blame, and
+// of those the one that reaches lowest, since it is sizes of 1 that change ranks and broadcasts.
 int BoundSearch::variableToCut(const Piece& piece) {
   int best = -1;
-  std::pair<bool, double> bestScore{false, 0};
+  std::tuple<bool, int64_t, double> bestScore{false, INT64_MIN, 0};
   for (size_t index = 0; index < piece.box.size(); ++index) {
-    const Range& range = piece.box[index];
-    if (range.least == range.most) continue;
-    const std::pair<bool, double> score{
-        (piece.undecided & Expr::variable(index)) != 0,
-        static_cast<double>(range.most) / static_cast<double>(std::max<int64_t>(range.least, 1))};
-    if (score <= bestScore) continue;
+    const auto [least, most] = piece.box[index];
+    const int64_t lowest = std::max<int64_t>(least, 1);
+    const std::tuple score{(piece.undecided & Expr::variable(index)) != 0,
+                           piece.bytes == kNoBound ? -lowest : 0,
+                           static_cast<double>(most) / static_cast<double>(lowest)};
+    if (least == most || score <= bestScore) continue;
     best = static_cast<int>(index);
     bestScore = score;
   }
@@ -261,6 +268,13 @@ void BoundSearch::refine(uint64_t reached) {
   std::vector<Piece> pieces;
   // The largest inputs have run, so a rejection of the whole can only mean that its ranges are too wide.
   pieces.push_back(bound(whole_, kNoBound).value_or(Piece{whole_, kNoBound}));
+  for (const int unit : units_) {
+    Box empty = whole_;
+    empty[unit] = {0, 0};
+    // Most models reject an empty input, in ways that ranges cannot always prove.
+    std::optional<Piece> piece = bound(std::move(empty), kNoBound);
+    if (piece && piece->bytes != kNoBound) pieces.push_back(std::move(*piece));
+  }
   work_ = 0;
   for (int cuts = 0; !pieces.empty(); ++cuts) {
     std::swap(*std::ranges::max_element(pieces, {}, &Piece::bytes), pieces.back());

@@ -68,6 +68,8 @@ class BoundSearch {
   // The variables of the inputs and the state, and then one for each of `limited_`.
   Box whole_;
   std::vector<DataSize> limited_;
+  // Some of the variables whose limit is 1.
+  std::vector<int> units_;
   Result result_;
   int64_t work_ = 0;
 };

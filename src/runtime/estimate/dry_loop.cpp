@@ -8,6 +8,7 @@ namespace plateau {
 namespace {
 
 constexpr int64_t kEndless = INT64_MAX;
+constexpr int64_t kMostHopefulSteps = 30'000;
 // How often the carried values may be widened before they count as growing for ever.
 constexpr int kMostWidenings = 3;
 
@@ -103,8 +104,10 @@ bool DryLoop::followTrips(DryRun::Frames resumed) {
   const int64_t stepsPerTrip = std::ssize(step_.subgraphs[0].steps) + 1;
   while (trip_ < mostTrips_) {
     const bool mayEnd = trip_ >= leastTrips_;
+    // A condition that only shapes decide is false by the largest of them, though there may be no count.
+    const bool endsByShapes = (sources_ & Expr::kData) == 0 && trip_ < kMostHopefulSteps / stepsPerTrip;
     const bool canAfford =
-        mayEnd ? mostTrips_ - trip_ <= run_.stepsLeft_ / stepsPerTrip : run_.stepsLeft_ > 0;
+        mayEnd && !endsByShapes ? mostTrips_ - trip_ <= run_.stepsLeft_ / stepsPerTrip : run_.stepsLeft_ > 0;
     if (run_.skipsData() && (mayEnd || !canAfford)) return false;
     if (mayEnd) noteEnd(summarizeCarried());
     try {

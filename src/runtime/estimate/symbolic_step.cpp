@@ -37,9 +37,20 @@ Inference SymbolicStep::infer(bool mayGrow) {
   }
   int place = 0;
   ++ledger_.findings.work;
-  return Inference::visit(
-      *step_.op, std::move(inputs), std::move(outputs), step_.decidesShapes,
-      [&](const Expr& element) { return ledger_.limit(element, step_, place++, isGuess_); });
+  const auto visit = [&] {
+    return Inference::visit(
+        *step_.op, std::move(inputs), std::move(outputs), step_.decidesShapes,
+        [&](const Expr& element) { return ledger_.limit(element, step_, place++, isGuess_); });
+  };
+  try {
+    return visit();
+  } catch (const Error& error) {
+    // A guess that the operator rejects says nothing about a real run.
+    if (!isGuess_ || error.code == ErrorCode::OutOfMemory) throw;
+    Inference undecided;
+    undecided.isDecided = false;
+    return undecided;
+  }
 }
 
 // Gives a bound to each dimension that data decides, and keeps a state that grows within its capacity.

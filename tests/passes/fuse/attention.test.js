@@ -1,13 +1,4 @@
-import {
-  bool,
-  f32,
-  i64,
-  mapValues,
-  node,
-  random,
-  typeCode,
-  withSessions,
-} from '../../support/index.js';
+import { bool, f32, i64, mapValues, node, random, typeCode, withSessions } from '../../support/index.js';
 import { bytesOf, stepsOf } from '../steps.js';
 
 describe('attention', () => {
