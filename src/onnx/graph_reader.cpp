@@ -5,73 +5,14 @@
 
 #include "core/error.h"
 #include "graph/node_order.h"
+#include "onnx/graph_fields.h"
 #include "onnx/long_list.h"
 #include "onnx/model_reader.h"
+#include "onnx/node_count.h"
 #include "onnx/value_info.h"
 
 namespace plateau::onnx {
 namespace {
-
-namespace graph_field {
-enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
-}
-namespace node_field {
-enum : uint8_t {
-  kInput = 1,
-  kOutput = 2,
-  kName = 3,
-  kOpType = 4,
-  kAttribute = 5,
-  kDomain = 7,
-  kOverload = 8
-};
-}
-namespace attribute_field {
-enum : uint8_t {
-  kName = 1,
-  kFloat = 2,
-  kInt = 3,
-  kString = 4,
-  kTensor = 5,
-  kGraph = 6,
-  kFloats = 7,
-  kInts = 8,
-  kStrings = 9,
-  kTypeProto = 14,
-  kType = 20,
-  kReference = 21,
-  kSparseTensor = 22,
-};
-}
-constexpr int kTensorName = 8;
-namespace function_field {
-enum : uint8_t {
-  kName = 1,
-  kInput = 4,
-  kOutput = 5,
-  kNode = 7,
-  kOpsetImport = 9,
-  kDomain = 10,
-  kDefaultAttribute = 11,
-  kOverload = 13,
-};
-}
-
-std::string textField(FileWindow& window, FileRange message, int number) {
-  std::string text;
-  for (Fields field(window, message); field.next();) {
-    if (field.number() == number) text = field.text();
-  }
-  return text;
-}
-
-std::string domainField(FileWindow& window, FileRange message, int number) {
-  return domainOf(textField(window, message, number));
-}
-
-std::string qualifiedName(const std::string& domain, const std::string& name) {
-  return domain.empty() ? name : domain + '.' + name;
-}
 
 // A TypeProto as one number: the DataType of a tensor or of a sequence of tensors.
 int64_t readTypeProto(FileWindow& window, FileRange message, bool inSequence = false) {
@@ -98,73 +39,6 @@ void checkNodeCount(int64_t count) {
   if (count > limits::kNodes)
     fail(ErrorCode::Limit, "the model has more than the limit of {} nodes", limits::kNodes);
 }
-
-// Counts the nodes that expanding the calls would make, reading each function only once. A few
-// kilobytes of functions that each call the next twice come to billions.
-class NodeCounter {
- public:
-  struct Count {
-    int64_t nodes = 0;
-    // How often each attribute of the enclosing function is used. One may hold a graph.
-    std::unordered_map<std::string, int64_t> uses;
-  };
-
-  NodeCounter(FileWindow& window, const std::unordered_map<std::string, FileRange>& functions)
-      : window_(window), functions_(functions) {}
-
-  Count countNodes(FileRange message, int nodeField, int depth) {
-    Count total;
-    // Nesting this deep is refused when the graph is read.
-    if (depth > limits::kNesting) return total;
-    for (Fields field(window_, message); field.next();) {
-      if (field.number() != nodeField) continue;
-      const Count* callee = countCallee(field.range(), depth + 1);
-      add(total.nodes, 1 + (callee != nullptr ? callee->nodes : 0));
-      for (Fields part(window_, field.range()); part.next();) {
-        if (part.number() == node_field::kAttribute) countAttribute(part.range(), callee, depth + 1, total);
-      }
-    }
-    return total;
-  }
-
- private:
-  // Stops just past the limit, so that no product overflows.
-  static void add(int64_t& sum, int64_t more) { sum = std::min<int64_t>(sum + more, limits::kNodes + 1); }
-
-  // Null for a node that calls no function.
-  const Count* countCallee(FileRange node, int depth) {
-    const std::string key = qualifiedName(domainField(window_, node, node_field::kDomain),
-                                          textField(window_, node, node_field::kOpType)) +
-                            ':' + textField(window_, node, node_field::kOverload);
-    const auto function = functions_.find(key);
-    if (function == functions_.end()) return nullptr;
-    // A function that calls itself finds this empty count, and is refused when it is read.
-    const auto [entry, isNew] = counted_.try_emplace(key);
-    Count& count = entry->second;
-    if (isNew) count = countNodes(function->second, function_field::kNode, depth);
-    return &count;
-  }
-
-  void countAttribute(FileRange message, const Count* callee, int depth, Count& total) {
-    int64_t times = 1;
-    if (callee != nullptr) {
-      const auto uses = callee->uses.find(textField(window_, message, attribute_field::kName));
-      if (uses == callee->uses.end()) return;
-      times = uses->second;
-    }
-    for (Fields field(window_, message); field.next();) {
-      if (field.number() == attribute_field::kReference) add(total.uses[field.text()], times);
-      if (field.number() != attribute_field::kGraph) continue;
-      const Count graph = countNodes(field.range(), graph_field::kNode, depth);
-      add(total.nodes, times * graph.nodes);
-      for (const auto& [name, uses] : graph.uses) add(total.uses[name], times * uses);
-    }
-  }
-
-  FileWindow& window_;
-  const std::unordered_map<std::string, FileRange>& functions_;
-  std::unordered_map<std::string, Count> counted_;
-};
 
 }  // namespace
 
@@ -260,8 +134,7 @@ void GraphReader::addFunction(FileRange message) {
 }
 
 Graph* GraphReader::readMain(FileRange message, const Opsets& opsets) {
-  if (!functions_.empty())
-    checkNodeCount(NodeCounter(window_, functions_).countNodes(message, graph_field::kNode, 0).nodes);
+  if (!functions_.empty()) checkNodeCount(countExpandedNodes(window_, functions_, message));
   Scope root;
   root.opsets = &opsets;
   root.depth = -1;
