@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kInputField = 100;
 constexpr int kExpectedField = 101;
+constexpr int kToleranceField = 102;
 
 void promise(bool isKept, const char* what) {
   if (isKept) return;
@@ -86,21 +87,21 @@ class CaseFeeds : public Request {
 };
 
 // The suite's own tolerances apply in wasm. This catches what a sanitized build could get wrong alone.
-bool isClose(const Tensor& actual, const Tensor& expected) {
+bool isClose(const Tensor& actual, const Tensor& expected, double rtol) {
   if (actual.type != expected.type || actual.shape != expected.shape) return false;
   for (int64_t index = 0; index < actual.count(); ++index) {
     const double want = expected.realAt(index);
     const double got = actual.realAt(index);
     if (got != want && !(std::isnan(want) && std::isnan(got)) &&
-        !(std::fabs(got - want) <= 1e-3 + 1e-3 * std::fabs(want))) {
+        !(std::fabs(got - want) <= 1e-3 + rtol * std::fabs(want))) {
       return false;
     }
   }
   return true;
 }
 
-Outcome runOnce(Session& session, const Request& feeds,
-                const std::map<std::string, const Tensor*>& expected) {
+Outcome runOnce(Session& session, const Request& feeds, const std::map<std::string, const Tensor*>& expected,
+                double rtol) {
   session.beginRun(feeds);
   session.continueRun({});
   Outcome outcome = Outcome::Ran;
@@ -109,7 +110,7 @@ Outcome runOnce(Session& session, const Request& feeds,
     // Has the sanitizer check every byte that a caller would read.
     const std::vector<std::byte> copy(tensor.data, tensor.data + tensor.bytes());
     const auto entry = expected.find(session.outputs()[output].name);
-    if (entry != expected.end() && !isClose(tensor, *entry->second)) outcome = Outcome::Wrong;
+    if (entry != expected.end() && !isClose(tensor, *entry->second, rtol)) outcome = Outcome::Wrong;
   }
   session.endRun();
   return outcome;
@@ -126,14 +127,18 @@ Outcome loadAndRun(const Files& files, Heap& heap) {
     owner.strings.intern(session->strings()[index]);
   const CaseFeeds feeds(*session, readTensors(files, kInputField, owner));
   const auto expected = readTensors(files, kExpectedField, owner);
-  if (runOnce(*session, feeds, expected) == Outcome::Wrong) return Outcome::Wrong;
+  double rtol = 1e-3;
+  for (const auto& [name, own] : readTensors(files, kToleranceField, owner)) {
+    if (own->count() == 1) rtol = std::max(rtol, own->realAt(0));
+  }
+  if (runOnce(*session, feeds, expected, rtol) == Outcome::Wrong) return Outcome::Wrong;
 
   const Forecast forecast = session->forecast(feeds);
   const uint64_t needed = Allocation::footprint(forecast.runBytes) + Allocation::kAlignment;
   if (!forecast.unbounded.empty() || heap.largestFreeBytes() < needed) return Outcome::Ran;
   const Allocation filler(heap, heap.largestFreeBytes() - needed);
   try {
-    return runOnce(*session, feeds, expected);
+    return runOnce(*session, feeds, expected, rtol);
   } catch (const Error& error) {
     promise(error.code != ErrorCode::OutOfMemory, "an exact estimate is enough");
     throw;

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-// A case is an ONNX model followed by TensorProtos in two fields that ModelProto does not have: the
-// inputs, and optionally the outputs to expect. tests/robustness/case-file.js writes them.
+// A case is an ONNX model followed by TensorProtos in fields that ModelProto does not have: the inputs, and
+// optionally the outputs to expect and their rtol. tests/robustness/case-file.js writes them.
 namespace plateau::testing {
 
 enum class Outcome : uint8_t { Ran, Refused, Wrong };

@@ -1,20 +1,23 @@
-// A case file is a model followed by its inputs and expected outputs, in two fields that ModelProto does
-// not have. The native programs in tests/native read them.
+// A case file is a model followed by its inputs, its expected outputs and their tolerance, in fields that
+// ModelProto does not have. The native programs in tests/native read them.
 import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { fromTensorProto, TensorProto, toTensorProto } from '../support/proto.js';
 import { requireTool } from '../support/require.js';
+import { f32 } from '../support/tensors.js';
 
 const { Reader, Writer } = requireTool('protobufjs');
 const INPUT_KEY = (100 << 3) | 2;
 const EXPECTED_KEY = (101 << 3) | 2;
+const TOLERANCE_KEY = (102 << 3) | 2;
 
-export function caseFile(modelBytes, feeds, expected = {}) {
+export function caseFile(modelBytes, feeds, expected = {}, rtol = undefined) {
   const writer = Writer.create();
   for (const [key, tensors] of [
     [INPUT_KEY, feeds],
     [EXPECTED_KEY, expected],
+    [TOLERANCE_KEY, { rtol: rtol && f32(rtol) }],
   ]) {
     for (const [name, tensor] of Object.entries(tensors)) {
       if (!tensor) continue;

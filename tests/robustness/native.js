@@ -66,10 +66,10 @@ if (task === 'conformance') {
   const refused = listedRefusals();
   const entries = caseNames
     .map(readCase)
-    .map(({ name, bytes, dataSets: [{ feeds, expected }] }) => [
-      name,
-      caseFile(bytes, feeds, RANDOM_CASES.test(name) || isDisputed(name) ? {} : expected),
-    ]);
+    .map(({ name, bytes, tolerance, dataSets: [{ feeds, expected }] }) => {
+      const compared = RANDOM_CASES.test(name) || isDisputed(name) ? {} : expected;
+      return [name, caseFile(bytes, feeds, compared, tolerance.rtol)];
+    });
   report(
     replay(writeCases('cases', entries), 64),
     // Text is JavaScript's work, so the native build has none.

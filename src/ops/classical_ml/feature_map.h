@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include <algorithm>
 
 #include "ops/framework/operator.h"
@@ -12,8 +14,8 @@ class FeatureMap : public Operator {
   void prepare(Prepare& call) final {
     const Shape& shape = call.input(0).shape;
     const int64_t features = shape.empty() ? 1 : shape.back();
-    require(listed_ == 1 || listed_ == features, "it needs {} features, but its input has the shape {}",
-            listed_, shape);
+    require(listed_ == 1 || std::cmp_equal(listed_, features),
+            "it needs {} features, but its input has the shape {}", listed_, shape);
     call.output(0, shape);
   }
 
