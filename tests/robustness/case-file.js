@@ -47,6 +47,8 @@ export function feedsOf(caseBytes) {
 export function keepAsSeed(modelBytes, feeds) {
   const folder = process.env.PLATEAU_SEEDS;
   if (!folder || !(modelBytes.length < 1 << 20)) return;
+  // A case file is a protobuf, which an .ort file is not.
+  if (Buffer.from(modelBytes.subarray(4, 8)).toString() === 'ORTM') return;
   const bytes = caseFile(modelBytes, feeds);
   writeFileSync(path.join(folder, createHash('sha1').update(bytes).digest('hex')), bytes);
 }
