@@ -1,21 +1,21 @@
 // SmolLM2's speed on one thread: against native onnxruntime in Node, and against wllama in Chromium.
+import { execFileSync } from 'node:child_process';
+import path from 'node:path';
 import { modelPath } from '../../tests/models/catalog.js';
-import { lastToken } from '../../tests/models/checks.js';
-import { carryingCache, smolLmTokenizer } from '../../tests/models/smollm2.js';
+import { smolLmTokenizer } from '../../tests/models/smollm2.js';
 import { callIn } from '../../tests/support/engines.js';
+import { onnxPython } from '../../tests/support/onnx/package.js';
 import { figure, formatRatio, table } from '../format.js';
-import { describeMachine, versionOf } from '../machine.js';
-import { GENAI, nativeSession, publicText } from './inputs.js';
-import { plateau, PROMPT_TOKENS, timeInRounds, timingReplies } from './timing.js';
+import { describeMachine } from '../machine.js';
+import { GENAI, publicText } from './inputs.js';
+import { DECODED_TOKENS, plateau, PROMPT_TOKENS, timeInRounds } from './timing.js';
 
 const ROUNDS = 5;
 
-async function native(prompt) {
-  const session = await nativeSession();
-  return timingReplies(async function* () {
-    const step = carryingCache(session.run, GENAI);
-    for (let ids = prompt; ; yield) ids = [lastToken(await step(ids))];
-  });
+async function timeNative(file, prompt) {
+  const { python, env } = await onnxPython();
+  const script = path.join(import.meta.dirname, 'native.py');
+  return JSON.parse(execFileSync(python, [script, file, DECODED_TOKENS, ...prompt].map(String), { env }));
 }
 
 async function inChromium(ids) {
@@ -53,10 +53,10 @@ export async function measureLanguageSpeed() {
   const file = await modelPath(`${GENAI}/model.onnx`);
   const figures = {
     machine: describeMachine('node'),
-    peer: versionOf('onnxruntime-node'),
+    peer: (await timeNative(file, prompt.slice(0, 1))).version,
     node: await timeInRounds(
       {
-        peer: await native(prompt),
+        peer: () => timeNative(file, prompt),
         float32: await plateau(file, prompt),
         float16: await plateau(file, prompt, { cache: 'float16' }),
         optimum: await plateau(await modelPath('smollm2-optimum/model.onnx'), prompt),

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Tokenizer } from '@huggingface/tokenizers';
+import { loadSession } from 'plateau-onnx';
 import {
   bool,
   checkedRun,
@@ -11,6 +12,7 @@ import {
   referenceSession,
 } from '../support/index.js';
 import { fromTensorProto, ModelProto, TensorProto, typeCode } from '../support/proto.js';
+import { kernelSets } from '../support/runtimes.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
 import { piperFeeds, SENTENCES } from './speech.js';
@@ -160,11 +162,10 @@ test(
     const bytes = readFileSync(await modelPath('kokoro.onnx'));
     const inner = [ANGLES, MAGNITUDES, PHASES];
     const [expected] = await referenceOutputs(exposing(bytes, inner, []), [feeds]);
-    const longest = { waveform: expected.waveform.dims };
 
     await withEstimatedHeap(
       'kokoro.onnx',
-      { maxShapes: { ...feeds, ...longest }, bound: 'upper' },
+      { maxShapes: { ...feeds, waveform: expected.waveform.dims }, bound: 'upper' },
       (session) => {
         const { waveform } = checkedRun(session, feeds);
         expect(waveform.dims).toEqual(expected.waveform.dims);
@@ -177,17 +178,19 @@ test(
       [`given ${ANGLES}`]: expected[ANGLES],
       [`given ${PHASES}`]: expected[PHASES],
     };
-    await withEstimatedHeap(
-      exposing(bytes, inner, [ANGLES, PHASES]),
-      { maxShapes: { ...cutFeeds, ...longest }, bound: 'upper' },
-      (session) => {
-        const outputs = checkedRun(session, cutFeeds);
-        expectClose(outputs[ANGLES], expected[ANGLES], { ofRange: 1e-5 });
-        expectClose(outputs[MAGNITUDES], expected[MAGNITUDES], { ofRange: 1e-3 });
-        expectPhasesClose(outputs[PHASES], expected[PHASES], expected[MAGNITUDES]);
-        expectClose(outputs.waveform, expected.waveform, { ofRange: 1e-3 });
-      },
-    );
+    // Its given phases fix the length of the cut model's waveform, so no named output can bound its sizes.
+    for (const kernels of await kernelSets()) {
+      const session = await loadSession(exposing(bytes, inner, [ANGLES, PHASES]), {
+        maxShapes: cutFeeds,
+        kernels,
+      });
+      const outputs = checkedRun(session, cutFeeds);
+      session.dispose();
+      expectClose(outputs[ANGLES], expected[ANGLES], { ofRange: 1e-5 });
+      expectClose(outputs[MAGNITUDES], expected[MAGNITUDES], { ofRange: 1e-3 });
+      expectPhasesClose(outputs[PHASES], expected[PHASES], expected[MAGNITUDES]);
+      expectClose(outputs.waveform, expected.waveform, { ofRange: 1e-3 });
+    }
   },
   DOWNLOAD_TIMEOUT,
 );

@@ -29,7 +29,10 @@ export function checkSha256(bytes, expected, what) {
 }
 
 export function findPython() {
-  const candidates = ['python3', path.join(cache, 'toolchain/bin/python3'), 'python'];
+  // Some scripts put the toolchain first on PATH. Its Python comes last, so that all of them find the same one.
+  const toolchain = path.join(cache, 'toolchain/bin');
+  const folders = (process.env.PATH ?? '').split(path.delimiter).filter((folder) => folder !== toolchain);
+  const candidates = [...[...folders, toolchain].map((folder) => path.join(folder, 'python3')), 'python'];
   const found = candidates.find((python) => spawnSync(python, ['-m', 'pip', '--version']).status === 0);
   if (!found) throw new Error('Some test files come from Python packages: install Python 3 with pip.');
   return found;
