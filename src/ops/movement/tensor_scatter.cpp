@@ -33,9 +33,10 @@ class TensorScatter : public UpdateOperator {
     if (update.rank() == cache.rank()) fitting[axis_] = std::min(update[axis_], cache[axis_]);
     require(update == fitting, "an update of shape {} does not fit the shape {}", update, cache);
     require(!call.hasInput(2) || call.input(2).count() == cache[0], "it needs one index for each batch item");
+    if (update.count() == 0) return call.forward(0, 0);
     // An update that wraps round makes two edits in each run. Encoded rows can only be written whole.
     const int64_t runs = cache.count(0, axis_);
-    isInStream_ = update.count() > 0 && (axis_ < cache.rank() - 1 || !isEncoded(call.input(0).type)) &&
+    isInStream_ = (axis_ < cache.rank() - 1 || !isEncoded(call.input(0).type)) &&
                   call.extend(0, 0, cache,
                               UndoLog::bytesFor(2 * runs, runs * update[axis_] * sliceBytes(call.input(0))));
     if (!isInStream_) prepareCopy(call);
