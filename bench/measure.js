@@ -7,15 +7,17 @@ import { timeInTurn } from './timing.js';
 
 const OTHER_BUILD = '../build/bench/other/index.js';
 
-/** Throws unless every contender's outputs are those of onnxruntime-web. */
-async function checkOutputs({ onnxruntime: peer, ...others }, { ofRange = 1e-3 }) {
-  const expected = await peer.run();
+/** Throws unless every contender's outputs are those of onnxruntime-web, which it returns. */
+async function checkOutputs({ onnxruntime: peer, ...others }, { ofRange = 1e-3, compared = (all) => all }) {
+  const outputs = await peer.run();
+  const expected = compared(outputs);
   for (const [name, contender] of Object.entries(others)) {
-    for (const [output, actual] of Object.entries(await contender.run())) {
+    for (const [output, actual] of Object.entries(compared(await contender.run()))) {
       const found = difference(actual, expected[output], { ofRange });
       if (found) throw new Error(`${name} disagrees with onnxruntime-web: "${output}" ${found}`);
     }
   }
+  return outputs;
 }
 
 export default async function measure({ id, withLiteRt, withOtherBuild, seconds, ...settings }, read) {
@@ -29,10 +31,14 @@ export default async function measure({ id, withLiteRt, withOtherBuild, seconds,
     onnxruntime: await onnxruntime(bytes, feeds, settings),
     ...(withLiteRt && { litert: await litert(await read('tflite'), feeds, settings) }),
   };
-  await checkOutputs(contenders, row);
+  const outputs = await checkOutputs(contenders, row);
   const { plateau: own, ...others } = await timeInTurn(contenders, { seconds, threads: settings.threads });
   return {
     kernels: contenders.plateau.session.runtime.kernels,
-    figures: { milliseconds: own.median, ...mapValues(others, ({ ratio }) => ratio) },
+    figures: {
+      milliseconds: own.median,
+      realTime: row.speechSeconds && (1000 * row.speechSeconds(outputs)) / own.median,
+      ...mapValues(others, ({ ratio }) => ratio),
+    },
   };
 }

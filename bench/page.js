@@ -18,6 +18,8 @@ function ratioTable(speed) {
   const line = (title, cell) => [title, ...Object.values(speed).map((column) => cell(column) ?? '')];
   const rowLine = ({ id, title }) => line(title, ({ rows }) => ratioAndTime(rows[id]));
   const optional = (ratio) => ratio && formatRatio(ratio);
+  const realTimeLine = ({ id, title }) =>
+    line(`${title}, against real time`, ({ rows }) => optional(rows[id]?.realTime));
   const measured = ROWS.filter(({ id }) => Object.values(speed).some(({ rows }) => rows[id]));
   return table(
     ['work', ...Object.keys(speed)],
@@ -26,6 +28,7 @@ function ratioTable(speed) {
       line('**Geometric mean of the rows above**', ({ rows }) => `**${formatRatio(geometricMean(rows))}**`),
       ...measured.filter((row) => row.outsideMean).map(rowLine),
       line("From import to Silero's first result", ({ firstResult }) => ratioAndTime(firstResult)),
+      ...measured.filter((row) => row.speechSeconds).map(realTimeLine),
       line('MobileNetV2, against LiteRT.js', ({ rows }) => optional(rows.mobilenet.litert)),
       line('The mean, against Plateau on one thread', ({ rows }) =>
         optional(geometricMean(rows, 'oneThread')),

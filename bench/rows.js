@@ -1,7 +1,16 @@
 // The work that is measured. `gflop` is twice the multiply-adds of the products and convolutions.
 // Rows that mostly measure the cost of a call are `outsideMean`.
-import { bertFeeds, imageFeeds, sileroFeeds, textFeeds } from '../tests/models/feeds.js';
+import {
+  bertFeeds,
+  imageFeeds,
+  kokoroFeeds,
+  piperFeeds,
+  sileroFeeds,
+  textFeeds,
+  whisperStepFeeds,
+} from '../tests/models/feeds.js';
 import { random } from '../tests/support/random.js';
+import { loudness } from './loudness.js';
 
 export const ATTENTION_DIMS = { q: [1, 12, 4096, 32], k: [1, 12, 32, 4096], v: [1, 12, 4096, 32] };
 
@@ -9,6 +18,56 @@ function attentionFeeds() {
   const rng = random(5);
   return Object.fromEntries(Object.entries(ATTENTION_DIMS).map(([name, dims]) => [name, rng.f32(dims)]));
 }
+
+// 'The weather is very nice today.' and 'Hello.', in each model's numbers for its phonemes.
+const PIPER_SENTENCE = [
+  41, 59, 3, 35, 120, 61, 41, 60, 88, 3, 74, 38, 3, 34, 120, 61, 88, 21, 3, 26, 120, 14, 74, 31, 3, 32, 59,
+  17, 120, 18, 74, 10,
+];
+const KOKORO_WORD = [50, 83, 54, 156, 57, 135, 4];
+
+// A group of their own, outside the mean. `speechSeconds` is how much speech a run makes or takes in, given its
+// outputs, and `compared` is what the runtimes must agree on, if not the outputs themselves.
+const SPEECH_AND_DETECTION = [
+  {
+    id: 'piper',
+    title: 'Piper, one sentence',
+    model: 'piper.onnx',
+    feeds: () => piperFeeds(PIPER_SENTENCE),
+    speechSeconds: ({ output }) => output.data.length / 22_050,
+  },
+  {
+    id: 'kokoro',
+    title: 'Kokoro, one word',
+    model: 'kokoro.onnx',
+    feeds: () => kokoroFeeds(KOKORO_WORD, 0),
+    speechSeconds: ({ waveform }) => waveform.data.length / 24_000,
+    // It magnifies rounding, so no two runtimes give the same samples. Its test compares them part by part.
+    compared: ({ waveform }) => ({ loudness: loudness(waveform, 600) }),
+    ofRange: 0.05,
+  },
+  {
+    id: 'whisper-encoder',
+    title: 'Whisper tiny, encoding 30 s',
+    model: 'whisper-tiny/encoder_model.onnx',
+    feeds: () => imageFeeds('input_features', [1, 80, 3000]),
+    speechSeconds: () => 30,
+  },
+  {
+    id: 'whisper-decoder',
+    title: 'Whisper tiny, decoding a token',
+    model: 'whisper-tiny/decoder_model_merged.onnx',
+    feeds: () => whisperStepFeeds(32),
+    // Speech has about three tokens a second.
+    speechSeconds: () => 1 / 3,
+  },
+  {
+    id: 'detr',
+    title: 'DETR ResNet-50, 384x512',
+    model: 'detr.onnx',
+    feeds: () => imageFeeds('image', [1, 3, 384, 512]),
+  },
+].map((row) => ({ ...row, outsideMean: true }));
 
 export const ROWS = [
   {
@@ -79,6 +138,7 @@ export const ROWS = [
     feeds: attentionFeeds,
     gflop: 25.8,
   },
+  ...SPEECH_AND_DETECTION,
   {
     id: 'digits',
     title: 'The embedded digit model',

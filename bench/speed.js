@@ -53,7 +53,12 @@ async function measureFirstResult(row, { engine, kernels, threads }) {
   return { milliseconds, onnxruntime: median(times.onnxruntime) / milliseconds };
 }
 
-const OTHER_CONTENDERS = { litert: 'LiteRT.js', oneThread: 'one thread', otherBuild: 'the other build' };
+const OTHER_CONTENDERS = {
+  litert: 'LiteRT.js',
+  oneThread: 'one thread',
+  otherBuild: 'the other build',
+  realTime: 'real time',
+};
 
 const printedLine = (title, { milliseconds, ...ratios }, gflop) =>
   tableLine([

@@ -2,6 +2,9 @@ const TURN_MILLISECONDS = 120;
 const SAMPLE_MILLISECONDS = 2;
 const WARM_UP_MILLISECONDS = 1200;
 const LEAST_ROUNDS = 7;
+// Rounds that take seconds each vary less, so fewer of them will do.
+const LEAST_LONG_ROUNDS = 5;
+const LONG_MILLISECONDS = 12_000;
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -49,8 +52,11 @@ export async function timeInTurn(contenders, { seconds, threads = 1 }) {
   const warm = performance.now() + WARM_UP_MILLISECONDS;
   while (performance.now() < warm) await round();
   const rounds = [];
-  const end = performance.now() + 1000 * seconds;
-  while (rounds.length < LEAST_ROUNDS || performance.now() < end) rounds.push(await round());
+  const start = performance.now();
+  const isEnough = (elapsed) =>
+    elapsed >= 1000 * seconds &&
+    rounds.length >= (elapsed < LONG_MILLISECONDS ? LEAST_ROUNDS : LEAST_LONG_ROUNDS);
+  while (!isEnough(performance.now() - start)) rounds.push(await round());
   return Object.fromEntries(
     Object.keys(contenders).map((name, index) => {
       const samples = rounds.flatMap((turns) => turns[index]);

@@ -45,6 +45,7 @@ const RESNET_50 = 'timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566e
 const MOBILENET_V2 = 'timm/mobilenetv2_100.ra_in1k@ef6d3f2abb93e4818ee74e184112cca37d36d33e';
 const MOBILENET_V3 = 'timm/mobilenetv3_small_100.lamb_in1k@a6bcc0c2080d378069c0a8e7cbe24acfb7acb53b';
 const VIT = 'timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k@0c6bb02d9d5315114126b149549d340285ac58d7';
+const DETR = 'facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b';
 const WHISPER = 'openai/whisper-tiny@169d4a4341b33bc18d8881c4b69c2e104e1cc0af';
 const GPT2 = 'distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa';
 const SMOLLM2 = 'HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac';
@@ -146,6 +147,7 @@ const CATALOG = {
   'vit-tiny.onnx': exported('vision.classifier', VIT, 'torchscript'),
   'vit-tiny-dynamo.onnx': exported('vision.classifier', VIT, 'dynamo'),
   'detector.onnx': exported('vision.detector'),
+  'detr.onnx': exported('vision.detr', DETR),
   'sklearn-pipeline': exported('classical.pipeline'),
   'lightgbm-forest': exported('classical.forest'),
   'mobilenetv2.tflite': exported('litert.mobilenet_v2', MOBILENET_V2),

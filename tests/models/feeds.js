@@ -1,6 +1,6 @@
 // Seeded inputs for the real models. This file also runs in browsers.
 import { random } from '../support/random.js';
-import { f32, i64 } from '../support/tensors.js';
+import { bool, f32, i64 } from '../support/tensors.js';
 
 export const imageFeeds = (name, dims) => ({ [name]: random(1).f32(dims) });
 
@@ -69,4 +69,46 @@ export function gpt2Stream(cached, capacity) {
     initial: eachCache(() => f32(() => rng.float(-1, 1), [1, 12, cached, 64])),
     maxShapes: eachCache(() => [1, 12, capacity, 64]),
   };
+}
+
+/** Piper's inputs for these phonemes' numbers. Its two sources of noise are scaled to zero, so that runs can be compared. */
+export function piperFeeds(phonemes) {
+  const [GAP, START, END] = [0, 1, 2];
+  const ids = [START, ...phonemes].flatMap((phoneme) => [phoneme, GAP]).concat(END);
+  return { input: i64(ids, [1, ids.length]), input_lengths: i64([ids.length]), scales: f32([0, 1, 0]) };
+}
+
+/** Kokoro's inputs for these phonemes' numbers, in a voice's `style`. */
+export const kokoroFeeds = (phonemes, style) => ({
+  input_ids: i64([0, ...phonemes, 0], [1, phonemes.length + 2]),
+  style: f32(style, [1, 256]),
+  speed: f32([1]),
+});
+
+export const WHISPER_CACHE = [0, 1, 2, 3].flatMap((layer) =>
+  ['decoder.key', 'decoder.value', 'encoder.key', 'encoder.value'].map((part) => `${layer}.${part}`),
+);
+
+/** For Whisper tiny's decoder. The first step has no cache; it also makes the encoder's part, which later steps leave as it is. */
+export function whisperDecoderFeeds(encoded, tokens, cache) {
+  const past = WHISPER_CACHE.map((name) => [
+    `past_key_values.${name}`,
+    cache?.[name] ?? f32([], [1, 6, 0, 64]),
+  ]);
+  return {
+    ...Object.fromEntries(past),
+    input_ids: i64(tokens, [1, tokens.length]),
+    encoder_hidden_states: encoded,
+    use_cache_branch: bool([Boolean(cache)]),
+  };
+}
+
+/** One token after `cached` made-up ones, and 30 seconds of made-up sound. */
+export function whisperStepFeeds(cached) {
+  const rng = random(7);
+  const cache = WHISPER_CACHE.map((name) => [
+    name,
+    rng.f32([1, 6, name.includes('decoder') ? cached : 1500, 64]),
+  ]);
+  return whisperDecoderFeeds(rng.f32([1, 1500, 384]), [440], Object.fromEntries(cache));
 }

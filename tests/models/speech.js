@@ -1,7 +1,7 @@
 // Spoken sentences for the speech models. Piper speaks them, on native onnxruntime.
 import { readFileSync } from 'node:fs';
 import { runReference } from '../support/reference.js';
-import { f32, i64 } from '../support/tensors.js';
+import { piperFeeds } from './feeds.js';
 
 export const SAMPLE_RATE = 16000;
 export const SENTENCES = [
@@ -10,18 +10,8 @@ export const SENTENCES = [
 ];
 const WAV_HEADER_BYTES = 44;
 
-/** Piper's inputs, with its two sources of noise scaled to zero so that runs can be compared. */
-export function piperFeeds(voice, phonemes) {
-  const ids = [...`^${phonemes}`].flatMap((phoneme) => [phoneme, '_']).concat('$');
-  return {
-    input: i64(
-      ids.map((phoneme) => voice.phoneme_id_map[phoneme][0]),
-      [1, ids.length],
-    ),
-    input_lengths: i64([ids.length]),
-    scales: f32([0, 1, 0]),
-  };
-}
+export const piperSaying = (voice, phonemes) =>
+  piperFeeds([...phonemes].map((phoneme) => voice.phoneme_id_map[phoneme][0]));
 
 function resample(samples, rate) {
   const step = rate / SAMPLE_RATE;
@@ -45,7 +35,7 @@ export async function speechWav(modelFile, voiceFile) {
   const silence = Array(SAMPLE_RATE).fill(0);
   const parts = [silence];
   for (const { phonemes } of SENTENCES) {
-    const { output } = await runReference(modelFile, piperFeeds(voice, phonemes));
+    const { output } = await runReference(modelFile, piperSaying(voice, phonemes));
     parts.push(resample(output.data, voice.audio.sample_rate), silence);
   }
   return toWav(parts.flat());

@@ -2,12 +2,10 @@ import { readFileSync } from 'node:fs';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { loadSession } from 'plateau-onnx';
 import {
-  bool,
   checkedRun,
   expectClose,
   expectOutputsClose,
   f32,
-  i64,
   rangeOf,
   referenceSession,
 } from '../support/index.js';
@@ -15,35 +13,19 @@ import { fromTensorProto, ModelProto, TensorProto, typeCode } from '../support/p
 import { kernelSets } from '../support/runtimes.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
-import { piperFeeds, SENTENCES } from './speech.js';
+import { kokoroFeeds, WHISPER_CACHE, whisperDecoderFeeds } from './feeds.js';
+import { piperSaying, SENTENCES } from './speech.js';
 
 const readJson = async (name) => JSON.parse(readFileSync(await modelPath(name), 'utf8'));
 
 const WHISPER_PROMPT = ['<|startoftranscript|>', '<|en|>', '<|transcribe|>', '<|notimestamps|>'];
 const WHISPER_MOST_TOKENS = 40;
-const WHISPER_CACHE = [0, 1, 2, 3].flatMap((layer) =>
-  ['decoder.key', 'decoder.value', 'encoder.key', 'encoder.value'].map((part) => `${layer}.${part}`),
-);
-
-/** The first step has an empty cache; it also makes the encoder's part, which later steps leave as it is. */
-function decoderFeeds(encoded, tokens, cache) {
-  const past = WHISPER_CACHE.map((name) => [
-    `past_key_values.${name}`,
-    cache?.[name] ?? f32([], [1, 6, 0, 64]),
-  ]);
-  return {
-    ...Object.fromEntries(past),
-    input_ids: i64(tokens, [1, tokens.length]),
-    encoder_hidden_states: encoded,
-    use_cache_branch: bool([Boolean(cache)]),
-  };
-}
 
 /** Greedy decoding with `run`. Gives the new tokens and the feeds of every step. */
 async function transcribe(encoded, tokenizer, run) {
   const tokens = [];
   const steps = [
-    decoderFeeds(
+    whisperDecoderFeeds(
       encoded,
       WHISPER_PROMPT.map((token) => tokenizer.token_to_id(token)),
     ),
@@ -58,7 +40,7 @@ async function transcribe(encoded, tokenizer, run) {
       if (!cache[name] || name.includes('decoder')) cache[name] = outputs[`present.${name}`];
     }
     tokens.push(token);
-    steps.push(decoderFeeds(encoded, [token], cache));
+    steps.push(whisperDecoderFeeds(encoded, [token], cache));
   }
 }
 
@@ -104,7 +86,7 @@ test(
     const voice = await readJson('piper.json');
     await expectModelMatches(
       'piper.onnx',
-      SENTENCES.map(({ phonemes }) => piperFeeds(voice, phonemes)),
+      SENTENCES.map(({ phonemes }) => piperSaying(voice, phonemes)),
       { bound: 'upper', maxShapes: { input: [1, 100], input_lengths: [1], output: [1, 1, 1, 66_150] } },
     );
   },
@@ -156,8 +138,7 @@ test(
     const ids = [...'həlˈoʊ.'].map((phoneme) => vocab[phoneme]);
     // A voice has one style for each length of text.
     const styles = new Float32Array(new Uint8Array(readFileSync(await modelPath('kokoro-voice.bin'))).buffer);
-    const style = f32((index) => styles[256 * ids.length + index], [1, 256]);
-    const feeds = { input_ids: i64([0, ...ids, 0], [1, ids.length + 2]), style, speed: f32([1]) };
+    const feeds = kokoroFeeds(ids, (index) => styles[256 * ids.length + index]);
 
     const bytes = readFileSync(await modelPath('kokoro.onnx'));
     const inner = [ANGLES, MAGNITUDES, PHASES];

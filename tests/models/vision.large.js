@@ -30,3 +30,9 @@ test(
   () => expectModelMatches('detector.onnx', images([1, 3, 64, 64], [1, 3, 96, 160]), { bound: 'upper' }),
   DOWNLOAD_TIMEOUT,
 );
+
+test(
+  'DETR',
+  () => expectModelMatches('detr.onnx', images([1, 3, 96, 128], [1, 3, 160, 224])),
+  DOWNLOAD_TIMEOUT,
+);

@@ -5,7 +5,9 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
+from checkpoints import download
 from torch import Tensor, nn
+from transformers import DetrForObjectDetection
 
 
 def pretrained(source: str) -> nn.Module:
@@ -83,6 +85,32 @@ def detector(target: Path) -> None:
         output_names=["boxes", "scores", "labels"],
         dynamic_axes={"image": {2: "height", 3: "width"}}
         | {name: {0: "found"} for name in ("boxes", "scores", "labels")},
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+class Detr(nn.Module):
+    """Transformers' DETR, with tensors for its outputs."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__()
+        # The checkpoint has the backbone's weights too.
+        self.model = DetrForObjectDetection.from_pretrained(download(source), use_pretrained_backbone=False)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.model(image)
+        return found.logits, found.pred_boxes
+
+
+def detr(target: Path, source: str) -> None:
+    torch.onnx.export(
+        Detr(source).eval(),
+        (torch.zeros(1, 3, 128, 160),),
+        target,
+        input_names=["image"],
+        output_names=["logits", "boxes"],
+        dynamic_axes={"image": {2: "height", 3: "width"}},
         opset_version=17,
         dynamo=False,
     )
