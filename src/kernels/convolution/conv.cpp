@@ -225,6 +225,7 @@ int64_t convolutionScratchBytes(const Convolution& conv) {
   int64_t bytes = segmentBytes(conv);
   if (conv.suppliesPanels()) bytes += gemmScratchCount(conv.depth(), conv.outputChannels) * threadCount() * 4;
   if (suitsWinograd(conv)) bytes = std::max(bytes, winogradScratchBytes(conv));
+  if (suitsLine(conv)) bytes = std::max(bytes, lineScratchBytes(conv));
   return zerosBytes(conv) + bytes;
 }
 
@@ -236,6 +237,7 @@ void convolve(const Convolution& conv, std::byte* scratch) {
   scratch += zerosBytes(conv);
   if (conv.isDepthwise()) return convolveDepthwise(conv, zeros, scratch);
   if (suitsWinograd(conv) && convolveWinograd(conv, zeros, scratch)) return;
+  if (suitsLine(conv) && convolveLine(conv, scratch)) return;
   for (int group = 0; group < conv.groups; ++group) convolveGroup(conv, group, zeros, scratch);
 }
 

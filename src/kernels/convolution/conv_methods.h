@@ -16,4 +16,9 @@ int64_t winogradScratchBytes(const Convolution& conv);
 // Declines an input with a NaN or an infinity, which it would spread over whole tiles.
 bool convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch);
 
+bool suitsLine(const Convolution& conv);
+int64_t lineScratchBytes(const Convolution& conv);
+// Declines a line that is too short, or too dilated for its length, to gain.
+bool convolveLine(const Convolution& conv, std::byte* scratch);
+
 }  // namespace plateau::kernels

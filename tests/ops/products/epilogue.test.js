@@ -31,6 +31,13 @@ const PRODUCTS = {
     attributes: { ...SAME, group: 6 },
   },
   winograd: { op: 'Conv', x: [1, 20, 6, 7], w: [20, 20, 3, 3], channel: [20, 1, 1], attributes: SAME },
+  line: {
+    op: 'Conv',
+    x: [1, 18, 70],
+    w: [18, 18, 5],
+    channel: [18, 1],
+    attributes: { pads: [4, 4], dilations: [2] },
+  },
   transposed: {
     op: 'ConvTranspose',
     x: [1, 6, 4, 4],

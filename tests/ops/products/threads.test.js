@@ -9,13 +9,24 @@ test('products and convolutions give the same bits on one thread and on three', 
     node('Conv', ['image', 'single'], 'depthwise', { ...same, group: 36 }),
     node('ConvTranspose', ['image', 'square'], 'transposed', { strides: [2, 2] }),
     node('Conv', ['image', 'few'], 'thin', { ...same, group: 9 }),
+    node('Conv', ['image', 'taps'], 'line', { dilations: [1, 2] }),
     node('Cast', 'halves', 'widened', { to: typeCode('float32') }),
     node('MatMul', ['image', 'widened'], 'product'),
     node('Tanh', 'product', 'activated'),
     node('MatMul', ['image', 'stack'], 'batched'),
     node('Gemm', ['row', 'columns'], 'dots', { transB: 1 }),
   ];
-  const outputs = ['thin', 'winograd', 'strided', 'depthwise', 'transposed', 'activated', 'batched', 'dots'];
+  const outputs = [
+    'thin',
+    'line',
+    'winograd',
+    'strided',
+    'depthwise',
+    'transposed',
+    'activated',
+    'batched',
+    'dots',
+  ];
   const feeds = {
     image: rng.f32([1, 36, 23, 41]),
     stack: rng.f32([36, 41, 19]),
@@ -28,6 +39,7 @@ test('products and convolutions give the same bits on one thread and on three', 
     inputs: asFloats(Object.keys(feeds)),
     outputs: asFloats(outputs),
     initializers: {
+      taps: rng.f32([44, 36, 1, 7]),
       square: rng.f32([36, 36, 3, 3]),
       few: rng.f32([27, 4, 3, 3]),
       single: rng.f32([36, 1, 3, 3]),
