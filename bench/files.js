@@ -29,3 +29,9 @@ export async function modelFile(name) {
   writeFileSync(file, model(BUILT_MODELS[name]));
   return file;
 }
+
+/** The paths of a row's `model` and, if its feeds are made from a file, of that. */
+export const rowFiles = async ({ model, feedsFile }) => ({
+  model: await modelFile(model),
+  ...(feedsFile && { feeds: await modelPath(feedsFile) }),
+});

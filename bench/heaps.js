@@ -3,8 +3,9 @@ import { readFileSync } from 'node:fs';
 import { callIn } from '../tests/support/engines.js';
 import { leastHeap } from '../tests/support/least-heap.js';
 import { importPlateau } from '../tests/support/runtimes.js';
-import { modelFile } from './files.js';
+import { rowFiles } from './files.js';
 import { mebibytes, table, tableLine } from './format.js';
+import { feedsOf } from './rows.js';
 
 export const HEAP_COLUMNS = [
   'work',
@@ -32,9 +33,9 @@ async function heapOfSession(bytes, options) {
 
 async function measureRow(row) {
   const { estimateMemory } = await importPlateau();
-  const model = await modelFile(row.model);
-  const bytes = readFileSync(model);
-  const feeds = row.feeds();
+  const files = await rowFiles(row);
+  const bytes = readFileSync(files.model);
+  const feeds = await feedsOf(row, (key) => readFileSync(files[key]));
   const options = { maxShapes: feeds };
   const { heapBytes } = await estimateMemory(bytes, options);
   return {
@@ -42,7 +43,7 @@ async function measureRow(row) {
     least: await leastHeap(heapBytes, async (runtime) => (await runtime.load(bytes, options)).run(feeds)),
     sized: await heapOfSession(bytes, options),
     byDefault: await heapOfSession(bytes),
-    peer: await callIn('node', 'bench/peer-heap.js', row.id, { files: { model } }),
+    peer: await callIn('node', 'bench/peer-heap.js', row.id, { files }),
   };
 }
 

@@ -2,28 +2,30 @@
 import { difference } from '../tests/support/compare.js';
 import { mapValues } from '../tests/support/tensors.js';
 import { litert, onnxruntime, plateau } from './contenders.js';
-import { rowById } from './rows.js';
+import { feedsOf, rowById } from './rows.js';
 import { timeInTurn } from './timing.js';
 
 const OTHER_BUILD = '../build/bench/other/index.js';
 
 /** Throws unless every contender's outputs are those of onnxruntime-web, which it returns. */
-async function checkOutputs({ onnxruntime: peer, ...others }, { ofRange = 1e-3, compared = (all) => all }) {
-  const outputs = await peer.run();
-  const expected = compared(outputs);
+async function checkOutputs({ onnxruntime: peer, ...others }, { ofRange = 1e-3 }) {
+  const expected = await peer.run();
   for (const [name, contender] of Object.entries(others)) {
-    for (const [output, actual] of Object.entries(compared(await contender.run()))) {
+    for (const [output, actual] of Object.entries(await contender.run())) {
       const found = difference(actual, expected[output], { ofRange });
       if (found) throw new Error(`${name} disagrees with onnxruntime-web: "${output}" ${found}`);
     }
   }
-  return outputs;
+  return expected;
 }
 
-export default async function measure({ id, withLiteRt, withOtherBuild, seconds, ...settings }, read) {
+export default async function measure(
+  { id, withLiteRt, withOtherBuild, onlyChecks, seconds, ...settings },
+  read,
+) {
   const row = rowById(id);
   const bytes = await read('model');
-  const feeds = row.feeds();
+  const feeds = await feedsOf(row, read);
   const contenders = {
     plateau: await plateau(bytes, feeds, settings),
     ...(withOtherBuild && { otherBuild: await plateau(bytes, feeds, { ...settings, entry: OTHER_BUILD }) }),
@@ -31,7 +33,8 @@ export default async function measure({ id, withLiteRt, withOtherBuild, seconds,
     onnxruntime: await onnxruntime(bytes, feeds, settings),
     ...(withLiteRt && { litert: await litert(await read('tflite'), feeds, settings) }),
   };
-  const outputs = await checkOutputs(contenders, row);
+  if (onlyChecks) return void (await checkOutputs(contenders, row));
+  const outputs = row.checkedOn ? contenders.plateau.run() : await checkOutputs(contenders, row);
   const { plateau: own, ...others } = await timeInTurn(contenders, { seconds, threads: settings.threads });
   return {
     kernels: contenders.plateau.session.runtime.kernels,

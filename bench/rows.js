@@ -10,7 +10,6 @@ import {
   whisperStepFeeds,
 } from '../tests/models/feeds.js';
 import { random } from '../tests/support/random.js';
-import { loudness } from './loudness.js';
 
 export const ATTENTION_DIMS = { q: [1, 12, 4096, 32], k: [1, 12, 32, 4096], v: [1, 12, 4096, 32] };
 
@@ -19,15 +18,14 @@ function attentionFeeds() {
   return Object.fromEntries(Object.entries(ATTENTION_DIMS).map(([name, dims]) => [name, rng.f32(dims)]));
 }
 
-// 'The weather is very nice today.' and 'Hello.', in each model's numbers for its phonemes.
+// 'The weather is very nice today.', in Piper's numbers for its phonemes.
 const PIPER_SENTENCE = [
   41, 59, 3, 35, 120, 61, 41, 60, 88, 3, 74, 38, 3, 34, 120, 61, 88, 21, 3, 26, 120, 14, 74, 31, 3, 32, 59,
   17, 120, 18, 74, 10,
 ];
-const KOKORO_WORD = [50, 83, 54, 156, 57, 135, 4];
 
 // A group of their own, outside the mean. `speechSeconds` is how much speech a run makes or takes in, given its
-// outputs, and `compared` is what the runtimes must agree on, if not the outputs themselves.
+// outputs.
 const SPEECH_AND_DETECTION = [
   {
     id: 'piper',
@@ -40,11 +38,11 @@ const SPEECH_AND_DETECTION = [
     id: 'kokoro',
     title: 'Kokoro, one word',
     model: 'kokoro.onnx',
-    feeds: () => kokoroFeeds(KOKORO_WORD, 0),
+    feedsFile: 'kokoro-voice.bin',
+    feeds: kokoroFeeds,
     speechSeconds: ({ waveform }) => waveform.data.length / 24_000,
-    // It magnifies rounding, so no two runtimes give the same samples. Its test compares them part by part.
-    compared: ({ waveform }) => ({ loudness: loudness(waveform, 600) }),
-    ofRange: 0.05,
+    // It magnifies rounding, so the runtimes must agree on a copy that is cut where it does.
+    checkedOn: 'kokoro-steady.onnx',
   },
   {
     id: 'whisper-encoder',
@@ -155,6 +153,9 @@ export const ROWS = [
     outsideMean: true,
   },
 ];
+
+/** `read` gives the bytes of one of the row's files, by its key in `rowFiles`. */
+export const feedsOf = async (row, read) => row.feeds(row.feedsFile && (await read('feeds')));
 
 export const rowById = (id) => ROWS.find((row) => row.id === id);
 

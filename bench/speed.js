@@ -4,7 +4,7 @@ import path from 'node:path';
 import { buildSync } from 'esbuild';
 import { root } from '../scripts/lib/system.mjs';
 import { callIn } from '../tests/support/engines.js';
-import { modelFile } from './files.js';
+import { modelFile, rowFiles } from './files.js';
 import { figure, formatRatio, formatTime, table, tableLine } from './format.js';
 import { describeEngine, describeMachine, versionOf } from './machine.js';
 import { geometricMean } from './rows.js';
@@ -31,12 +31,16 @@ function copyOtherBuild(folder) {
 
 async function measureRow(row, { engine, kernels, threads, seconds, against }) {
   const withLiteRt = Boolean(row.tflite) && engine !== 'node' && kernels !== 'simd';
-  const files = { model: await modelFile(row.model) };
+  const files = await rowFiles(row);
   if (withLiteRt) {
     files.tflite = await modelFile(row.tflite);
     bundleLiteRt();
   }
   const job = { id: row.id, kernels, threads, seconds, withLiteRt, withOtherBuild: Boolean(against) };
+  if (row.checkedOn) {
+    const model = await modelFile(row.checkedOn);
+    await callIn(engine, 'bench/measure.js', { ...job, onlyChecks: true }, { files: { ...files, model } });
+  }
   return callIn(engine, 'bench/measure.js', job, { files });
 }
 

@@ -1,8 +1,9 @@
 // For work on kernels: best times, which other load on the machine disturbs least, and a profile.
 import { readFileSync } from 'node:fs';
 import { onnxruntime, plateau } from './contenders.js';
-import { modelFile } from './files.js';
+import { rowFiles } from './files.js';
 import { formatTime } from './format.js';
+import { feedsOf } from './rows.js';
 import { timeInTurn } from './timing.js';
 
 const PROFILE_RUNS = 7;
@@ -44,8 +45,9 @@ function printProfile(steps, stepCount) {
 }
 
 export async function tune(row, { alone, seconds, top, ...settings }) {
-  const bytes = readFileSync(await modelFile(row.model));
-  const feeds = row.feeds();
+  const files = await rowFiles(row);
+  const bytes = readFileSync(files.model);
+  const feeds = await feedsOf(row, (key) => readFileSync(files[key]));
   const contenders = { plateau: await plateau(bytes, feeds, settings) };
   if (!alone) contenders.onnxruntime = await onnxruntime(bytes, feeds, settings);
   const times = await timeInTurn(contenders, { seconds });

@@ -1,9 +1,11 @@
 // Every real model and other outside file that the tests and the benchmark use, and how each gets into the cache.
 import { execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { cache } from '../../scripts/lib/system.mjs';
 import { cached, checkSha256, hubFile, npmFile, wheelFiles } from '../support/downloads.js';
+import { kokoroFeeds } from './feeds.js';
+import { steadyKokoro } from './kokoro.js';
 import { exportPython, genaiPython } from './python.js';
 import { speechWav } from './speech.js';
 
@@ -97,16 +99,15 @@ const CATALOG = {
     'onnx/model.onnx',
     '8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb',
   ),
-  'kokoro-tokenizer.json': fromHub(
-    KOKORO,
-    'tokenizer.json',
-    '77a02c8e164413299b4b4c403b14f8e0e1c1b727db4d46a09d6327b861060a34',
-  ),
   'kokoro-voice.bin': fromNpm(
     'kokoro-js@1.2.1',
     'voices/af_heart.bin',
     'd583ccff3cdca2f7fae535cb998ac07e9fcb90f09737b9a41fa2734ec44a8f0b',
   ),
+  'kokoro-steady.onnx': async (target) => {
+    const feeds = kokoroFeeds(readFileSync(await modelPath('kokoro-voice.bin')));
+    writeFileSync(target, await steadyKokoro(readFileSync(await modelPath('kokoro.onnx')), feeds));
+  },
   'magika.onnx': fromWheel(
     'magika==1.0.3',
     'magika/models/standard_v3_3/model.onnx',

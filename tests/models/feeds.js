@@ -78,12 +78,16 @@ export function piperFeeds(phonemes) {
   return { input: i64(ids, [1, ids.length]), input_lengths: i64([ids.length]), scales: f32([0, 1, 0]) };
 }
 
-/** Kokoro's inputs for these phonemes' numbers, in a voice's `style`. */
-export const kokoroFeeds = (phonemes, style) => ({
-  input_ids: i64([0, ...phonemes, 0], [1, phonemes.length + 2]),
-  style: f32(style, [1, 256]),
-  speed: f32([1]),
-});
+/** Kokoro's inputs for 'Hello.' A voice's file has one style for each length of text. */
+export function kokoroFeeds(voice) {
+  const phonemes = [50, 83, 54, 156, 57, 135, 4];
+  const styles = new Float32Array(new Uint8Array(voice).buffer);
+  return {
+    input_ids: i64([0, ...phonemes, 0], [1, phonemes.length + 2]),
+    style: f32((index) => styles[256 * phonemes.length + index], [1, 256]),
+    speed: f32([1]),
+  };
+}
 
 export const WHISPER_CACHE = [0, 1, 2, 3].flatMap((layer) =>
   ['decoder.key', 'decoder.value', 'encoder.key', 'encoder.value'].map((part) => `${layer}.${part}`),

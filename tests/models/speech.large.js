@@ -9,11 +9,12 @@ import {
   rangeOf,
   referenceSession,
 } from '../support/index.js';
-import { fromTensorProto, ModelProto, TensorProto, typeCode } from '../support/proto.js';
+import { fromTensorProto, TensorProto } from '../support/proto.js';
 import { kernelSets } from '../support/runtimes.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
 import { kokoroFeeds, WHISPER_CACHE, whisperDecoderFeeds } from './feeds.js';
+import { ANGLES, cutKokoro, MAGNITUDES, PHASES } from './kokoro.js';
 import { piperSaying, SENTENCES } from './speech.js';
 
 const readJson = async (name) => JSON.parse(readFileSync(await modelPath(name), 'utf8'));
@@ -93,20 +94,6 @@ test(
   DOWNLOAD_TIMEOUT,
 );
 
-/** A model's bytes, with `names` as further outputs. The readers of `cuts` read new inputs instead. */
-function exposing(bytes, names, cuts) {
-  const declare = (name) => ({ name, type: { tensorType: { elemType: typeCode('float32') } } });
-  const message = ModelProto.decode(bytes);
-  const { graph } = message;
-  graph.output.push(...names.map(declare));
-  for (const name of cuts) {
-    for (const node of graph.node)
-      node.input = node.input.map((input) => (input === name ? `given ${name}` : input));
-    graph.input.push(declare(`given ${name}`));
-  }
-  return ModelProto.encode(message).finish();
-}
-
 /** Compares the phases, of the dims [1, bins, frames], wherever the magnitude is large enough to have one. */
 function expectPhasesClose(actual, expected, magnitudes) {
   const [, bins, frames] = expected.dims;
@@ -125,24 +112,14 @@ function expectPhasesClose(actual, expected, magnitudes) {
   expectClose(f32(places.map((at) => actual.data[at])), f32(wanted), { ofRange: 1e-3 });
 }
 
-// Kokoro magnifies rounding twice, so no two runtimes give the same samples. It takes the sine of angles above
-// 10,000, and then the phase of a spectrum with many values that are zero but for rounding. So the graph is
-// cut at those two places, and each part starts from onnxruntime's values.
 test(
   'Kokoro speaks',
   async () => {
-    const [ANGLES, MAGNITUDES, PHASES] = ['m_source/l_sin_gen/Transpose_3', 'Sqrt', 'Where_1'].map(
-      (name) => `/decoder/decoder/generator/${name}_output_0`,
-    );
-    const { vocab } = (await readJson('kokoro-tokenizer.json')).model;
-    const ids = [...'həlˈoʊ.'].map((phoneme) => vocab[phoneme]);
-    // A voice has one style for each length of text.
-    const styles = new Float32Array(new Uint8Array(readFileSync(await modelPath('kokoro-voice.bin'))).buffer);
-    const feeds = kokoroFeeds(ids, (index) => styles[256 * ids.length + index]);
+    const feeds = kokoroFeeds(readFileSync(await modelPath('kokoro-voice.bin')));
 
     const bytes = readFileSync(await modelPath('kokoro.onnx'));
     const inner = [ANGLES, MAGNITUDES, PHASES];
-    const [expected] = await referenceOutputs(exposing(bytes, inner, []), [feeds]);
+    const [expected] = await referenceOutputs(cutKokoro(bytes, inner), [feeds]);
 
     await withEstimatedHeap(
       'kokoro.onnx',
@@ -154,18 +131,11 @@ test(
       },
     );
 
-    const cutFeeds = {
-      ...feeds,
-      [`given ${ANGLES}`]: expected[ANGLES],
-      [`given ${PHASES}`]: expected[PHASES],
-    };
+    const cut = cutKokoro(bytes, inner, { [ANGLES]: expected[ANGLES], [PHASES]: expected[PHASES] });
     // Its given phases fix the length of the cut model's waveform, so no named output can bound its sizes.
     for (const kernels of await kernelSets()) {
-      const session = await loadSession(exposing(bytes, inner, [ANGLES, PHASES]), {
-        maxShapes: cutFeeds,
-        kernels,
-      });
-      const outputs = checkedRun(session, cutFeeds);
+      const session = await loadSession(cut, { maxShapes: feeds, kernels });
+      const outputs = checkedRun(session, feeds);
       session.dispose();
       expectClose(outputs[ANGLES], expected[ANGLES], { ofRange: 1e-5 });
       expectClose(outputs[MAGNITUDES], expected[MAGNITUDES], { ofRange: 1e-3 });
