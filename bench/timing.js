@@ -3,8 +3,8 @@ const SAMPLE_MILLISECONDS = 2;
 const WARM_UP_MILLISECONDS = 1200;
 const LEAST_ROUNDS = 7;
 // Rounds that take seconds each vary less, so fewer of them will do.
-const LEAST_LONG_ROUNDS = 5;
-const LONG_MILLISECONDS = 12_000;
+const LEAST_LONG_ROUNDS = 3;
+const LONG_MILLISECONDS = 10_000;
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];

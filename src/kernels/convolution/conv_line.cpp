@@ -24,6 +24,8 @@ using toom_cook::kPoints;
 constexpr int kBandTiles = 48;
 constexpr int kBandPanels = 16;
 constexpr int kSliceSteps = 64;
+// For a last strip that is not full. Fewer rows would be no faster, as each sum waits for the one before.
+constexpr int kShortRows = kTileRows - 2;
 // With fewer than these, the transformations cost more than they save.
 constexpr int kLeastChannels = 16;
 constexpr int kLeastPositions = 16;
@@ -140,23 +142,24 @@ struct Slice {
   int stepsAtInfinity;
 };
 
-// Adds one slice's products to one panel's sums, or starts them.
-[[gnu::noinline]] void multiplySlice(const Slice& slice, const float* inputs, const float* weights,
-                                     float* sums, int strips) {
+// Adds one slice's products to one panel's sums, or starts them, for the first kRows tiles of each strip.
+template <int kRows>
+[[gnu::noinline]] void multiplyRows(const Slice& slice, const float* inputs, const float* weights,
+                                    float* sums, int strips) {
   const auto [first, steps, stepsAtInfinity] = slice;
   for (int plane = 0; plane < strips * kPoints; ++plane, inputs += steps * kTileRows, sums += kSumPlane) {
     const int point = plane & (kPoints - 1);
-    F32x4 tile[2 * kTileRows] = {};
+    F32x4 tile[2 * kRows] = {};
     if (first > 0) {
 #pragma unroll
-      for (int i = 0; i < 2 * kTileRows; ++i) tile[i] = simd::load(sums + 4 * i);
+      for (int i = 0; i < 2 * kRows; ++i) tile[i] = simd::load(sums + 4 * i);
     }
     const float* a = inputs;
     const float* b = weights + point * kWeightPlane;
     const auto addStep = [&] [[gnu::always_inline]] (int step) {
       const F32x4 columns[] = {simd::load(b + step * kPanelWidth), simd::load(b + step * kPanelWidth + 4)};
 #pragma unroll
-      for (int row = 0; row < kTileRows; ++row) {
+      for (int row = 0; row < kRows; ++row) {
         const F32x4 value = simd::splat(a[4 * row + step]);
 #pragma unroll
         for (int v = 0; v < 2; ++v) {
@@ -181,8 +184,23 @@ struct Slice {
     }
     simd::pin(sums);
 #pragma unroll
-    for (int i = 0; i < 2 * kTileRows; ++i) simd::store(sums + 4 * i, tile[i]);
+    for (int i = 0; i < 2 * kRows; ++i) simd::store(sums + 4 * i, tile[i]);
   }
+}
+
+// How many rows are multiplied for so many tiles.
+int rowsFor(int tiles) {
+  const int rest = tiles % kTileRows;
+  return tiles - rest + (rest == 0 ? 0 : rest <= kShortRows ? kShortRows : kTileRows);
+}
+
+void multiplySlice(const Slice& slice, const float* inputs, const float* weights, float* sums, int tiles) {
+  const int rows = rowsFor(tiles);
+  const int strips = rows / kTileRows;
+  multiplyRows<kTileRows>(slice, inputs, weights, sums, strips);
+  if (rows % kTileRows == 0) return;
+  multiplyRows<kShortRows>(slice, inputs + strips * kPoints * slice.steps * kTileRows, weights,
+                           sums + strips * kSumStrip, 1);
 }
 
 [[gnu::noinline]] void transformInputQuads(const float* const (&pixels)[kPoints], int quads, float* to,
@@ -329,7 +347,7 @@ class LineConvolution {
       for (int panel = task.firstPanel; panel < task.endPanel; ++panel, sums += task.strips * kSumStrip) {
         transformWeights(task, slice, panel);
         multiplySlice(slice, task.scratch + layout_.inputs, task.scratch + layout_.weights, sums,
-                      task.strips);
+                      task.tileCount);
       }
     }
   }
@@ -339,11 +357,12 @@ class LineConvolution {
     const int stride = conv_.inputStride();
     const int dilation = line_.dilation;
     const int plane = slice.steps * kTileRows;
+    const int rows = rowsFor(task.tileCount);
     forEachRun(slice, [&](int run, int channel, int channels, int step) {
       const int shift = run * tiling_.runTaps * dilation - line_.lead;
       float* strip = task.scratch + layout_.inputs + step * kTileRows;
       PLATEAU_PLAIN_LOOP
-      for (int index = 0, row = 0; index < task.strips * kTileRows; ++index, ++row) {
+      for (int index = 0, row = 0; index < rows; ++index, ++row) {
         if (row == kTileRows) row = 0, strip += kPoints * plane;
         // The last strip is filled up with the last tile.
         const Tile& tile = task.tiles[std::min(index, task.tileCount - 1)];
@@ -520,11 +539,26 @@ class LineConvolution {
   int phasePanels_;
 };
 
-// Whether the tiles are full enough, and many enough to pay for transforming the weights.
-bool savesWork(const Line& line, const Tiling& tiling) {
-  constexpr int kTilesForWeights = 3;
-  const int64_t tiles = roundUp(line.images * tiling.imageTiles, kTileRows) + kTilesForWeights;
-  return tiles * tiling.runs * kPoints < int64_t{line.images} * line.positions * line.taps * 9 / 10;
+// Compares the two methods' work, in multiply-adds for each phase. Short lines, tiles that a wide dilation
+// leaves half empty, and few channels all count against this one.
+bool savesWork(const Convolution& conv, const Line& line, const Tiling& tiling) {
+  // The transformations: of the weights as so many more tiles, and of a tile for each of its channels.
+  constexpr int kWeightTiles = 3;
+  constexpr int kPerInput = 50;
+  constexpr int kPerOutput = 70;
+  const double inputs = conv.inputChannels;
+  const double outputs = conv.outputChannels;
+  const int tiles = rowsFor(line.images * tiling.imageTiles);
+  const double work = (tiles + kWeightTiles) * inputs * outputs * tiling.runs * kPoints +
+                      tiles * (inputs * tiling.runs * kPerInput + outputs * kPerOutput);
+  // The direct method leaves out the taps that fall in the padding.
+  double products = 0;
+  PLATEAU_PLAIN_LOOP
+  for (int tap = 0; tap < line.taps; ++tap) {
+    const int shift = tap * line.dilation - line.lead;
+    products += std::max(std::min(line.positions, conv.window.width.input - shift) - std::max(-shift, 0), 0);
+  }
+  return work < products * line.images * inputs * outputs;
 }
 
 }  // namespace
@@ -552,7 +586,7 @@ int64_t lineScratchBytes(const Convolution& conv) {
 bool convolveLine(const Convolution& conv, std::byte* scratch) {
   const Line line(conv);
   const Tiling tiling = Tiling::bestFor(line);
-  if (!savesWork(line, tiling)) return false;
+  if (!savesWork(conv, line, tiling)) return false;
   for (int group = 0; group < conv.groups; ++group)
     LineConvolution(conv, line, tiling, group).run(reinterpret_cast<float*>(scratch));
   return true;
