@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "graph/current_value.h"
 #include "graph/problems.h"
 #include "ops/control/control_flow.h"
 #include "ops/framework/inference.h"
@@ -33,11 +34,6 @@ constexpr Lowering kLowerings[] = {
 };
 
 Expr anyLength() { return Expr::unknown(0, kUnlimited, 0); }
-
-const Value* current(const Value* value) {
-  while (value != nullptr && value->replacement != nullptr) value = value->replacement;
-  return value;
-}
 
 Node lowered(const Node& node, const Lowering& lowering) {
   Node standIn{.op = std::string(lowering.to),

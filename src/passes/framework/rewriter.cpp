@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/current_value.h"
 #include "ops/control/control_flow.h"
 #include "ops/framework/registry.h"
 #include "passes/analysis/shapes.h"
@@ -10,11 +11,6 @@
 
 namespace plateau {
 namespace {
-
-Value* current(Value* value) {
-  while (value != nullptr && value->replacement != nullptr) value = value->replacement;
-  return value;
-}
 
 bool isUnused(const Node& node) {
   return std::ranges::all_of(node.outputs, [](const Value* output) { return output->uses == 0; });
