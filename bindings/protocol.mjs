@@ -35,6 +35,8 @@ export const ENUMS = {
     FormatReal: 'formatReal',
     ParseInteger: 'parseInteger',
     ParseReal: 'parseReal',
+    HashText: 'hashText',
+    HashWords: 'hashWords',
   },
   FeedKind: { Absent: 'absent', ShapeOnly: 'shapeOnly', Outside: 'outside', InHeap: 'inHeap' },
   CacheType: { Float32: 'float32', Float16: 'float16', Int8: 'int8' },

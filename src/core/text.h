@@ -25,6 +25,9 @@ enum class TextFunction : uint8_t {
   FormatReal,
   ParseInteger,
   ParseReal,
+  // One word: the MurmurHash3 of a text's UTF-8, or of the words themselves, with the seed `parameter`.
+  HashText,
+  HashWords,
 };
 
 // What a TextHandler returns in place of a count.

@@ -1,6 +1,8 @@
 // What operators may ask about the text of their strings. src/core/text.h describes each function.
 import { type TextFunction, TextFunctionNumbers } from './generated/protocol.js';
+import { murmurHash } from './murmur-hash.js';
 import { fromRe2 } from './re2.js';
+import { encodeText } from './text.js';
 import type { StringNumbers } from './wire.js';
 
 /** As in TextFailure. */
@@ -146,6 +148,10 @@ function evaluate(
       const value = parseReal(texts()[0]);
       return value === undefined ? value : new Uint32Array(Float64Array.of(value).buffer);
     }
+    case 'hashText':
+      return Uint32Array.of(murmurHash(encodeText(texts()[0]), parameter));
+    case 'hashWords':
+      return Uint32Array.of(murmurHash(new Uint8Array(words.buffer), parameter));
   }
 }
 

@@ -49,10 +49,8 @@ Setup& refuseMissingForms(Setup& setup) {
       setup.hasInput(ValueScales)) {
     unsupported("a cache that the model quantises is not supported: use a stream's `cache` option");
   }
-  if (setup.hasInput(QueryNorm) || setup.hasInput(KeyNorm))
-    unsupported("norms of the queries and keys are not supported");
-  // These only describe the forms just refused.
-  setup.ignoreAttributes({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
+  // It only describes the form just refused.
+  setup.ignoreAttributes({"kv_cache_bit_width"});
   return setup;
 }
 
@@ -83,6 +81,11 @@ class GroupQueryAttention : public AttentionOperator {
     setup.acceptsStrides({ScoreBias});
     setup.overwritesState({PastKey, PastValue});
     setup.readsValues({TotalLength});
+    // A pass puts the norms before the node, which must therefore be there for it to see.
+    require(setup.hasInput(QueryNorm) == setup.hasInput(KeyNorm),
+            "q_norm_weight and k_norm_weight go together");
+    setup.deferAttributes({"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
+    if (setup.hasInput(QueryNorm)) setup.neverFold();
 
     rotation_.isInterleaved = attributes.flag("rotary_interleaved");
     attention_.softcap = attributes.real("softcap", 0);

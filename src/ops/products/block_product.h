@@ -29,8 +29,8 @@ struct BlockWeights {
 };
 
 // A file's operator that multiplies A by an N x K matrix of codes in blocks, such as MatMulNBits. Its inputs
-// are A, the codes, the scales and, if it has them, zero points, an unused one and a bias. A pass turns every
-// operator of this class into a plateau.BlockMatMul.
+// are A, the codes, the scales and, if it has them, zero points, g_idx and a bias. A pass turns every
+// operator of this class without g_idx into a plateau.BlockMatMul.
 class NamedBlockMatMul : public LoweredOperator {
  public:
   const BlockWeights& weights() const { return weights_; }

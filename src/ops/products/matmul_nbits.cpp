@@ -8,7 +8,7 @@ namespace {
 class MatMulNBits : public NamedBlockMatMul {
  public:
   explicit MatMulNBits(Setup& setup) : NamedBlockMatMul(setup, 6) {
-    if (setup.hasInput(4)) unsupported("g_idx is not supported");
+    setup.requireTypes({4}, {DataType::Int32});
     if (setup.attributes().flag("weight_prepacked"))
       unsupported("weights that are packed for a GPU are not supported");
     const int64_t bits = setup.attributes().integer("bits", 4);

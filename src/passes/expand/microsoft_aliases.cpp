@@ -1,6 +1,7 @@
-// onnxruntime's operators that are formulas of other operators.
+// onnxruntime's operators, and forms of them, that are formulas of other operators.
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "core/error.h"
 #include "passes/passes.h"
@@ -10,6 +11,10 @@ namespace {
 
 using enum DataType;
 using Values = Rewriter::Values;
+
+Value* reshaped(Rewriter& rewriter, Value* value, const Shape& shape) {
+  return rewriter.emit("Reshape", {value, rewriter.integers(shape)});
+}
 
 // Apart, the activation moves into the product again where the kernel has it.
 Value* emitFusedGemm(Rewriter& rewriter, const Node& node) {
@@ -129,14 +134,50 @@ Values emitLinearAttentionGate(Rewriter& rewriter, const Node& node) {
           node.input(3) != nullptr ? rewriter.emit("Sigmoid", {node.input(3)}) : nullptr};
 }
 
+// A MatMulNBits with g_idx.
+Value* emitScatteredProduct(Rewriter& rewriter, const Node& node) {
+  Value* weights =
+      rewriter.emit("plateau.DequantizeScattered",
+                    {node.input(1), node.input(2), node.input(3), node.input(4)}, node.attributes);
+  Value* product =
+      rewriter.emit("MatMul", {rewriter.cast(node.input(0), Float32), rewriter.emit("Transpose", {weights})});
+  if (node.input(5) != nullptr)
+    product = rewriter.emit("Add", {product, rewriter.cast(node.input(5), Float32)});
+  return rewriter.cast(product, node.output()->type);
+}
+
+constexpr size_t kQueryNorm = 14;
+
+// A GroupQueryAttention that first normalises each head of its queries and keys.
+Values emitNormedAttention(Rewriter& rewriter, const Node& node) {
+  const Attributes& attributes = node.attributes;
+  const Shape* scaleShape = node.input(kQueryNorm)->constantShape();
+  if (scaleShape == nullptr) unsupported("q_norm_weight must be a weight");
+  const int64_t depth = scaleShape->count();
+  const int64_t heads[] = {attributes.integer("num_heads"), attributes.integer("kv_num_heads")};
+  Values inputs = node.inputs;
+  if (inputs[1] == nullptr) {
+    Value* widths = rewriter.integers({heads[0] * depth, heads[1] * depth, heads[1] * depth});
+    std::ranges::copy(rewriter.emitMany("Split", {inputs[0], widths}, 3, {{"axis", 2}}), inputs.begin());
+  }
+  for (int part = 0; part < 2; ++part) {
+    const float epsilon = attributes.real(part == 0 ? "q_norm_epsilon" : "k_norm_epsilon",
+                                          attributes.real("qk_norm_epsilon", 1e-6F));
+    Value* split = reshaped(rewriter, inputs[part], {0, 0, heads[part], depth});
+    Value* scale = std::exchange(inputs[kQueryNorm + part], nullptr);
+    Value* normal = rewriter.emit("RMSNormalization", {split, scale}, {{"epsilon", epsilon}});
+    inputs[part] = reshaped(rewriter, normal, {0, 0, heads[part] * depth});
+  }
+  return rewriter.emitLike(node, inputs, attributes);
+}
+
 Value* expand(Rewriter& rewriter, std::string_view op, const Node& node) {
-  const auto flattened = [&](Value* value) {
-    return rewriter.emit("Reshape", {value, rewriter.integers({-1})});
-  };
+  const auto flattened = [&](Value* value) { return reshaped(rewriter, value, {-1}); };
   if (op == "CDist") return emitCDist(rewriter, node);
   if (op == "FusedGemm") return emitFusedGemm(rewriter, node);
   if (op == "GatedAdd") return emitGatedAdd(rewriter, node);
   if (op == "GatedRMSNorm") return emitGatedRmsNorm(rewriter, node);
+  if (op == "MatMulNBits" && node.input(4) != nullptr) return emitScatteredProduct(rewriter, node);
   if (op == "ScaledSiLU") {
     Value* scale =
         node.input(1) != nullptr ? node.input(1) : rewriter.scalar(node.attributes.real("alpha", 1));
@@ -171,6 +212,8 @@ void expandMicrosoftAliases(Rewriter& rewriter, const Node& node) {
   constexpr std::string_view kDomain = "com.microsoft.";
   if (!node.op.starts_with(kDomain)) return;
   const std::string_view op = std::string_view(node.op).substr(kDomain.size());
+  if (op == "GroupQueryAttention" && node.input(kQueryNorm) != nullptr)
+    return rewriter.replaceOutputs(node, emitNormedAttention(rewriter, node));
   if (op == "LinearAttentionGate")
     return rewriter.replaceOutputs(node, emitLinearAttentionGate(rewriter, node));
   if (op == "QAttention") return rewriter.replaceOutputs(node, emitQAttention(rewriter, node));

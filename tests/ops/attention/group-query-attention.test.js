@@ -6,8 +6,10 @@ import {
   i32,
   model,
   node,
+  oneNode,
   random,
   referenceSession,
+  runReference,
   weight,
   withSessions,
 } from '../../support/index.js';
@@ -64,6 +66,43 @@ describe('GroupQueryAttention', () => {
         { outputs: 4, reference: { python: 'onnxruntime' } },
       ),
     );
+
+    // onnxruntime has these norms only on GPUs, so it gets queries and keys that are normalised already.
+    test('with norms of the queries and keys, apart or packed', async () => {
+      const rng = random(5);
+      const [query, key, value, ...rest] = inputsOf(rng, sizes);
+      rest.push(angles(Math.cos), angles(Math.sin));
+      const scales = [weight(rng.f32([depth])), weight(rng.f32([depth]))];
+      const normed = ({ data, dims }, scale, epsilon) =>
+        f32((index) => {
+          const head = data.subarray(index - (index % depth)).subarray(0, depth);
+          return (
+            (data[index] * scale.data[index % depth]) / Math.sqrt(Math.hypot(...head) ** 2 / depth + epsilon)
+          );
+        }, dims);
+      const plain = [normed(query, scales[0], 0.25), normed(key, scales[1], 0.5), value, ...rest];
+      const attributes = { ...heads, do_rotary: 1 };
+      const { description, feeds } = oneNode(op, plain, attributes, { outputs: 3 });
+      const inputs = Object.fromEntries(Object.entries(feeds).map(([name, { type }]) => [name, type]));
+      const { y0, y1, y2 } = await runReference(model({ ...description, inputs }), feeds);
+
+      const [batch, added] = query.dims;
+      const rowOf = ({ data, dims }, token) => [...data.subarray(token * dims[2], (token + 1) * dims[2])];
+      const rows = Array.from({ length: batch * added }, (_, token) =>
+        [query, key, value].map((part) => rowOf(part, token)),
+      );
+      for (const parts of [
+        [query, key, value],
+        [f32(rows.flat(2), [batch, added, 8 * depth]), null, null],
+      ]) {
+        await expectNodeMatches(
+          op,
+          [...parts, ...rest, ...Array(5).fill(null), ...scales],
+          { ...attributes, qk_norm_epsilon: 0.25, k_norm_epsilon: 0.5 },
+          { expected: [y0, y1, y2] },
+        );
+      }
+    });
 
     test('packed, with a bias and sinks', () => {
       const rng = random(2);

@@ -37,3 +37,35 @@ describe.each([0, 1])('RotaryEmbedding, interleaved: %i', (interleaved) => {
     ),
   );
 });
+
+describe('MRotaryEmbedding', () => {
+  const op = 'com.microsoft.MRotaryEmbedding';
+  const rng = random(6);
+  const positions = rng.tensor('int64', [3, 2, 5], { min: 0, max: 8 });
+  const inputsOf = (dims, pairs, ids = positions) => [
+    rng.f32(dims),
+    ids,
+    rng.f32([9, pairs]),
+    rng.f32([9, pairs]),
+  ];
+
+  test.each([
+    [[2, 3, 5, 20], { mrope_section: [2, 5, 3] }],
+    [[2, 5, 60], { mrope_section: [5, 3, 2], num_heads: 3, mrope_layout: 1 }],
+    [[2, 5, 60], { mrope_section: [1, 6, 3], num_heads: 3, mrope_layout: 1, interleaved: 1, scale: 0.5 }],
+    [[2, 5, 60], { mrope_section: [3, 0, 1], num_heads: 3, rotary_embedding_dim: 8, scale: 1.5 }],
+  ])('of %j with %j', (dims, attributes) => {
+    const pairs = attributes.mrope_section.reduce((sum, length) => sum + length);
+    return expectNodeMatches(op, inputsOf(dims, pairs), attributes, { reference: { python: 'onnxruntime' } });
+  });
+
+  test.each([
+    [[2, 2, 2], positions, /add up to 10/],
+    [[5, 5], positions, /three lengths/],
+    [[4, 3, 3], i64(9, [3, 2, 5]), /outside cos_cache/],
+    [[4, 3, 3], i64(-1, [3, 2, 5]), /outside cos_cache/],
+    [[4, 3, 3], i64(0, [2, 5]), /position_ids/],
+  ])('refuses bad input %#', (mrope_section, ids, message) =>
+    expectNodeFails(op, inputsOf([2, 5, 60], 10, ids), { mrope_section, num_heads: 3 }, BAD, message),
+  );
+});

@@ -81,8 +81,9 @@ const SPECIAL = {
   'com.microsoft.DynamicQuantizeLSTM': () => SPECIAL.LSTM(),
   'com.microsoft.GatedRMSNorm': () => ({ attributes: { activation: 'silu' } }),
   'com.microsoft.GroupQueryAttention': () => ({ inputs: 12 }),
-  'com.microsoft.MatMulNBits': () => ({ inputs: 4 }),
+  'com.microsoft.MRotaryEmbedding': () => ({ attributes: { mrope_section: [1, 1, 1] } }),
   'com.microsoft.MultiHeadAttention': () => ({ inputs: 8 }),
+  'com.microsoft.MurmurHash3': () => SPECIAL.Dropout(),
   'com.microsoft.QLinearConcat': (_, [scale, codes]) => ({ types: [scale, codes, codes, scale, codes] }),
   'com.microsoft.QMoE': () => ({
     inputs: 15,

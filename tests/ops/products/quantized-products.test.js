@@ -289,6 +289,43 @@ describe('MatMulNBits', () => {
     }
   });
 
+  test('with g_idx, which scatters the blocks', async () => {
+    for (const [size, type, ofRange] of [
+      [[1, 96, 13], 'float32', 1e-5],
+      [[9, 160, 8], 'float32', 1e-5],
+      [[2, 64, 5], 'float16', 1e-3],
+    ]) {
+      const [, K, N] = size;
+      const { inputs, packedZeros, attributes } = operands(4, size, 32, type);
+      const blockIndices = weight(rng.tensor('int32', [K], { min: 0, max: K / 32 - 1 }));
+      await expectNodeMatches(op, [...inputs, null, blockIndices], attributes, { ofRange });
+      const withZeros = (points) => [...inputs, points, blockIndices, bias];
+      const bias = weight(rng.tensor(type, [N]));
+      const zeroAt = (column, block) =>
+        (packedZeros.data[column * packedZeros.dims[1] + (block >> 1)] >> (4 * (block % 2))) & 15;
+      const blocks = K / 32;
+      const realZeros = tensor(type, (at) => zeroAt(Math.floor(at / blocks), at % blocks), [N, blocks]);
+      const expected = await expectNodeMatches(op, withZeros(weight(realZeros)), attributes, { ofRange });
+      // With g_idx, onnxruntime ignores zero points that are packed.
+      await expectNodeMatches(op, withZeros(packedZeros), attributes, { expected, ofRange });
+    }
+    const { inputs, attributes } = operands(4, [1, 64, 3], 32);
+    for (const [length, block] of [
+      [64, 2],
+      [64, -1],
+      [63, 0],
+    ]) {
+      const blockIndices = weight(rng.tensor('int32', [length], { min: block, max: block }));
+      await expectNodeFails(
+        op,
+        [...inputs, null, blockIndices],
+        attributes,
+        ['INVALID_INPUT', 'INVALID_MODEL'],
+        /g_idx/,
+      );
+    }
+  });
+
   test.each([1, 6])('float16, and zero points that are floats, with %i rows', async (rows) => {
     const half = operands(4, [rows, 96, 13], 32, 'float16');
     await expectNodeMatches(op, half.inputs, half.attributes, { ofRange: 1e-3 });

@@ -94,6 +94,18 @@ test('Det', async () => {
   await expectNodeMatches('Det', [f32([0, 1, 1, 0, 1, 2, 2, 4], [2, 2, 2])]);
 });
 
+test('Inverse', async () => {
+  const op = 'com.microsoft.Inverse';
+  for (const size of [1, 2, 7]) {
+    // Each row's largest element is off the diagonal, so the matrices need pivots and are well conditioned.
+    const isLarge = (index) => index % size === (Math.floor(index / size) + 1) % size;
+    const matrices = f32((index) => rng.float(-1, 1) + (isLarge(index) ? size + 1 : 0), [2, 3, size, size]);
+    await expectNodeMatches(op, [matrices]);
+  }
+  await expectNodeMatches(op, [f32([0, 2, 4, 0], [2, 2])]);
+  await expectNodeFails(op, [f32(0, [2, 3])], {}, 'INVALID_INPUT', /square/);
+});
+
 test.each(['NegativeLogLikelihoodLoss', 'SoftmaxCrossEntropyLoss'])('%s', async (op) => {
   for (const reduction of ['none', 'sum', 'mean']) {
     const inputs = [

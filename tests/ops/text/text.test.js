@@ -1,4 +1,5 @@
 import {
+  attribute,
   expectMatchesReference,
   expectNodeFails,
   expectNodeMatches,
@@ -36,6 +37,20 @@ test.each([
   { tokenexp: '\\Q.\\E\\z|(?P<name>[^\\s\\x{1F600}]{4})' },
   { tokenexp: 'zebra', mark: 1 },
 ])('Tokenizer with %j', (attributes) => expectNodeMatches(TOKENIZER, [TEXTS], tokenizer(attributes), PYTHON));
+
+test.each([
+  [0, 1],
+  [42, 0],
+  [2 ** 32 - 3, undefined],
+])('MurmurHash3 with the seed %i', async (seed, positive) => {
+  const attributes = { seed: attribute({ type: 'INT', i: seed }), positive };
+  const texts = strings(['', 'a', 'ab', 'abc', 'abcd', 'city=Oslo', 'naïve 日本語 😀']);
+  const numbers = ['int32', 'uint32', 'int64', 'uint64', 'float32', 'float64'].map((type) =>
+    rng.tensor(type, [2, 3]),
+  );
+  for (const keys of [texts, ...numbers])
+    await expectNodeMatches('com.microsoft.MurmurHash3', [keys], attributes);
+});
 
 test('Tokenizer takes no strings', () =>
   expectNodeMatches(TOKENIZER, [strings([])], tokenizer({ tokenexp: 'a' }), PYTHON));
