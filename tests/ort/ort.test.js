@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { jest } from '@jest/globals';
 import ort, { env, InferenceSession, Tensor } from 'plateau-onnx/ort';
+import { withFiles } from '../support/file-server.js';
 import { f32, i64, model, modelWithExternalData, node } from '../support/index.js';
 
 const matrix = ['float32', ['batch', 2]];
@@ -69,6 +70,63 @@ test('externalData', async () => {
   await expect(InferenceSession.create(new Uint8Array(external.bytes))).rejects.toThrow(
     /weights\.bin.*externalData/,
   );
+});
+
+describe('a URL', () => {
+  const ROWS = 5 * 2 ** 18;
+  const table = f32((index) => index % 1000, [ROWS, 4]);
+  const lookUp = model({
+    inputs: { rows: ['int64', ['count']] },
+    nodes: [node('Gather', ['table', 'rows'], 'y')],
+    initializers: { table },
+    outputs: ['y'],
+  });
+
+  /** The requests that a load of 20 MiB makes. */
+  const requestsOfLoad = () =>
+    withFiles({ '/table.onnx': lookUp }, {}, async ({ url, requests }) => {
+      const session = await InferenceSession.create(`${url}/table.onnx`);
+      const { y } = await session.run({ rows: new Tensor('int64', [ROWS - 1]) });
+      expect([...y.data]).toEqual([...table.data.subarray(-4)]);
+      await session.release();
+      await expect(InferenceSession.create(`${url}/absent.onnx`)).rejects.toThrow(/absent\.onnx.*HTTP 404/);
+      return requests.filter((request) => request.url === '/table.onnx');
+    });
+
+  test('is downloaded once for the estimate and the load', async () => {
+    expect(await requestsOfLoad()).toEqual([{ url: '/table.onnx', range: undefined }]);
+  });
+
+  test('is read in ranges where the heap is set', async () => {
+    env.wasm.heapBytes = 32 * 2 ** 20;
+    const requests = await requestsOfLoad();
+    expect(requests.length).toBeGreaterThan(1);
+    expect(requests.filter(({ range }) => !range)).toEqual([]);
+  });
+
+  test('loads where there is no room for a Blob', async () => {
+    const blob = jest.spyOn(Response.prototype, 'blob').mockImplementation(async function () {
+      await this.body.cancel();
+      throw new TypeError('Failed to fetch');
+    });
+    expect(await requestsOfLoad().finally(() => blob.mockRestore())).toHaveLength(2);
+  });
+});
+
+test('a session takes a smaller heap where the engine refuses its headroom', async () => {
+  const { Memory } = WebAssembly;
+  const mostBytes = 16 * 2 ** 20;
+  let refusals = 0;
+  const memory = jest.spyOn(WebAssembly, 'Memory').mockImplementation((limits) => {
+    if (limits.initial * 2 ** 16 <= mostBytes) return new Memory(limits);
+    refusals++;
+    throw new RangeError('could not allocate memory');
+  });
+  const creating = InferenceSession.create(bytes, { freeDimensionOverrides: { batch: 1 } });
+  const session = await creating.finally(() => memory.mockRestore());
+  expect(refusals).toBe(1);
+  expect((await session.memory()).heapBytes).toBeLessThan(mostBytes);
+  await expectWorks(session);
 });
 
 test.each([false, true])('names, metadata and fetches, with proxy %s', async (proxy) => {

@@ -5,9 +5,9 @@ import { describe, invalid } from '../checks.js';
 import { PlateauError } from '../errors.js';
 import { estimateMemory, inspectModel } from '../start.js';
 import type { Feeds, InputShapes, MemoryEstimate, MemoryStats, ModelSource, ValueInfo } from '../types.js';
-import { type Files, keptCopy, readFiles } from './files.js';
+import { downloaded, type Files, filesOf, keptCopy } from './files.js';
 import { MovingRunner } from './moving-runner.js';
-import { loadByProxy, loadHere, type Runner } from './runner.js';
+import { isOutOfMemory, loadByProxy, loadHere, type Runner } from './runner.js';
 
 type Options = InferenceSession.SessionOptions;
 type Overrides = NonNullable<Options['freeDimensionOverrides']>;
@@ -41,15 +41,18 @@ function shapeOf(dims: ValueInfo['dims'], overrides: Overrides): (number | strin
   );
 }
 
-/** The shapes of the inputs that the overrides leave with no open dimension. */
-async function fixedShapes(model: ModelSource, overrides: Overrides): Promise<InputShapes | undefined> {
-  if (Object.keys(overrides).length === 0) return undefined;
+function checkOverrides(overrides: Overrides): void {
   for (const [name, size] of Object.entries(overrides)) {
     if (Number.isInteger(size) && size >= 0) continue;
     throw invalid(
       `freeDimensionOverrides.${name} must be a whole number from 0 up, but got ${describe(size)}.`,
     );
   }
+}
+
+/** The shapes of the inputs that the overrides leave with no open dimension. */
+async function fixedShapes(model: ModelSource, overrides: Overrides): Promise<InputShapes | undefined> {
+  if (Object.keys(overrides).length === 0) return undefined;
   const { inputs } = await inspectModel(model);
   const shapes = inputs
     .filter(({ dims }) => dims)
@@ -58,7 +61,7 @@ async function fixedShapes(model: ModelSource, overrides: Overrides): Promise<In
 }
 
 function rethrowWithCure(error: unknown): never {
-  if (!(error instanceof PlateauError) || error.code !== 'OUT_OF_MEMORY') throw error;
+  if (!isOutOfMemory(error)) throw error;
   const { message, neededBytes, exact, node } = error;
   if (neededBytes && neededBytes > MAX_HEAP_BYTES) throw error;
   const size = neededBytes ? `${neededBytes} or more` : 'another size';
@@ -109,16 +112,23 @@ function loaderFor(proxy: boolean | undefined, threads: number, maxShapes?: Inpu
 async function load(source: ModelSource, options: Options, overrides: Overrides): Promise<Runner> {
   const { heapBytes, proxy } = env.wasm;
   const threads = threadCount();
-  const files = await readFiles(source, options);
+  checkOverrides(overrides);
+  // With nothing to estimate and no move to come, a URL is read once, in ranges.
+  if (heapBytes !== undefined) return loaderFor(proxy, threads)(filesOf(source, options), heapBytes);
+
+  const files = await downloaded(filesOf(source, options));
   const maxShapes = await fixedShapes(files.model, overrides);
   const loadFiles = loaderFor(proxy, threads, maxShapes);
-  if (heapBytes !== undefined) return loadFiles(files, heapBytes);
-
   // An estimate would hold up the page, so behind a proxy the worker sizes its own heap.
   const estimate = proxy
     ? undefined
     : await estimateMemory(files.model, { externalData: files.externalData, threads, maxShapes });
-  const first = await loadFiles(files, estimate && heapFor(estimate));
+  const generous = estimate && heapFor(estimate);
+  const first = await loadFiles(files, generous).catch((error: unknown) => {
+    // A phone may refuse that much, and loadSession then finds a heap that it can have.
+    if (generous === undefined || !isOutOfMemory(error)) throw error;
+    return loadFiles(files);
+  });
   const hasFixedSizes = estimate?.exact && !maxShapes;
   return hasFixedSizes ? first : new MovingRunner(first, loadFiles.bind(undefined, await keptCopy(files)));
 }

@@ -1,7 +1,7 @@
 // A model's files, as onnxruntime's arguments name them.
 import type { InferenceSession } from 'onnxruntime-common';
 import { tagOf } from '../checks.js';
-import { isPath, readSource } from '../files/source.js';
+import { bytesAtHand, closeResponse, isPath, readSource } from '../files/source.js';
 import type { ModelSource } from '../types.js';
 
 export interface Files {
@@ -21,18 +21,33 @@ async function mapFiles(
   return { model: changed, externalData: Object.fromEntries(external) };
 }
 
-/**
- * Downloads each file once, for the estimate and the load. A path in Node stays a path, so that
- * external data is found beside it, as onnxruntime-node finds it.
- */
-export function readFiles(model: ModelSource, options: InferenceSession.SessionOptions): Promise<Files> {
+export function filesOf(model: ModelSource, options: InferenceSession.SessionOptions): Files {
   const listed = (options.externalData ?? [])
     .map((file) => (typeof file === 'string' ? { path: file, data: file } : file))
     .map(({ path, data }) => [path.replace(/^\.\//, ''), data]);
-  return mapFiles({ model, externalData: Object.fromEntries(listed) }, (source, what) =>
-    typeof source === 'string' && isPath(source) ? source : readSource(source, { what }),
-  );
+  return { model, externalData: Object.fromEntries(listed) };
 }
+
+async function download(url: string, what: string): Promise<ModelSource> {
+  try {
+    const response = await fetch(url);
+    if (response.ok) return await response.blob();
+    closeResponse(response);
+  } catch {
+    // A browser may have no room for a large Blob, as in a private window. Any other failure comes again below.
+  }
+  return readSource(url, { what });
+}
+
+/**
+ * Downloads each URL once, for the estimate, the load and any later move. A load reads a Blob piece by piece,
+ * so the page never holds a large file whole. A path in Node stays a path, so that external data is found
+ * beside it, as onnxruntime-node finds it.
+ */
+export const downloaded = (files: Files): Promise<Files> =>
+  mapFiles(files, (source, what) =>
+    typeof source === 'string' && !isPath(source) ? download(source, what) : source,
+  );
 
 function toBlob(bytes: Uint8Array): Blob {
   // A Blob takes no view of shared memory.
@@ -45,4 +60,7 @@ function toBlob(bytes: Uint8Array): Blob {
  * keeps a Blob outside the page's memory, and may move it to disk.
  */
 export const keptCopy = (files: Files): Promise<Files> =>
-  mapFiles(files, (source) => (typeof source === 'string' ? source : toBlob(source as Uint8Array)));
+  mapFiles(files, (source, what) => {
+    const bytes = bytesAtHand(source, what);
+    return bytes ? toBlob(bytes) : source;
+  });

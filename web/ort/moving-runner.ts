@@ -3,7 +3,7 @@
 import { MAX_HEAP_BYTES } from '../binary/index.js';
 import { PlateauError } from '../errors.js';
 import type { Feeds, MemoryStats, RunOptions } from '../types.js';
-import type { Runner } from './runner.js';
+import { isOutOfMemory, type Runner } from './runner.js';
 
 const MIB = 2 ** 20;
 
@@ -60,8 +60,7 @@ export class MovingRunner implements Runner {
     // With room to spare, inputs that grow a little at each run do not move the model at each run.
     const roomy = Math.min(Math.ceil((1.5 * Math.max(neededBytes, heapBytes)) / MIB) * MIB, MAX_HEAP_BYTES);
     const larger = await this.#loadAgain?.(roomy).catch((error: unknown) => {
-      const isRefused = error instanceof PlateauError && error.code === 'OUT_OF_MEMORY';
-      if (!isRefused || neededBytes <= heapBytes) throw error;
+      if (!isOutOfMemory(error) || neededBytes <= heapBytes) throw error;
       return this.#loadAgain?.(neededBytes);
     });
     if (!larger || !this.#loadAgain) return larger?.dispose();

@@ -14,6 +14,9 @@ export interface Runner extends Pick<Session, 'inputs' | 'outputs'> {
   dispose(): Promise<void>;
 }
 
+export const isOutOfMemory = (error: unknown): error is PlateauError =>
+  error instanceof PlateauError && error.code === 'OUT_OF_MEMORY';
+
 function localRunner(session: Session, run: Session['run'] | Session['runAsync']): Runner {
   return {
     inputs: session.inputs,
