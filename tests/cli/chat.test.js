@@ -40,6 +40,16 @@ test('it takes one file of the folder, and options', () => {
   });
 });
 
+test('input as Windows saves it is read, and input that is not UTF-8 is refused', () => {
+  expect(chat('\ufeffa \r\n', folder).stdout).toBe(`${REPLY_TO_A}\n`);
+  for (const bytes of [Buffer.from('caf\xe9 a\n', 'latin1'), Buffer.from('\ufeffa\n', 'utf16le')])
+    expect(chat(bytes, folder)).toMatchObject({
+      status: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/^plateau: .*not UTF-8/),
+    });
+});
+
 test('a full context drops the oldest turns, and a message that is too long is refused alone', () => {
   const { status, stdout, stderr } = chat(`b\nb\nb\n${'b'.repeat(30)}\na\n`, folder, '--max-tokens', '20');
   expect(stdout).toBe(`${'\\u001b\n'.repeat(3)}${REPLY_TO_A}\n`);

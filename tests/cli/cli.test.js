@@ -6,6 +6,7 @@ import { unzipSync, zipSync } from 'fflate';
 import jpeg from 'jpeg-js';
 import { PNG } from 'pngjs';
 import { root } from '../../scripts/lib/system.mjs';
+import { tinyDecoder } from '../generate/decoders.js';
 import { f32, model, node, random } from '../support/index.js';
 
 const folder = fs.mkdtempSync(path.join(tmpdir(), 'plateau clé '));
@@ -137,6 +138,7 @@ describe('run', () => {
       second: npy('<f4', '(2L, 3L, 2L)', bytes(rows), { version: 2 }),
       fortran: npy('<f4', '(2, 3, 2)', bytes(columns), { order: 'True' }),
       big: npy('>f4', '(2, 3, 2)', bytes(columns.slice()).swap32(), { order: 'True' }),
+      handwritten: `// rows\n${text.replace('11]', '+11.,]')}`,
       bom: `\ufeff${text}`,
       double: npy('<f8', '(2, 3, 2)', bytes(Float64Array.from(rows))),
       long: npy('<i8', '(2, 3, 2)', bytes(BigInt64Array.from(rows, BigInt))),
@@ -250,6 +252,13 @@ test.each([
   expect([shapes.tokens, shapes['past.3.key'], shapes.mask]).toEqual(lengths.map((length) => [1, length]));
 });
 
+test("a decoder's head size is found where the file leaves it open", () => {
+  const file = write('genai.onnx', tinyDecoder('llama', 'genai').bytes);
+  const options = ['-s', 'batch_size=1,sequence_length=5'];
+  expect(plateau('inspect', file, ...options).stdout).toMatch(/kv_cache_dim +16 +assumed\nMemory/);
+  expect(json('soak', file, '-n', '1', ...options).shapes['past_key_values.1.key']).toEqual([1, 2, 0, 16]);
+});
+
 test('bench times runs and operators', () => {
   const { runs, shapes, milliseconds, operators } = json('bench', dense, '--runs', '5', '--shape', 'x=8,4');
   expect({ runs, shapes }).toEqual({ runs: 5, shapes: { x: [8, 4] } });
@@ -297,6 +306,7 @@ test.each([
   [['inspect', 'absent.onnx'], 1, /FETCH_FAILED.*absent\.onnx/],
   [['run', dense], 1, /INVALID_INPUT.*'x'/],
   [['run', dense, '-i', 'x=absent.npy'], 1, /no such file.*absent\.npy/],
+  [['run', dense, '-i', 'x=1,2,3'], 1, /Input 'x'.*write JSON/],
   [['run', dense, '-i', 'x=[[1,2],[3]]'], 1, /rows of different lengths/],
   [['run', dense, '-i', 'x={"type":{"toString":1},"data":1}'], 1, /must name its type/],
   [['run', dense, '-i', write('cut.npy', npy('<f4', '(1, 4)', Buffer.alloc(3)))], 1, /cut off/],

@@ -1,5 +1,7 @@
 // `plateau chat`: a conversation in the terminal, one line of input for each turn.
 import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
+import { invalid } from '../checks.js';
 import { PlateauError } from '../errors.js';
 import { loadGenerator } from '../generate/load.js';
 import type { TokenGenerator } from '../generate/types.js';
@@ -47,11 +49,27 @@ async function reply(
   return text;
 }
 
+/** Node would read bytes that are not UTF-8 as U+FFFD, and the model would answer that. */
+async function* pipedText(): AsyncGenerator<string> {
+  const decoder = new TextDecoder('utf-8', { fatal: true });
+  const decode = (chunk?: Uint8Array): string => {
+    try {
+      return decoder.decode(chunk, { stream: chunk !== undefined });
+    } catch {
+      throw invalid('The standard input is not UTF-8 text. Save it as UTF-8.');
+    }
+  };
+  for await (const chunk of process.stdin) yield decode(chunk);
+  yield decode();
+}
+
 async function converse(generator: TokenGenerator, model: ChatFormat, command: Command): Promise<number> {
   const { system } = command.chat;
   const { maxTokens } = generator;
   const isTerminal = Boolean(process.stdin.isTTY);
-  const lines = createInterface({ input: process.stdin, output: isTerminal ? process.stderr : undefined });
+  const lines = createInterface(
+    isTerminal ? { input: process.stdin, output: process.stderr } : { input: Readable.from(pipedText()) },
+  );
   let messages: Message[] = system === undefined ? [] : [{ role: 'system', content: system }];
   let replying: AbortController | undefined;
   let exitCode = 0;
@@ -83,7 +101,7 @@ async function converse(generator: TokenGenerator, model: ChatFormat, command: C
   try {
     ask();
     for await (const line of lines) {
-      if (line.trim()) await answer(line);
+      if (line.trim()) await answer(line.trim());
       ask();
     }
   } finally {

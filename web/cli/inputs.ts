@@ -12,7 +12,7 @@ import { isZip, readNpz } from './npz.js';
 import { isPicture, readPicture } from './picture.js';
 import { type Port, type Ports, readShapes, sized } from './shapes.js';
 
-const LITERAL = /^([[{"]|(-?([\d.e+-]+|Infinity)|NaN|true|false)$)/i;
+const LITERAL = /^([[{"']|(-?([\d.e+-]+|Infinity)|NaN|true|false)$)/i;
 
 const labelOf = ({ name }: Port): string => `Input '${name}'`;
 
@@ -68,8 +68,12 @@ function readOption(option: string, inputs: readonly Port[], picture: PictureOpt
   if (name === undefined) return readUnnamed(option, inputs, picture);
   const input = inputNamed(inputs, name);
   const value = option.slice(name.length + 1);
-  const file = LITERAL.test(value) && !existsSync(value) ? Buffer.from(value) : readFile(value);
-  return [[input, readValue(file, value, input, picture)]];
+  const isFile = existsSync(value);
+  if (!isFile && !LITERAL.test(value))
+    throw invalid(
+      `${labelOf(input)}: there is no such file as '${value}'. To give values, write JSON: [1,2,3], or ["some text"].`,
+    );
+  return [[input, readValue(isFile ? readFile(value) : Buffer.from(value), value, input, picture)]];
 }
 
 export function readInputs(command: Command, ports: Ports): Feeds {

@@ -1,10 +1,11 @@
-import { dimensionLengths } from '../session/max-shapes.js';
+import { dimensionLengths, dimensionNames } from '../session/max-shapes.js';
 import { estimateMemory, inspectModel } from '../start.js';
 import type { MemoryEstimate, ModelInfo } from '../types.js';
 import type { Command } from './arguments.js';
+import { headSizes } from './head-size.js';
 import { readInputs } from './inputs.js';
 import { grouped, type Report, showBytes, showType, table } from './report.js';
-import { decoderLengths, dimensionNames, type Port, readShapes } from './shapes.js';
+import { decoderLengths, type Port, readShapes } from './shapes.js';
 
 const LONGEST_METADATA = 80;
 const BOUND_WORDS = { exact: '', upper: 'at most ', lower: 'at least ' };
@@ -26,7 +27,7 @@ function memoryLines({ heapBytes, weightBytes, runBytes, bound, unbounded }: Mem
     ['a run', showBytes(runBytes)],
   ];
   return [
-    ...list('Of open size (bound them with --shape)', unbounded),
+    ...list('Of open size (give --shape an input, a dimension, or the largest dims of an output)', unbounded),
     'Memory',
     ...table(parts, 1),
     `Heap needed: ${BOUND_WORDS[bound]}${showBytes(heapBytes)} (heapBytes: ${heapBytes})`,
@@ -47,7 +48,10 @@ export async function inspect(command: Command): Promise<Report> {
   const info = await inspectModel(command.model);
   const shapes = { ...readShapes(command, info), ...readInputs(command, info) };
   const given = dimensionLengths(info.inputs, shapes);
-  const implied = decoderLengths(info.inputs, given);
+  const implied = new Map([
+    ...decoderLengths(info.inputs, given),
+    ...(await headSizes(command.model, info.inputs, given)),
+  ]);
   const lengths = new Map([...given, ...implied]);
   const maxShapes = { ...shapes, ...Object.fromEntries(implied) };
   const isSupported = info.problems.length === 0;

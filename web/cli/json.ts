@@ -13,11 +13,19 @@ function decodeText(file: Buffer, what: string): string {
   }
 }
 
+/** JSON5 also reads Python's bare NaN, and what people type: `.5`, `['a']`, a last comma. It is slow, so it comes second. */
+function parseLeniently(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return JSON5.parse(text);
+  }
+}
+
 export function parseJson(file: Buffer, what: string): unknown {
   const text = decodeText(file, what);
   try {
-    // Python writes NaN and Infinity bare, which only JSON5 reads. It is too slow to use for every file.
-    return /(?<!["-])-?(NaN|Infinity)/.test(text) ? JSON5.parse(text) : JSON.parse(text);
+    return parseLeniently(text);
   } catch (error) {
     throw invalid(`${what} is not JSON, nor a .npy, .npz, PNG or JPEG file: ${reasonOf(error)}.`);
   }

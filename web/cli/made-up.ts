@@ -2,11 +2,13 @@
 import { checkedDims, invalid } from '../checks.js';
 import { countOf, elementType } from '../elements.js';
 import { PlateauError } from '../errors.js';
+import { dimensionLengths } from '../session/max-shapes.js';
 import { loadSession } from '../start.js';
 import { Tensor } from '../tensor.js';
 import type { DataType, Feeds, MaxShapes, Session } from '../types.js';
 import type { Command } from './arguments.js';
 import { likelyDims } from './guesses.js';
+import { headSizes } from './head-size.js';
 import { readInputs } from './inputs.js';
 import { grouped, showType, table } from './report.js';
 import { type Port, readShapes } from './shapes.js';
@@ -62,7 +64,10 @@ export async function loadWithFeeds(
   let feeds: Feeds;
   try {
     given = { ...preset, ...readInputs(command, trial) };
-    feeds = findFeeds(trial, readShapes(command, trial), given);
+    const shapes = readShapes(command, trial);
+    const known = dimensionLengths(trial.inputs, { ...shapes, ...given });
+    const heads = Object.fromEntries(await headSizes(command.model, trial.inputs, known));
+    feeds = findFeeds(trial, { ...shapes, ...heads }, given);
   } finally {
     trial.dispose();
   }

@@ -1,14 +1,11 @@
 // What --shape says: the dims of an input or an output, or the length of a named dimension.
 import { invalid, showNames } from '../checks.js';
+import { dimensionNames } from '../session/max-shapes.js';
 import type { MaxShapes, ModelInfo } from '../types.js';
 import type { Command } from './arguments.js';
 
 export type Port = ModelInfo['inputs'][number];
 export type Ports = Record<'inputs' | 'outputs', readonly Port[]>;
-
-export const dimensionNames = (ports: readonly Port[]): string[] => [
-  ...new Set(ports.flatMap(({ dims }) => dims ?? []).filter((dim) => typeof dim === 'string')),
-];
 
 /** The --shape options, as `maxShapes` takes them. */
 export function readShapes({ shapes }: Command, { inputs, outputs }: Ports): MaxShapes {

@@ -42,7 +42,7 @@ function filled(declared: ValueInfo['dims'], lengths: Map<string, number>): numb
   return declared.map((dim) => (typeof dim === 'number' ? dim : (lengths.get(dim ?? '') ?? OPEN)));
 }
 
-const namesIn = (values: Declared): string[] => [
+export const dimensionNames = (values: Declared): string[] => [
   ...new Set(values.flatMap(({ dims }) => dims ?? []).filter((dim) => typeof dim === 'string')),
 ];
 
@@ -54,7 +54,7 @@ export function resolveMaxShapes(
   held: (input: number) => boolean,
 ): Largest {
   checkObject(shapes, 'maxShapes');
-  const [inputNames, outputNames] = [namesIn(inputs), namesIn(outputs)];
+  const [inputNames, outputNames] = [dimensionNames(inputs), dimensionNames(outputs)];
   const isInput = new Set(inputs.map(({ name }) => name));
   const given: [string, InputShapes[string]][] = [];
   const limits: Largest['outputs'] = [];
