@@ -1,10 +1,10 @@
 // Files from another origin, as a real browser lets a page see them, and the recipe for its cache.
-import fs from 'node:fs';
 import path from 'node:path';
 import { root } from '../../scripts/lib/system.mjs';
 import { launchChromium, serveFolder } from '../packaging/site.js';
 import { serveFiles } from '../support/file-server.js';
 import { f32, modelWithExternalData, node } from '../support/index.js';
+import { examplesAt } from '../web/doc-examples.js';
 
 const SIZE = 2200;
 const { bytes, externalData } = modelWithExternalData({
@@ -55,8 +55,7 @@ test('weights come in ranges where Content-Range is exposed, and whole where it 
 });
 
 test("the recipe for the browser's cache downloads each file once", async () => {
-  const recipes = fs.readFileSync(path.join(root, 'docs', 'recipes.md'), 'utf8');
-  const [recipe] = /^async function cached.*?(?=^```)/ms.exec(recipes);
+  const [recipe] = examplesAt("recipes.md: Keeping a model in the browser's cache");
   expect(await requestsOf('index', 'loadCached', recipe)).toHaveLength(1);
   await requestsOf('worker', 'loadCached', recipe);
   expect(store.requests).toEqual([]);

@@ -1,7 +1,8 @@
 // The packed tarball in Chromium: through each bundler, and with none in the restricted places.
 import fs from 'node:fs';
+import { examplesAt } from '../web/doc-examples.js';
 import { createProject } from './project.js';
-import { expectSampleOutputs } from './sample.js';
+import { expectSampleOutputs, runningSum } from './sample.js';
 import { ISOLATED, launchChromium, outcomeOf, serveFolder, serveWithTool, withSite } from './site.js';
 
 let browser;
@@ -78,6 +79,23 @@ describe('a plain module script', () => {
 
   test('a stream inside an AudioWorklet', async () => {
     expect(await visit('audioWorklet')).toEqual({ audioWorklet: [-1, -2, -3, -4] });
+  });
+
+  test("the docs' AudioWorklet", async () => {
+    const [onPage, inWorklet] = examplesAt('recipes.md: An AudioWorklet');
+    const files = {
+      'recipe.js': `export async function start(context) {\n${onPage}return node;\n}`,
+      'recipe.html': '<script type="module" src="recipe-page.js"></script>',
+      'processor.js': inWorklet,
+      'denoise.onnx': runningSum,
+      'plateau-simd.wasm': fs.readFileSync(project.path('node_modules/plateau-onnx/dist/plateau-simd.wasm')),
+    };
+    for (const [name, content] of Object.entries(files)) fs.writeFileSync(project.path(name), content);
+    await project.tool('esbuild', 'processor.js', '--bundle', '--format=esm', '--outfile=denoise.js');
+    const heard = await withSite(serveFolder(project.path()), ({ url }) =>
+      outcomeOf(browser, `${url}/recipe.html`),
+    );
+    expect(heard).toEqual([-1, -2, -3, -4]);
   });
 
   test('from another origin, with threads', () =>

@@ -1,8 +1,7 @@
 // Follows the "In Node" section of docs/migrating.md, with the files that it shows.
 import fs from 'node:fs';
-import path from 'node:path';
-import { root } from '../../scripts/lib/system.mjs';
 import { DOWNLOAD_TIMEOUT } from '../models/catalog.js';
+import { examplesAt } from '../web/doc-examples.js';
 import { linkMiniLm } from './links.js';
 import { createProject, exec, NPM_QUIET } from './project.js';
 
@@ -20,9 +19,8 @@ console.log(JSON.stringify({ versions: env.backends.onnx.versions, scores, memor
 test(
   'Transformers.js runs on Plateau in Node',
   async () => {
-    const page = fs.readFileSync(path.join(root, 'docs/migrating.md'), 'utf8');
-    const examples = page.split('### In Node')[1].matchAll(/```\w+\n(.*?)```/gs);
-    const [aliasManifest, aliasScript, manifest] = Array.from(examples, (match) => match[1]);
+    const [aliasScript] = examplesAt('migrating.md: In Node');
+    const [aliasManifest, manifest] = examplesAt('migrating.md: In Node', 'json');
     const project = await createProject('quick');
     try {
       fs.mkdirSync(project.path('plateau-alias'));

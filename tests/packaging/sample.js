@@ -11,10 +11,10 @@ const bytes = model({
 });
 
 const block = ['float32', [128]];
-const runningSum = model({
-  inputs: { samples: block, sum: block },
-  nodes: [node('Add', ['samples', 'sum'], 'next'), node('Neg', 'next', 'negated')],
-  outputs: { next: block, negated: block },
+export const runningSum = model({
+  inputs: { noisy: block, state: block },
+  nodes: [node('Add', ['noisy', 'state'], 'next'), node('Neg', 'next', 'clean')],
+  outputs: { next: block, clean: block },
 });
 
 export const sampleModule = `

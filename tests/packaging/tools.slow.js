@@ -1,5 +1,6 @@
 // The packed tarball in the tools that are too heavy for every test run.
 import fs from 'node:fs';
+import { examplesAt } from '../web/doc-examples.js';
 import { createProject } from './project.js';
 import { expectSampleOutputs } from './sample.js';
 import { launchChromium, outcomeOf, serveWithTool, withSite } from './site.js';
@@ -44,8 +45,7 @@ test(
   "the docs' React effect disposes every session that it loads",
   async () => {
     project = await createProject('slow', 'react');
-    const recipes = fs.readFileSync(new URL('../../docs/recipes.md', import.meta.url), 'utf8');
-    const [hook] = /^function useSession.*?^}/ms.exec(recipes);
+    const [hook] = examplesAt('recipes.md: A React effect');
     const imports = "import { useEffect, useState } from 'react';\nimport { loadSession } from './loads.js';";
     fs.writeFileSync(project.path('recipe.js'), `${imports}\nexport ${hook}`);
     const site = serveWithTool(project, 'vite', (port) => ['dev', '--host', '127.0.0.1', '--port', port]);
@@ -61,6 +61,9 @@ test(
   'workerd, with a precompiled module',
   async () => {
     project = await createProject('slow', 'workerd');
+    const [recipe] = examplesAt('recipes.md: Cloudflare Workers (workerd)');
+    const imports = "import { model as modelBytes } from './sample.js';";
+    fs.writeFileSync(project.path('recipe.js'), `${imports}\n${recipe}export { session };`);
     await project.tool(
       'esbuild',
       'worker.js',

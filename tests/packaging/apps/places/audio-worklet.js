@@ -4,7 +4,7 @@ import { runningSum } from './sample.js';
 class RunningSum extends AudioWorkletProcessor {
   constructor({ processorOptions: { wasm } }) {
     super();
-    const options = { state: { sum: 'next' } };
+    const options = { state: { state: 'next' } };
     loadSession(runningSum, { wasm, stream: options })
       .then((session) => {
         this.stream = session.stream(options);
@@ -16,8 +16,8 @@ class RunningSum extends AudioWorkletProcessor {
   process([[input]], [[output]]) {
     if (this.stream && input) {
       this.stream.step(
-        { samples: new Tensor('float32', input) },
-        { into: { negated: new Tensor('float32', output) } },
+        { noisy: new Tensor('float32', input) },
+        { into: { clean: new Tensor('float32', output) } },
       );
     }
     return true;
