@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/products/single_row.h"
 #include "kernels/threads/thread_pool.h"
 
 namespace plateau::kernels {
@@ -23,6 +24,7 @@ int64_t floatTileScratchBytes(const PackedMatrix& b, int64_t /*rows*/) {
 void multiplyOnFloatTile(const Gemm& product, const PackedMatrix& b, std::byte* scratch) {
   Gemm withPanels = product;
   withPanels.b = b.panels();
+  if (suitsSingleRow(withPanels)) return multiplySingleRow(withPanels);
   gemm(withPanels, reinterpret_cast<float*>(scratch));
 }
 
