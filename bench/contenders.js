@@ -5,11 +5,16 @@ import { mapValues } from '../tests/support/tensors.js';
 const inBrowser = typeof document !== 'undefined';
 const tool = (file) => new URL(`../tests/node_modules/${file}`, import.meta.url).href;
 
-/** `entry` names another build's main file. */
-export async function plateau(bytes, feeds, { kernels, threads, entry = '../dist/index.js' }) {
+/** `entry` names another build's main file. The feeds whose names are `kept` go into the heap once, outside the timing. */
+export async function plateau(bytes, feeds, { kernels, threads, kept = [], entry = '../dist/index.js' }) {
   const { loadSession } = await import(entry);
   const session = await loadSession(bytes, { maxShapes: feeds, kernels, threads });
-  return { session, isSynchronous: true, run: () => session.run(feeds) };
+  const inputs = { ...feeds };
+  for (const name of kept) {
+    inputs[name] = session.runtime.tensor(feeds[name].type, feeds[name].dims);
+    inputs[name].data.set(feeds[name].data);
+  }
+  return { session, inputs, isSynchronous: true, run: () => session.run(inputs) };
 }
 
 /** onnxruntime-web does not expose its WebAssembly.Memory, so this watches the constructor while it starts. */

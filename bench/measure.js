@@ -24,6 +24,7 @@ export default async function measure(
   read,
 ) {
   const row = rowById(id);
+  settings.kept = row.kept;
   const bytes = await read('model');
   const feeds = await feedsOf(row, read);
   const contenders = {

@@ -7,6 +7,7 @@ import {
   piperFeeds,
   sileroFeeds,
   textFeeds,
+  WHISPER_CACHE,
   whisperStepFeeds,
 } from '../tests/models/feeds.js';
 import { random } from '../tests/support/random.js';
@@ -23,6 +24,13 @@ const PIPER_SENTENCE = [
   41, 59, 3, 35, 120, 61, 41, 60, 88, 3, 74, 38, 3, 34, 120, 61, 88, 21, 3, 26, 120, 14, 74, 31, 3, 32, 59,
   17, 120, 18, 74, 10,
 ];
+
+const WHISPER_STEP = {
+  model: 'whisper-tiny/decoder_model_merged.onnx',
+  feeds: () => whisperStepFeeds(32),
+  // Speech has about three tokens a second.
+  speechSeconds: () => 1 / 3,
+};
 
 // A group of their own, outside the mean. `speechSeconds` is how much speech a run makes or takes in, given its
 // outputs.
@@ -51,13 +59,15 @@ const SPEECH_AND_DETECTION = [
     feeds: () => imageFeeds('input_features', [1, 80, 3000]),
     speechSeconds: () => 30,
   },
+  { ...WHISPER_STEP, id: 'whisper-decoder', title: 'Whisper tiny, decoding a token' },
   {
-    id: 'whisper-decoder',
-    title: 'Whisper tiny, decoding a token',
-    model: 'whisper-tiny/decoder_model_merged.onnx',
-    feeds: () => whisperStepFeeds(32),
-    // Speech has about three tokens a second.
-    speechSeconds: () => 1 / 3,
+    ...WHISPER_STEP,
+    id: 'whisper-kept',
+    title: "Whisper tiny, a token with the encoder's cache kept",
+    kept: [
+      'encoder_hidden_states',
+      ...WHISPER_CACHE.filter((name) => name.includes('encoder')).map((name) => `past_key_values.${name}`),
+    ],
   },
   {
     id: 'detr',

@@ -48,11 +48,11 @@ export async function tune(row, { alone, seconds, top, ...settings }) {
   const files = await rowFiles(row);
   const bytes = readFileSync(files.model);
   const feeds = await feedsOf(row, (key) => readFileSync(files[key]));
-  const contenders = { plateau: await plateau(bytes, feeds, settings) };
+  const contenders = { plateau: await plateau(bytes, feeds, { ...settings, kept: row.kept }) };
   if (!alone) contenders.onnxruntime = await onnxruntime(bytes, feeds, settings);
   const times = await timeInTurn(contenders, { seconds });
 
-  const { session } = contenders.plateau;
+  const { session, inputs } = contenders.plateau;
   const { best } = times.plateau;
   const facts = [
     `${row.title}, ${session.runtime.kernels}: best ${formatTime(best)}`,
@@ -63,5 +63,5 @@ export async function tune(row, { alone, seconds, top, ...settings }) {
   ];
   console.log(facts.filter(Boolean).join('; '));
 
-  printProfile(bestProfile(session, feeds), top);
+  printProfile(bestProfile(session, inputs), top);
 }
