@@ -8,6 +8,7 @@
 // that slice's inputs and weights as it goes: the weights take no more heap, and the scratch has a fixed
 // limit.
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/convolution/conv_methods.h"
 #include "kernels/convolution/toom_cook.h"
@@ -45,11 +46,12 @@ alignas(16) const float kZeros[kSliceSteps * kPanelWidth] = {};
 
 int divideUp(int value, int step) { return (value + step - 1) / step; }
 
-[[gnu::always_inline]] inline bool isZero(F32x4 x) {
+[[gnu::always_inline]] inline bool areFinite(F32x4 x) {
+  const simd::I32x4 isNot = x * 0 != 0;
 #ifdef __wasm_simd128__
-  return !wasm_v128_any_true(reinterpret_cast<v128_t>(x));
+  return !wasm_v128_any_true(reinterpret_cast<v128_t>(isNot));
 #else
-  return simd::sumLanes(x) == 0;
+  return __builtin_reduce_or(isNot) == 0;
 #endif
 }
 
@@ -476,7 +478,7 @@ class LineConvolution {
       transform([&](int point) { return simd::load(sums + point * kSumPlane); }, values);
       F32x4 total = values[0];
       for (int i = 1; i < kOutputs; ++i) total += values[i];
-      const bool isFinite = isZero(total - total);
+      const bool isFinite = areFinite(total);
       if (column >= wholeColumns || !isFinite) [[unlikely]] {
         F32x4 copy[kOutputs];
         for (int i = 0; i < kOutputs; ++i) copy[i] = values[i];
@@ -520,7 +522,7 @@ class LineConvolution {
       PLATEAU_PLAIN_LOOP
       for (int channel = 0; channel < conv_.inputChannels; ++channel) {
         // Nothing can change a NaN, and stopping keeps an input that is full of them from being slow.
-        if (pixel[channel] != pixel[channel]) return simd::splat(pixel[channel]);
+        if (std::isnan(pixel[channel])) return simd::splat(pixel[channel]);
         sum =
             simd::multiplyAdd(simd::splat(pixel[channel]), simd::load(weights + channel * kPanelWidth), sum);
       }

@@ -38,7 +38,7 @@ test.each([2, 3, 4, 5, 6, 7, 9, 11, 16])('Conv with %i taps', async (taps) => {
 test.each([1, 2, 3, 8])('ConvTranspose with stride %i', async (stride) => {
   const rng = random(stride);
   for (const taps of [stride + 1, 2 * stride, 2 * stride + 1, 3 * stride, 7 * stride - 1]) {
-    const [group, inputs, outputs] = [rng.pick([1, 1, 2]), rng.pick([16, 19, 72]), rng.pick([16, 21, 44])];
+    const [group, inputs, outputs] = [rng.pick([1, 1, 2]), rng.pick([35, 48, 72]), rng.pick([37, 44, 70])];
     const line = rng.f32([rng.int(1, 2), group * inputs, rng.pick([rng.int(80, 99), 350])]);
     const weights = [[group * inputs, outputs, taps], [group * outputs]].map((dims) => weight(rng.f32(dims)));
     const attributes = {
@@ -80,7 +80,7 @@ describe.each([
   ['ConvTranspose', 7, { strides: [4] }],
 ])('%s with %i taps', (op, taps, attributes) => {
   const rng = random(taps);
-  const [channels, length] = [18, 200];
+  const [channels, length] = [42, 200];
   const filters = () => rng.f32([channels, channels, taps]);
 
   test('NaN and infinities reach only the outputs whose windows hold them', async () => {
