@@ -1,11 +1,10 @@
 // Runs the formatters' checks, the linters and the type checks, and reports all that fail.
 //   npm run lint -- [--fix] [--only tool,...] [files or folders]
-import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { availableParallelism } from 'node:os';
 import path from 'node:path';
-import { parseArgs, promisify } from 'node:util';
+import { parseArgs } from 'node:util';
+import { clangTidy } from './lib/clang-tidy.mjs';
 import { ensurePackages } from './lib/packages.mjs';
 import { writeProtocol } from './lib/protocol.mjs';
 import { main, outputOf, root, run, say, ScriptError } from './lib/system.mjs';
@@ -32,51 +31,12 @@ function runNpmTool(file, owner, args) {
 const pythonLinter = (name) =>
   path.join(pythonTools('python-linters', ['ruff==0.17.8', 'mypy==2.5.0']), name);
 
-/** The environment in which clang-format and clang-tidy are version 21, as the compiler is. */
-function clangToolsEnv() {
+/** The environment in which clang-format is version 21, as the compiler is. */
+function clangFormatEnv() {
   const { env } = ensureToolchain();
-  const found = ['clang-format', 'clang-tidy'].every((tool) =>
-    outputOf(tool, ['--version'], env)?.includes('version 21.'),
-  );
-  if (found) return env;
-  const bin = pythonTools('clang-tools', ['clang-format==21.*', 'clang-tidy==21.*']);
+  if (outputOf('clang-format', ['--version'], env)?.includes('version 21.')) return env;
+  const bin = pythonTools('clang-format', ['clang-format==21.*']);
   return { ...env, PATH: [bin, env.PATH].join(path.delimiter) };
-}
-
-/** @param {string[]} files */
-async function clangTidy(files) {
-  const { eigen, doctest } = ensureToolchain();
-  const env = clangToolsEnv();
-  const target = outputOf('em++', ['--cflags', '-fwasm-exceptions', '-msimd128', '-msse4.2'], env);
-  if (!target) throw new ScriptError('em++ did not give its flags');
-  const flags = [
-    ...target
-      .trim()
-      .split(/ (?=-)/)
-      .flatMap((flag) => (/^-(target|Xclang) /.test(flag) ? flag.split(' ') : flag)),
-    ...[
-      '-std=c++23',
-      '-Wall',
-      '-Wextra',
-      '-Wno-missing-field-initializers',
-      '-Qunused-arguments',
-      '-matomics',
-    ],
-    ...['-Isrc', '-isystem', eigen, '-isystem', doctest],
-  ];
-  const queue = [...files];
-  let failures = 0;
-  const work = async () => {
-    for (let file; (file = queue.shift());) {
-      const args = ['--quiet', file, '--', ...flags];
-      await promisify(execFile)('clang-tidy', args, { cwd: root, env, maxBuffer: 2 ** 26 }).catch((error) => {
-        console.error(error.stdout || error.message);
-        failures++;
-      });
-    }
-  };
-  await Promise.all(Array.from({ length: availableParallelism() }, work));
-  if (failures > 0) throw new ScriptError(`clang-tidy found faults in ${failures} files`);
 }
 
 /** @type {Record<string, { files: RegExp, check: (files: string[]) => void | Promise<void> }>} */
@@ -85,7 +45,7 @@ const TOOLS = {
     files: /\.(cpp|h)$/,
     check: (files) =>
       run('clang-format', [...(options.fix ? ['-i'] : ['--dry-run', '-Werror']), ...files], {
-        env: clangToolsEnv(),
+        env: clangFormatEnv(),
       }),
   },
   prettier: {

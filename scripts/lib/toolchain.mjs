@@ -18,7 +18,7 @@ const COMPLETE = '.plateau-complete';
  * @property {string} doctest
  */
 
-const findConda = () =>
+export const findConda = () =>
   ['micromamba', 'mamba', 'conda'].map(findOnPath).find(Boolean) ??
   process.env.MAMBA_EXE ??
   process.env.CONDA_EXE;
