@@ -9,4 +9,8 @@ namespace plateau::kernels {
 void rotateHalves(const Tensor& x, const Tensor& cosines, const Tensor& sines, int split,
                   const Tensor& output);
 
+// The same with each pair (a, b) along the last axis of `partners` as (-b, a), in place of the concat.
+void rotatePairs(const Tensor& x, const Tensor& cosines, const Tensor& partners, const Tensor& sines,
+                 const Tensor& output);
+
 }  // namespace plateau::kernels

@@ -29,7 +29,7 @@ constexpr std::string_view kExact[] = {
     "ScatterElements", "ScatterND", "DepthToSpace", "SpaceToDepth", "ReverseSequence", "Resize",
     "SequenceAt", "SequenceConstruct", "SequenceInsert", "SequenceErase", "SplitToSequence",
     "ConcatFromSequence", "plateau.SplitItem", "plateau.RepeatHeads", "plateau.RotateHalves",
-    "If", "Loop", "Scan",
+    "plateau.RotatePairs", "If", "Loop", "Scan",
 };
 // clang-format on
 

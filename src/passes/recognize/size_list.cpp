@@ -145,7 +145,8 @@ class SizeReader {
 };
 
 int leastRankWithin(const Rewriter& rewriter, const Value* tensor, int depthLeft) {
-  constexpr std::string_view kBroadcasting[] = {"Add", "Sub", "Mul", "Div", "plateau.RotateHalves"};
+  constexpr std::string_view kBroadcasting[] = {
+      "Add", "Sub", "Mul", "Div", "plateau.RotateHalves", "plateau.RotatePairs"};
   const Node* node = rankOf(tensor) < 0 && depthLeft > 0 ? rewriter.producer(tensor) : nullptr;
   int rank = std::max(rankOf(tensor), 0);
   if (node == nullptr || !std::ranges::contains(kBroadcasting, node->op)) return rank;
