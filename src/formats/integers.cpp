@@ -5,8 +5,9 @@
 namespace plateau::kernels {
 namespace {
 
-constexpr const IntegerKernel* kKernels[] = {&kUnsignedDotKernel, &kSignedDotKernel, &kSevenBitDotKernel,
-                                             &kWideningKernel};
+constexpr const IntegerKernel* kKernels[] = {&kIntegerDepthwiseKernel, &kIntegerWinogradKernel,
+                                             &kUnsignedDotKernel,      &kSignedDotKernel,
+                                             &kSevenBitDotKernel,      &kWideningKernel};
 
 constexpr WeightFormat kFormats[] = {
     {.name = "8-bit integers",

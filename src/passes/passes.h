@@ -29,6 +29,7 @@ Pass expandQLinear;
 Pass bypassSequences;
 Pass dropIdleElementwise;
 Pass hoistRowSlices;
+Pass pickCodes;
 Pass transposeDirectly;
 Pass widenHalves;
 

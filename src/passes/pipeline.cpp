@@ -55,6 +55,7 @@ constexpr ListedPass kPasses[] = {
     {bypassSequences, Optional},
     {dropIdleElementwise, Optional},
     {transposeDirectly, Optional},
+    {pickCodes, Optional},
 
     // Functions that an exporter has spelled out in pieces.
     {recognizeActivations, Rounds},

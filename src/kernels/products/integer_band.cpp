@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 
-#include "kernels/products/gemm.h"
 #include "kernels/simd/byte_dot.h"
 #include "kernels/simd/vector_math.h"
 #include "kernels/threads/tasks.h"
@@ -12,18 +11,12 @@
 namespace plateau::kernels {
 namespace {
 
+using namespace integer_tile;
 using simd::ByteDot;
 using simd::I16x8;
 using simd::I32x4;
 using simd::U32x4;
 using simd::U8x16;
-
-// A tile holds, for each step of four elements along the depth, those four of each of its rows: as bytes, or
-// widened to 16 bits. A step of B is one unit of each of a panel's columns.
-constexpr int kTileRows = 5;
-constexpr int kStep = 4;
-constexpr int kPanelStepBytes = kStep * kPanelWidth;
-constexpr int kSumsStride = IntegerBand::kMostColumns;
 
 // Fewer rows do not repay the row of ones.
 constexpr int kLeastClampedRows = 4;
@@ -143,6 +136,20 @@ const Tiles& tilesFor(ByteDot dot) {
   return dot == ByteDot::SevenBits ? kByteTiles<true> : kByteTiles<false>;
 }
 
+// Adds to each of a panel's sums the product of its row's number and its column's.
+void addMultiples(const int32_t* ofRows, int rowStep, int rows, const int32_t* ofColumns, int32_t* sums) {
+  const auto left = simd::load<U32x4>(ofColumns);
+  const auto right = simd::load<U32x4>(ofColumns + 4);
+  if (__builtin_reduce_or(left | right) == 0) return;
+  PLATEAU_PLAIN_LOOP
+  for (; rows > 0; --rows, ofRows += rowStep, sums += kSumsStride) {
+    simd::pin(sums);
+    const U32x4 factor = simd::loadWord(ofRows);
+    simd::store(sums, simd::load<U32x4>(sums) + left * factor);
+    simd::store(sums + 4, simd::load<U32x4>(sums + 4) + right * factor);
+  }
+}
+
 }  // namespace
 
 struct IntegerBand::Outlier {
@@ -160,7 +167,7 @@ int64_t IntegerBand::bytes(int64_t rows, int64_t depth) {
   static_assert(sizeof(Outlier) <= kElementsPerOutlier);
   const int64_t tiles = ceilDiv(std::min<int64_t>(rows, kMostRows) + 1, kTileRows);
   return roundUp(
-      static_cast<int64_t>(sizeof(IntegerBand)) + gatheredRowBytes(depth) + 2 * tiles * tileBytes(depth), 64);
+      static_cast<int64_t>(sizeof(IntegerBand)) + sharedBytes(depth) + 2 * tiles * tileBytes(depth), 64);
 }
 
 IntegerBand::Outlier* IntegerBand::outliers() {
@@ -182,12 +189,15 @@ bool IntegerBand::prepareClamped(const ByteRows& a, int firstRow, ByteDot dot) {
   const int depth = depth_;
   uint8_t* plain = plainRow();
   Outlier* next = outliers();
+  int meanSum = 0;
   for (int row = 0; row < rows_; ++row) {
     // The first rows may use more than their share, but not so much that a hopeless band is noticed late.
     const Outlier* limit = outliers() + int64_t{std::min(row + 8, rows_)} * depth / kElementsPerOutlier;
     const int zero = gatherRow(a, firstRow + row, depth, plain);
-    rowSums_[row] = static_cast<int32_t>(sumOfRow(plain, depth, zero));
-    const int base = std::clamp(zero + rowSums_[row] / depth - width / 2, 0, 255 - width);
+    lessRowSums_[row] = static_cast<int32_t>(-sumOfRow(plain, depth, zero));
+    const int mean = zero - lessRowSums_[row] / depth;
+    const int base = std::clamp(mean - width / 2, 0, 255 - width);
+    meanSum += mean - base;
     shifts_[row] = base + bias - zero;
     const U8x16 bases = U8x16{} + static_cast<uint8_t>(base);
     // What follows the row meets zeros in B. This value there is no outlier.
@@ -207,9 +217,20 @@ bool IntegerBand::prepareClamped(const ByteRows& a, int firstRow, ByteDot dot) {
       }
     }
   }
+  const bool hasShortSums = dot == ByteDot::SevenBits;
+  centre_ = meanSum / rows_;
+  // Short sums need no row of ones, but may read that row.
+  const U8x16 extraRow = U8x16{} + static_cast<uint8_t>(hasShortSums ? centre_ : 1);
   uint8_t* to = tiles() + rowOffset(rows_, depth, 1);
   PLATEAU_PLAIN_LOOP
-  for (int k = 0; k < depth; k += 16, to += 16 * kTileRows) storeSteps(U8x16{} + 1, to);
+  for (int k = 0; k < depth; k += 16, to += 16 * kTileRows) storeSteps(extraRow, to);
+  PLATEAU_PLAIN_LOOP
+  for (int row = 0; hasShortSums && row < rows_; ++row) {
+    shifts_[row] += centre_;
+    if (row % kTileRows == 0 && fillsTile(row))
+      distances_[row / kTileRows] =
+          short_sums::measureTile(tiles() + rowOffset(row, depth, 1), steps(), centre_);
+  }
   outlierCount_ = static_cast<int>(next - outliers());
   dot_ = dot;
   return true;
@@ -222,8 +243,7 @@ void IntegerBand::prepareWidened(const ByteRows& a, int firstRow) {
   uint8_t* plain = plainRow();
   for (int row = 0; row < rows_; ++row) {
     const int zero = gatherRow(a, firstRow + row, depth, plain);
-    rowSums_[row] = static_cast<int32_t>(sumOfRow(plain, depth, zero));
-    shifts_[row] = 0;
+    lessRowSums_[row] = static_cast<int32_t>(-sumOfRow(plain, depth, zero));
     uint8_t* to = tiles() + rowOffset(row, depth, 2);
     PLATEAU_PLAIN_LOOP
     for (int k = 0; k < depth; k += 2 * kStep, to += 2 * kStepBytes) {
@@ -253,18 +273,45 @@ void IntegerBand::addOutliers(const int8_t* panel, int column) {
   }
 }
 
-void IntegerBand::multiply(const int8_t* panels, int columns) {
+void IntegerBand::multiplyInShortSums(const int8_t* weights, int column) {
+  int32_t* columnSums = columnSums_ + column;
+  const short_sums::Panel panel(weights, steps(), centre_, reinterpret_cast<int16_t*>(plainRow()),
+                                columnSums);
+  const int32_t lessCentre = -centre_;
+  const uint8_t* tile = tiles();
+  const auto tileStride = static_cast<size_t>(tileBytes(depth_));
+  PLATEAU_PLAIN_LOOP
+  for (int row = 0; row < rows_; row += kTileRows, tile += tileStride) {
+    int32_t* sums = sums_[row] + column;
+    if (fillsTile(row) && panel.multiply(tile, distances_[row / kTileRows], sums)) continue;
+    const int rows = std::min(rows_ - row, kTileRows);
+    tilesFor(dot_)[rows - 1](tile, weights, weights + steps() * kPanelStepBytes, sums);
+    addMultiples(&lessCentre, 0, rows, columnSums, sums);
+  }
+}
+
+void IntegerBand::multiply(const int8_t* panels, const int32_t* zeros, int columns) {
   const Tiles& kernels = tilesFor(dot_);
-  const bool isWidened = dot_ == ByteDot::None;
+  const bool isWidened = !simd::kRelaxed || dot_ == ByteDot::None;
+  const bool hasShortSums = !isWidened && dot_ == ByteDot::SevenBits;
   const int rows = isWidened ? rows_ : rows_ + 1;
-  const auto panelBytes = static_cast<size_t>(ceilDiv(depth_, kStep) * kPanelStepBytes);
+  const auto panelBytes = static_cast<size_t>(steps()) * kPanelStepBytes;
   const auto tileStride = static_cast<size_t>(tileBytes(depth_) * (isWidened ? 2 : 1));
   for (int column = 0; column < columns; column += kPanelWidth, panels += panelBytes) {
-    const uint8_t* tile = tiles();
-    PLATEAU_PLAIN_LOOP
-    for (int row = 0; row < rows; row += kTileRows, tile += tileStride)
-      kernels[std::min(rows - row, kTileRows) - 1](tile, panels, panels + panelBytes, sums_[row] + column);
-    if (simd::kRelaxed && outlierCount_ > 0) addOutliers(panels, column);
+    if (hasShortSums) {
+      multiplyInShortSums(panels, column);
+    } else {
+      const uint8_t* tile = tiles();
+      PLATEAU_PLAIN_LOOP
+      for (int row = 0; row < rows; row += kTileRows, tile += tileStride)
+        kernels[std::min(rows - row, kTileRows) - 1](tile, panels, panels + panelBytes, sums_[row] + column);
+    }
+    if (!isWidened) {
+      addOutliers(panels, column);
+      addMultiples(shifts_, 1, rows_, (hasShortSums ? columnSums_ : sums_[rows_]) + column,
+                   sums_[0] + column);
+    }
+    addMultiples(lessRowSums_, 1, rows_, zeros + column, sums_[0] + column);
   }
 }
 

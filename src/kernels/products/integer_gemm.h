@@ -38,4 +38,9 @@ struct IntegerGemm {
   int cZero = 0;
 };
 
+// For the kernels: turns exact sums into their part of C, and may overwrite them. Their rows are `stride`
+// apart, and have room for whole panels.
+void finishRows(const IntegerGemm& product, int firstRow, int rows, int firstColumn, int columns,
+                int32_t* sums, int stride);
+
 }  // namespace plateau::kernels

@@ -50,16 +50,17 @@ void packedGemm(const Gemm& product, const PackedMatrix& b, std::byte* scratch, 
   }
 }
 
-int64_t integerGemmScratchBytes(const WeightFormat& format, int64_t rows, int64_t depth) {
+int64_t integerGemmScratchBytes(const IntegerGemm& product, const WeightFormat& format) {
   int64_t bytes = 0;
   for (const IntegerKernel* kernel : format.integerKernels)
-    bytes = std::max(bytes, kernel->scratchBytes(rows, depth));
+    bytes = std::max(bytes, kernel->scratchBytes(product));
   return bytes;
 }
 
 void integerGemm(const IntegerGemm& product, const WeightFormat& format, std::byte* scratch) {
   for (const IntegerKernel* kernel : format.integerKernels) {
-    if (isMet(kernel->needs, product.rows)) return kernel->multiply(product, scratch);
+    if (isMet(kernel->needs, product.rows) && (kernel->suits == nullptr || kernel->suits(product)))
+      return kernel->multiply(product, scratch);
   }
 }
 

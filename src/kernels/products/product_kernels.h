@@ -35,7 +35,10 @@ struct FloatKernel {
 // The same for 8-bit codes.
 struct IntegerKernel {
   KernelNeeds needs;
-  int64_t (*scratchBytes)(int64_t rows, int64_t depth) = nullptr;
+  // Null if it can do every product that reaches it.
+  bool (*suits)(const IntegerGemm& product) = nullptr;
+  // It reads only the sizes and the window.
+  int64_t (*scratchBytes)(const IntegerGemm& product) = nullptr;
   void (*multiply)(const IntegerGemm& product, std::byte* scratch) = nullptr;
 };
 
@@ -53,6 +56,9 @@ extern const IntegerKernel kUnsignedDotKernel;
 extern const IntegerKernel kSignedDotKernel;
 extern const IntegerKernel kSevenBitDotKernel;
 extern const IntegerKernel kWideningKernel;
+// Convolutions of 8-bit codes that have a faster way than as a product.
+extern const IntegerKernel kIntegerDepthwiseKernel;
+extern const IntegerKernel kIntegerWinogradKernel;
 
 // Enough for a product of up to `rows` rows, whichever kernel it gets on whichever engine. It reads none of
 // the arrays.
@@ -63,7 +69,7 @@ void packedGemm(const Gemm& product, const PackedMatrix& b, std::byte* scratch,
                 Rounding allowed = Rounding::None);
 
 // The same two for 8-bit codes, with B in `format`.
-int64_t integerGemmScratchBytes(const WeightFormat& format, int64_t rows, int64_t depth);
+int64_t integerGemmScratchBytes(const IntegerGemm& product, const WeightFormat& format);
 void integerGemm(const IntegerGemm& product, const WeightFormat& format, std::byte* scratch);
 
 }  // namespace plateau::kernels

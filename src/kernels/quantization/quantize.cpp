@@ -113,6 +113,21 @@ void quantizeRange(const Quantization& how, Numbers reals, int first, int end, N
   }
 }
 
+// Returns how many it did: all whole vectors of codes.
+int dequantizeBytes(const std::byte* codes, int count, float scale, float zero, bool isSigned, float* reals) {
+  const F32x4 scales = simd::splat(scale);
+  const F32x4 zeros = simd::splat(zero);
+  const int whole = count & ~7;
+  PLATEAU_PLAIN_LOOP
+  for (const std::byte* end = codes + whole; codes != end; codes += 8, reals += 8) {
+    simd::pin(reals);
+    const simd::I16x8 eight = isSigned ? simd::loadSignedBytes(codes) : simd::loadUnsignedBytes(codes);
+    simd::store(reals, (simd::toFloats(simd::lowHalf(eight)) - zeros) * scales);
+    simd::store(reals + 4, (simd::toFloats(simd::highHalf(eight)) - zeros) * scales);
+  }
+  return whole;
+}
+
 template <typename Body>
 void forEachTask(int count, const Body& body) {
   parallelFor(static_cast<int>(ceilDiv(count, kTask)),
@@ -173,6 +188,17 @@ void quantize(const Quantization& quantization, Numbers reals, int count, Number
 
 void dequantizeRange(const Quantization& quantization, Numbers codes, int first, int count, Numbers reals,
                      int target) {
+  const bool hasBytes = codes.type == DataType::UInt8 || codes.type == DataType::Int8;
+  if (hasBytes && quantization.inner == INT32_MAX && quantization.blockSize == 0 &&
+      reals.type == DataType::Float32 && count > 0) {
+    const Run run(quantization, first, count);
+    const int done =
+        dequantizeBytes(codes.data + first, count, run.scales[0], run.zeros[0], codes.type == DataType::Int8,
+                        reinterpret_cast<float*>(reals.data) + target);
+    first += done;
+    target += done;
+    count -= done;
+  }
   while (count > 0) {
     const Run run(quantization, first, count);
     float buffer[kRun];

@@ -19,6 +19,25 @@ namespace plateau::simd {
 
 [[gnu::always_inline]] inline I16x8 oddBytes(U32x4 bytes) { return reinterpret_cast<I16x8>(bytes) >> 8; }
 
+// The low 16 bits of each lane, in both of its halves.
+[[gnu::always_inline]] inline I16x8 inBothHalves(U32x4 lanes) {
+  return reinterpret_cast<I16x8>((lanes & 0xFFFFU) | lanes << 16);
+}
+
+// The first eight bytes or the last eight, each widened to 16 bits.
+[[gnu::always_inline]] inline I16x8 widenBytes(U8x16 bytes, int half) {
+  return convert<I16x8>(half == 0 ? __builtin_shufflevector(bytes, bytes, 0, 1, 2, 3, 4, 5, 6, 7)
+                                  : __builtin_shufflevector(bytes, bytes, 8, 9, 10, 11, 12, 13, 14, 15));
+}
+
+// Eight numbers from 0 to 255, in both halves.
+[[gnu::always_inline]] inline U8x16 narrowToBytes(I32x4 a, I32x4 b) { return narrowToBytes(a, b, a, b); }
+
+[[gnu::always_inline]] inline uint64_t firstEight(U8x16 bytes) {
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  return reinterpret_cast<Halves>(bytes)[0];
+}
+
 // Adds to each lane of `sums` the four products of that lane's bytes.
 [[gnu::always_inline]] inline I32x4 dotBytes(U32x4 a, U32x4 b, I32x4 sums) {
 #ifdef __wasm_relaxed_simd__

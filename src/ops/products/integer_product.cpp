@@ -52,7 +52,7 @@ class IntegerProduct : public Operator {
     product_.rows = static_cast<int>(rows);
     product_.depth = static_cast<int>(depth);
     product_.cStride = static_cast<int>(columns);
-    work_ = call.scratch<std::byte>(kernels::integerGemmScratchBytes(format_, rows, depth));
+    work_ = call.scratch<std::byte>(kernels::integerGemmScratchBytes(product_, format_));
     integers_ = call.scratch<int32_t>(2 * (columns + kernels::kPanelWidth));
     reals_ = call.scratch<float>(2 * (columns + kernels::kPanelWidth));
   }

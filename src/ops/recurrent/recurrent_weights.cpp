@@ -73,8 +73,8 @@ void PackedGates::prepare(Prepare& call, int directions, int width, int depth, i
   paddedBias_ = call.scratch<float>(padded);
   rowScales_ = call.scratch<float>(rows);
   codes_ = call.scratch<uint8_t>(rows * depth);
-  productScratch_ =
-      call.scratch<std::byte>(kernels::integerGemmScratchBytes(kernels::formatOfIntegers(), rows, depth));
+  productScratch_ = call.scratch<std::byte>(kernels::integerGemmScratchBytes(
+      {.rows = static_cast<int>(rows), .columns = columns(), .depth = depth}, kernels::formatOfIntegers()));
 }
 
 void PackedGates::select(const Compute& call, int direction) {

@@ -16,11 +16,13 @@ using enum DataType;
 constexpr int64_t kMostIntegerDepth = 33025;
 
 constexpr Hole data, reals, transpose;
-constexpr auto kDequantized =
-    shared(reals.is(Op("DequantizeLinear")() | Op("com.microsoft.DequantizeLinear")()));
-constexpr auto kMatrix = kDequantized | shared(transpose.is(Op("Transpose")(kDequantized)));
+constexpr auto kDequantize = reals.is(Op("DequantizeLinear")() | Op("com.microsoft.DequantizeLinear")());
+constexpr auto kDequantized = shared(kDequantize);
+// Small weights have been folded to floats, but a product of integers still takes their codes.
+constexpr auto kWeights = recipe(kDequantize);
+constexpr auto kMatrix = kWeights | shared(transpose.is(Op("Transpose")(kDequantized)));
 constexpr auto kWithMatrix = Op("MatMul")(data, kMatrix) | Op("Gemm")(data, kMatrix);
-constexpr auto kWithFilters = Op("Conv")(data, kDequantized);
+constexpr auto kWithFilters = Op("Conv")(data, kWeights);
 constexpr auto kWithTable = Op("Gather")(kDequantized);
 constexpr auto kDynamicScale = shared(Op("DynamicQuantizeLinear")());
 
@@ -33,6 +35,7 @@ struct Weights : Quantized {
   Shape shape;
   int axis = -1;  // -1 with one scale for all.
   int64_t blockSize = 0;
+  bool areFolded = false;
 
   bool isPerColumn(int columnAxis) const { return axis < 0 || (axis == columnAxis && blockSize == 0); }
 };
@@ -42,6 +45,7 @@ std::optional<Weights> weightsOf(const Node& node) {
     if (input != nullptr && input->constant == nullptr) return {};
   }
   Weights weights{Quantized::inputsOf(node, 0), *node.input(0)->constantShape()};
+  weights.areFolded = node.output()->constant != nullptr;
   if (weights.scale->type != Float32 && weights.scale->type != Float16) return {};
   const Shape& scales = *weights.scale->constantShape();
   if (weights.shape.count() == 0 || (weights.zero != nullptr && *weights.zero->constantShape() != scales))
@@ -71,11 +75,11 @@ std::optional<Quantized> integerInput(const Rewriter& rewriter, Value* input, co
   return hasBytes(operand) && hasOneScale ? std::optional(operand) : std::nullopt;
 }
 
-// Null if the kernels cannot read such weights.
+// Null if the kernels cannot read such weights, or have them as floats already.
 Value* emitWithFloatInput(Rewriter& rewriter, Value* input, Value* bias, const Weights& weights,
                           WeightLayout layout, const Attributes& attributes) {
   const DataType type = weights.codes->type;
-  if (!hasBytes(weights) && !kNibbleTypes.contains(type)) return nullptr;
+  if (weights.areFolded || (!hasBytes(weights) && !kNibbleTypes.contains(type))) return nullptr;
   const int columnAxis = layout == WeightLayout::RowByRow ? 1 : 0;
   // Signed codes are packed as unsigned ones, which moves their zero.
   const int defaultZero = type == Int8 ? 128 : type == Int4 ? 8 : 0;

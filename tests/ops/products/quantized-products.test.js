@@ -251,6 +251,92 @@ describe.each(['uint8', 'int8'])('a product of %s codes is exact', (type) => {
   });
 });
 
+// Some kernels add stretches of products in 16 bits, for as long as the codes' sizes make that safe.
+test.each([127, -128, 64])('sums of weights of %i are exact on both sides of 16 bits', async (size) => {
+  const [rows, depth, columns] = [10, 300, 8];
+  for (const distance of [3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63]) {
+    // Each row's mean is its zero point, and every product in a column has the same sign.
+    const signAt = (k) => (k % 2 === 0 ? 1 : -1);
+    const a = tensor('uint8', (index) => 100 + signAt(index) * distance, [rows, depth]);
+    const weightAt = (k, n) => Math.min(127, signAt(k) * signAt(n) * size);
+    const b = tensor('int8', (index) => weightAt(Math.floor(index / columns), index), [depth, columns]);
+    const sums = i32((n) => (depth / 2) * distance * (weightAt(0, n) - weightAt(1, n)), [rows, columns]);
+    await expectNodeMatches('MatMulInteger', [a, weight(b), tensor('uint8', 100)], {}, { expected: [sums] });
+  }
+});
+
+describe.each(['uint8', 'int8'])('a convolution of %s codes is exact', (type) => {
+  const [least, most] = type === 'int8' ? [-128, 127] : [0, 255];
+
+  /** By the definition, since onnxruntime saturates on some processors. */
+  function expectExact(x, w, xZero, wZero, { group = 1, pads = [1, 1, 1, 1], strides = [1, 1] } = {}) {
+    const [images, channels, height, width] = x.dims;
+    const [filters, each, high, wide] = w.dims;
+    const rows = Math.floor((height + pads[0] + pads[2] - high) / strides[0]) + 1;
+    const columns = Math.floor((width + pads[1] + pads[3] - wide) / strides[1]) + 1;
+    const sumAt = (index) => {
+      const left = (index % columns) * strides[1] - pads[1];
+      const top = (Math.floor(index / columns) % rows) * strides[0] - pads[0];
+      const plane = Math.floor(index / columns / rows);
+      const filter = plane % filters;
+      const first = Math.floor(plane / filters) * channels + Math.floor((filter * group) / filters) * each;
+      const [codes, taps] = [x.data, w.data];
+      let sum = 0;
+      for (let channel = first, tap = filter * each * high * wide; channel < first + each; channel++) {
+        for (let y = top; y < top + high; y++) {
+          for (let at = left; at < left + wide; at++, tap++) {
+            if (y >= 0 && y < height && at >= 0 && at < width)
+              sum += (codes[(channel * height + y) * width + at] - xZero) * (taps[tap] - wZero);
+          }
+        }
+      }
+      return sum;
+    };
+    return expectNodeMatches(
+      'ConvInteger',
+      [x, weight(w), tensor(type, xZero), tensor('int8', wZero)],
+      { group, pads, strides },
+      { expected: [i32(sumAt, [images, filters, rows, columns])] },
+    );
+  }
+  const expectRandomExact = (xDims, wDims, attributes) =>
+    expectExact(codes(type, xDims), codes('int8', wDims), rng.int(least, most), rng.int(-9, 9), attributes);
+
+  // These take Winograd's method on some engines: on and off its patches, tiles, bands and chunks of channels.
+  test.each([
+    [[1, 16, 8, 8], 8, {}],
+    [[3, 24, 5, 3], 13, {}],
+    [[1, 72, 7, 9], 41, { pads: [0, 2, 3, 0] }],
+    [[1, 16, 30, 27], 9, {}],
+    [[2, 32, 6, 6], 16, { group: 2 }],
+  ])('with 3x3 filters over %j', (dims, filters, attributes) =>
+    expectRandomExact(dims, [filters, dims[1] / (attributes.group ?? 1), 3, 3], attributes),
+  );
+
+  test.each([0, 100, 101, 127])('with the largest sums, and weights less %i', async (wZero) => {
+    const w = tensor('int8', -128, [8, 136, 3, 3]);
+    await expectExact(tensor(type, most, [1, 136, 6, 6]), w, least, wZero);
+    await expectExact(tensor(type, least, [1, 136, 6, 6]), w, most, wZero);
+    // Signs that make the transformed inputs as large as they can be.
+    const signs = [1, 1, -1, -1, 1, 1];
+    const x = tensor(
+      type,
+      (index) => (signs[index % 6] === signs[Math.floor(index / 6) % 6] ? most : least),
+      [2, 136, 6, 6],
+    );
+    await expectExact(x, w, least, wZero, { pads: [0, 0, 0, 0] });
+  });
+
+  test.each([
+    [[2, 32, 6, 70], [3, 3], {}],
+    [[1, 24, 7, 7], [5, 5], { strides: [2, 2], pads: [2, 2, 2, 2] }],
+    [[2, 3, 5, 6], [2, 3], { pads: [0, 0, 0, 0] }],
+    [[1, 530, 3, 6], [1, 1], { pads: [0, 0, 0, 0] }],
+  ])('depthwise over %j', (dims, kernel, attributes) =>
+    expectRandomExact(dims, [dims[1], 1, ...kernel], { ...attributes, group: dims[1] }),
+  );
+});
+
 test.each(['uint8', 'int8'])('DynamicQuantizeMatMul with %s weights', (type) => {
   const b = [weights(type, [19, 11]), scales([11]), smallZeros(type, [11])];
   return expectNodeMatches('com.microsoft.DynamicQuantizeMatMul', [

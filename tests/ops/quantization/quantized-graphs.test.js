@@ -9,6 +9,7 @@ import {
   sharedRuntimes,
   sizeOf,
 } from '../../support/index.js';
+import { stepsOf } from '../../passes/steps.js';
 import { fitsIn } from '../../support/least-heap.js';
 import { quantizedValues } from '../quantized-values.js';
 
@@ -188,6 +189,17 @@ test('a convolution from codes to codes', () => {
   return expectMatchesReference({ ...graph, outputs: ['yCodes'] }, { x: rng.f32([1, 37, 6, 5]) }, options);
 });
 
+test.each([
+  ['Conv', [16, 3, 7, 7], {}, [1, 3, 9, 9]],
+  ['Conv', [32, 1, 3, 3], { group: 32 }, [1, 32, 5, 5]],
+  ['MatMul', [40, 30], {}, [3, 40]],
+])('a %s with weights as small as %j multiplies codes only by codes', async (op, dims, attributes, xDims) => {
+  const graph = dequantizedWeights(op, 'int8', dims, [], { attributes });
+  const feeds = { x: rng.f32(xDims) };
+  expect(await stepsOf(withQuantizedInput(graph), feeds, CLOSE)).toEqual(['QuantizeLinear', `Integer${op}`]);
+  expect(await stepsOf(graph, feeds, CLOSE)).toEqual([op === 'Conv' ? 'Conv' : 'Product']);
+});
+
 test('dynamic quantisation, with scales and biases of any shape', async () => {
   for (const [each, bias] of [
     [[], [9]],
@@ -284,6 +296,7 @@ test('two threads give the same bits as one', async () => {
   const cases = [
     [dynamicallyQuantized('MatMulInteger', [300, 200], [200], [200]), [70, 300]],
     [dynamicallyQuantized('ConvInteger', [70, 9, 3, 3], [], [70, 1, 1]), [2, 9, 20, 20]],
+    [dynamicallyQuantized('ConvInteger', [44, 24, 3, 3], [], [44, 1, 1]), [2, 24, 26, 26]],
     [dynamicallyQuantized('ConvInteger', [40, 1, 3, 3], [], [1], { group: 40 }), [1, 40, 30, 30]],
     [fourBitProduct(512, 700), [1, 512]],
     [fourBitProduct(512, 700), [20, 512]],
