@@ -105,7 +105,11 @@ void attend(const Attention& attention, float* scratch) {
   const bool hasScores = attention.scores != nullptr && attention.keys > 0;
   if (heads == 0 || queries == 0 || (attention.valueDepth == 0 && !hasScores)) return;
   const bool hasBands = queries >= kLeastBandQueries && attention.scores == nullptr;
-  const auto queriesPerTask = [&](int headCount) { return hasBands ? bandQueries(headCount) : 1; };
+  // The tallest bands pack the keys least often, but with few of them some threads would be left waiting.
+  const bool hasFewBands = threadCount() > 1 && int64_t{heads} * queries < 8 * bandQueries(1) * threadCount();
+  const auto queriesPerTask = [&](int headCount) {
+    return hasBands ? bandQueries(std::max(headCount, hasFewBands ? 2 : 1)) : 1;
+  };
 
   // Heads share a task as far as that leaves work for every thread. A head's result is the same either way.
   const int sharing = headsSharingKeys(attention);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "kernels/attention/attention_task.h"
-#include "kernels/simd/vector_math.h"
+#include "kernels/simd/side_by_side.h"
 #include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
@@ -180,28 +180,39 @@ void hideUnseenKeys(const AttentionTask& task, const ScorePanel& panel) {
 // Turns scores into weights relative to the largest score so far, and updates that and the weights' sum.
 // `kept` gets the factor that brings earlier weights to the same scale.
 [[gnu::noinline]] void weigh(float* scores, int keys, float* largest, float* sums, float* kept) {
-  float* const end = scores + keys * kPanel;
-  F32x4 low = load(largest);
-  F32x4 high = load(largest + 4);
-  for (const float* row = scores; row != end; row += kPanel) {
-    low = simd::max(low, load(row));
-    high = simd::max(high, load(row + 4));
+  constexpr int kKeysAtOnce = 4;
+  PLATEAU_PLAIN_LOOP
+  for (; keys % kKeysAtOnce != 0; ++keys) {
+    store(scores + keys * kPanel, splat(-INFINITY));
+    store(scores + keys * kPanel + 4, splat(-INFINITY));
   }
+  float* const end = scores + keys * kPanel;
+  simd::Vectors<2 * kKeysAtOnce> tops;
+  simd::setEach(tops, [&](size_t i) { return load(largest + i % 2 * 4); });
+  PLATEAU_PLAIN_LOOP
+  for (const float* row = scores; row != end; row += kKeysAtOnce * kPanel) {
+    simd::pin(row);
+    simd::setEach(tops, [&](size_t i) { return simd::max(tops[i], load(row + 4 * i)); });
+  }
+  for (size_t i = 2; i < tops.size(); ++i) tops[i % 2] = simd::max(tops[i % 2], tops[i]);
   PLATEAU_PLAIN_LOOP
   for (int lane = 0; lane < kPanel; lane += 4) {
-    const F32x4 top = lane == 0 ? low : high;
+    const F32x4 top = lane == 0 ? tops[0] : tops[1];
     // While every key so far is masked, the weights must be zero and not NaN.
     const F32x4 shift = top == -INFINITY ? F32x4{} : top;
     const F32x4 factor = simd::expNoOverflow(load(largest + lane) - shift);
-    F32x4 sum{};
-    for (float* row = scores + lane; row < end; row += kPanel) {
-      const F32x4 weight = simd::expNoOverflow(load(row) - shift);
-      store(row, weight);
-      sum += weight;
-    }
     store(largest + lane, top);
-    store(sums + lane, load(sums + lane) * factor + sum);
     store(kept + lane, factor);
+    F32x4 sum{};
+    for (float* row = scores + lane; row < end; row += kKeysAtOnce * kPanel) {
+      simd::pin(row);
+      simd::Vectors<kKeysAtOnce> weights;
+      simd::setEach(weights, [&](size_t i) { return load(row + i * kPanel) - shift; });
+      simd::exponentiateEach(weights);
+      for (int i = 0; i < kKeysAtOnce; ++i) store(row + i * kPanel, weights[i]);
+      sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
+    }
+    store(sums + lane, load(sums + lane) * load(kept + lane) + sum);
   }
 }
 

@@ -73,7 +73,7 @@ int64_t queryScratchCount(const Attention& attention);
 void attendOneQuery(const AttentionTask& task, int query, float* scratch);
 
 // The most queries in a band, for a task with so many heads.
-constexpr int bandQueries(int headCount) { return headCount > 2 ? 64 : 128; }
+constexpr int bandQueries(int headCount) { return headCount > 2 ? 64 : 256 / headCount; }
 int64_t bandScratchCount(const Attention& attention);
 void attendBand(const AttentionTask& task, int firstQuery, int queries, float* scratch);
 

@@ -34,6 +34,7 @@ struct Activation {
 
   template <Kind kKind>
   [[gnu::always_inline]] simd::F32x4 apply(simd::F32x4 x) const {
+    static_assert(kKind != Kind::Gelu, "it takes several vectors at once: use activate");
     using simd::splat;
     if constexpr (kKind == Kind::Relu) return simd::max(x, splat(0));
     if constexpr (kKind == Kind::Clip) return simd::clamp(x, alpha, beta);
@@ -46,7 +47,6 @@ struct Activation {
     if constexpr (kKind == Kind::Sigmoid) return simd::sigmoid(x);
     if constexpr (kKind == Kind::Tanh) return simd::tanh(x);
     if constexpr (kKind == Kind::Silu) return x / (simd::exp(x * -alpha) + simd::constant<1.0F>());
-    if constexpr (kKind == Kind::Gelu) return simd::gelu(x);
     if constexpr (kKind == Kind::GeluTanh) return simd::geluTanh(x);
     return x;
   }

@@ -88,11 +88,6 @@ template <float kLow, float kHigh>
   return clamp<-1.0F, 1.0F>(odd / even);
 }
 
-[[gnu::always_inline]] inline F32x4 gelu(F32x4 x) {
-  const F32x4 half = x * constant<0.5F>();
-  return multiplyAdd(half, erf(x * constant<0.707106781F>()), half);
-}
-
 // (1 + tanh(y)) / 2 is sigmoid(2y), which is cheaper and does not cancel.
 [[gnu::always_inline]] inline F32x4 geluTanh(F32x4 x) {
   return x / (exp(x * polynomial<-1.59576912F, -0.0713548163F>(x * x)) + constant<1.0F>());

@@ -83,6 +83,14 @@ describe('Attention', () => {
   );
 });
 
+test('Attention over several bands of queries, with scores that rise and fall far from strip to strip', () => {
+  const rng = random(2);
+  const [queries, keys] = [531, 387];
+  const mask = f32((index) => 60 * Math.sin((index % keys) / 50 + Math.floor(index / keys)), [queries, keys]);
+  const inputs = [rng.f32([1, 1, queries, 8]), rng.f32([1, 1, keys, 8]), rng.f32([1, 1, keys, 12]), mask];
+  return expectNodeMatches('Attention', inputs, {}, { opset: 24 });
+});
+
 describe.each([
   [1, 6],
   [3, 9],
