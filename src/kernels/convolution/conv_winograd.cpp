@@ -1,280 +1,234 @@
 // 3x3 convolution by Winograd's F(4x4, 3x3), which takes 36 multiplications for 16 outputs, not 144.
-// Transformed weights would take four times the heap, so they are made afresh from the packed ones, a
-// panel at a time. That costs about as much as multiplying two more tiles.
+// Transformed weights would take four times the heap, so they are made from the packed ones in every run.
+// A few are *kept* in the scratch for the whole image. Others are made again for each *band* of tiles, just
+// before their use, which costs about as much as multiplying two more tiles.
 #include <algorithm>
 
 #include "kernels/convolution/conv_methods.h"
-#include "kernels/products/gemm_strip.h"
-#include "kernels/threads/thread_pool.h"
+#include "kernels/convolution/winograd_transforms.h"
+#include "kernels/products/panel_products.h"
+#include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
 namespace {
 
+using namespace winograd;
 using simd::F32x4;
 using simd::I32x4;
-using simd::multiplyAdd;
-using simd::splat;
 
-constexpr int kOutputs = 4;  // Along each side of a tile.
-constexpr int kPoints = 6;
-constexpr int kPlanes = kPoints * kPoints;
-// A band is the tiles that share one transformation of the weights. With more than this, their inputs would
-// not stay in the cache.
-constexpr int kBandTiles = 24;
 // With fewer channels than this, the transformations cost more than they save.
 constexpr int kLeastChannels = 16;
+constexpr int kGroupWeights = kPlanes * kWeightPlane;
+// Weights are kept if they leave room in a second-level cache of 512 KiB. A band can then be small.
+constexpr int kMostKeptGroups = 9;
+constexpr int kKeptBandTiles = kTileRows;
 
-using Line = F32x4[kPoints];
+int divideUp(int count, int size) { return (count - 1) / size + 1; }
+int tilesAlong(const WindowAxis& axis) { return divideUp(axis.output, kOutputs); }
 
-// The three transformations along one axis, for the points 0, 1, -1, 2, -2 and infinity.
-[[gnu::always_inline]] inline void transformInputLine(Line& d) {
-  const F32x4 evenOne = multiplyAdd(d[2], splat(-4), d[4]);
-  const F32x4 oddOne = multiplyAdd(d[1], splat(-4), d[3]);
-  const F32x4 evenTwo = d[4] - d[2];
-  const F32x4 oddTwo = d[3] - d[1];
-  d[0] = multiplyAdd(d[2] - d[0], splat(-4), evenTwo);
-  d[5] = multiplyAdd(oddTwo, splat(-4), d[5] - d[3]);
-  d[1] = evenOne + oddOne;
-  d[2] = evenOne - oddOne;
-  d[3] = evenTwo + (oddTwo + oddTwo);
-  d[4] = evenTwo - (oddTwo + oddTwo);
-}
-
-// Without each point's constant factor, which is applied to the far fewer sums instead.
-constexpr float kPowers[kPoints][3] = {{1, 0, 0}, {1, 1, 1}, {1, -1, 1}, {1, 2, 4}, {1, -2, 4}, {0, 0, 1}};
-
-[[gnu::always_inline]] inline void transformWeightLine(const F32x4 (&g)[3], float* to, int stride) {
-  const F32x4 evenOne = g[0] + g[2];
-  const F32x4 evenTwo = multiplyAdd(g[2], splat(4), g[0]);
-  const F32x4 oddTwo = g[1] + g[1];
-  const Line points = {g[0], evenOne + g[1], evenOne - g[1], evenTwo + oddTwo, evenTwo - oddTwo, g[2]};
-#pragma unroll
-  for (int i = 0; i < kPoints; ++i) simd::store(to + i * stride, points[i]);
-}
-
-// Leaves the four outputs at the start.
-[[gnu::always_inline]] inline void transformOutputLine(Line& m) {
-  const F32x4 evenOne = (m[1] + m[2]) * (-1.0F / 6);
-  const F32x4 oddOne = (m[1] - m[2]) * (-1.0F / 6);
-  const F32x4 evenTwo = (m[3] + m[4]) * (1.0F / 24);
-  const F32x4 oddTwo = (m[3] - m[4]) * (1.0F / 12);
-  m[0] = multiplyAdd(m[0], splat(0.25F), evenOne + evenTwo);
-  m[1] = oddOne + oddTwo;
-  m[2] = multiplyAdd(evenTwo, splat(4), evenOne);
-  m[3] = multiplyAdd(oddTwo, splat(4), oddOne) + m[5];
-}
-
-int tilesAlong(const WindowAxis& axis) { return (axis.output - 1) / kOutputs + 1; }
-
-// One thread's scratch, in floats. There is a gap of one cache line between planes. Without it, when the
-// number of channels is a power of two, all planes would map to the same cache sets and evict each other.
+// The scratch, in floats: the kept weights, and then a part for each thread.
 struct Layout {
   explicit Layout(const Convolution& conv)
       : tiles(conv.batch * tilesAlong(conv.window.height) * tilesAlong(conv.window.width)),
-        inputPlane(int64_t{std::min(tiles, kBandTiles)} * conv.inputChannels + kGap),
-        weightPlane(int64_t{conv.inputChannels} * kPanelWidth + kGap),
-        weights(kGap + kPlanes * inputPlane),
-        sums(weights + kPoints * weightPlane),
-        widened(sums + int64_t{kPlanes} * kSumPlane),
-        size(roundUp(widened + (conv.suppliesPanels() ? packedCount(conv.depth(), 1) : 0), kGap)) {}
+        groups(divideUp(conv.inputChannels, kGroupChannels)),
+        panels(divideUp(conv.outputChannels, kPanelWidth)),
+        tileStride(std::min(conv.inputChannels, kGroupChannels)),
+        keepsWeights(tiles > kMostTiles && int64_t{groups} * panels <= kMostKeptGroups),
+        widenedFloats(conv.suppliesPanels() ? roundUp(packedCount(conv.depth(), 1), kGap) : 0) {}
 
-  static constexpr int kGap = 16;
-  static constexpr int kSumPlane = kBandTiles * kPanelWidth + kGap;
+  int bandTiles(bool keeps) const {
+    return keeps ? kKeptBandTiles : paddedPanelRows(std::min(tiles, kMostTiles));
+  }
+  int inputPlane(bool keeps) const { return bandTiles(keeps) * tileStride + kGap; }
+  int keptFloats(bool keeps) const { return keeps ? groups * panels * kGroupWeights : 0; }
+  int64_t threadFloats(bool keeps) const {
+    return kWeights + (keeps ? 0 : kPairPlanes * kWeightPlane) + widenedFloats +
+           roundUp(int64_t{groups} * kPlanes * inputPlane(keeps), kGap);
+  }
+  // Enough for any smaller image too.
+  int64_t mostFloats() const {
+    const auto floats = [&](bool keeps) { return keptFloats(keeps) + threadFloats(keeps) * threadCount(); };
+    return std::max(floats(false), floats(keepsWeights));
+  }
+
+  // What a thread knows of the band whose inputs it has transformed.
+  struct Held {
+    int band;
+    bool areAllFinite;
+    Place places[kMostTiles];
+  };
+
+  // A thread's part has its Held, the sums, a pair's weights, a widened panel and the inputs.
+  static constexpr int kSums = roundUp(sizeof(Held) / 4, kGap);
+  static constexpr int kWeights = kSums + kPlanes * kSumPlane;
 
   int tiles;
-  int64_t inputPlane;
-  int64_t weightPlane;
-  // Where each part starts. The scratch begins with the number of the band whose inputs were last
-  // transformed, and then those inputs.
-  int64_t weights;
-  int64_t sums;
-  int64_t widened;
-  int64_t size;
+  int groups;
+  int panels;
+  int tileStride;
+  bool keepsWeights;
+  int64_t widenedFloats;
 };
 
 class Winograd {
  public:
-  Winograd(const Convolution& conv, const float* zeros)
-      : conv_(conv), zeros_(zeros), layout_(conv), panels_(conv.weights.panels()) {
-    bands_ = (layout_.tiles - 1) / kBandTiles + 1;
-    bandTiles_ = static_cast<int>(roundUp(ceilDiv(layout_.tiles, bands_), kTileRows));
-    bands_ = (layout_.tiles - 1) / bandTiles_ + 1;
+  Winograd(const Convolution& conv, const float* zeros, float* scratch)
+      : conv_(conv),
+        zeros_(zeros),
+        layout_(conv),
+        panels_(conv.weights.panels()),
+        kept_(scratch),
+        threadParts_(scratch + layout_.keptFloats(layout_.keepsWeights)),
+        threadFloats_(static_cast<int>(layout_.threadFloats(layout_.keepsWeights))),
+        inputPlane_(layout_.inputPlane(layout_.keepsWeights)) {
+    const int bands = divideUp(layout_.tiles, layout_.bandTiles(layout_.keepsWeights));
+    bandTiles_ = divideUp(divideUp(layout_.tiles, bands), kTileRows) * kTileRows;
   }
 
-  void run(float* scratch) const {
-    for (int thread = 0; thread < threadCount(); ++thread) heldBand(scratch + thread * layout_.size) = -1;
+  // Returns whether the input was finite. If not, the output is of no use.
+  bool run() const {
+    for (int thread = 0; thread < threadCount(); ++thread) {
+      partOf(thread).held.band = -1;
+      partOf(thread).held.areAllFinite = true;
+    }
+    if (layout_.keepsWeights)
+      parallelFor(layout_.panels, [&](int panel, int thread) { keepWeights(panel, partOf(thread)); });
     // With bands enough for every thread, none needs to transform the same inputs as another.
-    const int panels = (conv_.outputChannels - 1) / kPanelWidth + 1;
-    const int bandTasks = bands_ >= 8 * threadCount() ? 1 : panels;
-    parallelFor(bands_ * bandTasks, [&](int task, int thread) {
-      const int first = task % bandTasks;
-      for (int panel = first; panel < first + panels / bandTasks; ++panel) {
-        convolvePanel(task / bandTasks, panel * kPanelWidth, scratch + thread * layout_.size);
-      }
+    const int bands = divideUp(layout_.tiles, bandTiles_);
+    const int bandTasks = threadCount() == 1 || bands >= 8 * threadCount() ? 1 : layout_.panels;
+    parallelFor(bands * bandTasks, [&](int task, int thread) {
+      convolveBand(task / bandTasks, task % bandTasks, layout_.panels / bandTasks, partOf(thread));
     });
+    for (int thread = 0; thread < threadCount(); ++thread) {
+      if (!partOf(thread).held.areAllFinite) return false;
+    }
+    return true;
   }
 
  private:
-  // A tile's first output pixel.
-  struct Corner {
-    int image;
-    int y;
-    int x;
+  struct ThreadPart {
+    Layout::Held& held;
+    float* sums;
+    float* weights;
+    float* widened;
+    float* inputs;
   };
 
-  static int& heldBand(float* scratch) { return *reinterpret_cast<int*>(scratch); }
-
-  Corner cornerOf(int tile) const {
-    const int across = tilesAlong(conv_.window.width);
-    const int down = tilesAlong(conv_.window.height);
-    return {tile / across / down, tile / across % down * kOutputs, tile % across * kOutputs};
+  ThreadPart partOf(int thread) const {
+    float* start = threadParts_ + thread * threadFloats_;
+    float* widened = start + Layout::kWeights + (layout_.keepsWeights ? 0 : kPairPlanes * kWeightPlane);
+    return {*reinterpret_cast<Layout::Held*>(start), start + Layout::kSums, start + Layout::kWeights, widened,
+            widened + layout_.widenedFloats};
   }
 
-  void convolvePanel(int band, int column, float* scratch) const {
-    const int first = band * bandTiles_;
-    const int tiles = std::min(bandTiles_, layout_.tiles - first);
-    const int channels = conv_.inputChannels;
-    float* inputs = scratch + Layout::kGap;
-    float* weights = scratch + layout_.weights;
-    float* sums = scratch + layout_.sums;
-    if (heldBand(scratch) != band) {
-      heldBand(scratch) = band;
-      for (int tile = 0; tile < tiles; ++tile)
-        transformInputs(cornerOf(first + tile), inputs + tile * channels);
-    }
-    const float* panel = scratch + layout_.widened;
-    if (panels_.supplier != nullptr) {
-      panels_.supplier(panels_.source, conv_.depth(), column, kPanelWidth, scratch + layout_.widened);
-    } else {
-      panel = static_cast<const float*>(panels_.source) + column * conv_.depth();
-    }
-    for (int plane = 0; plane < kPlanes; ++plane) {
-      if (plane % kPoints == 0) transformWeights(panel, plane / kPoints, weights);
-      multiplyPlane(inputs + plane * layout_.inputPlane, tiles,
-                    weights + plane % kPoints * layout_.weightPlane, sums + plane * Layout::kSumPlane);
-    }
-    for (int tile = 0; tile < tiles; ++tile)
-      transformOutputs(sums + tile * kPanelWidth, cornerOf(first + tile), column);
+  int channelsOf(int group) const {
+    return std::min(conv_.inputChannels - group * kGroupChannels, kGroupChannels);
   }
 
-  [[gnu::noinline]] void transformInputs(const Corner& corner, float* to) const {
-    const WindowAxis& height = conv_.window.height;
-    const WindowAxis& width = conv_.window.width;
-    const int channels = conv_.inputChannels;
-    const float* pixels[kPoints][kPoints];
-#pragma nounroll
-    for (int i = 0; i < kPoints; ++i) {
-      const int y = corner.y - height.pad + i;
-#pragma nounroll
-      for (int j = 0; j < kPoints; ++j) {
-        const int x = corner.x - width.pad + j;
-        const bool isInside = height.contains(y) && width.contains(x);
-        pixels[j][i] = isInside
-                           ? conv_.input + ((corner.image * height.input + y) * width.input + x) * channels
-                           : zeros_;
-      }
-    }
-    const auto plane = static_cast<int>(layout_.inputPlane);
-    for (int channel = 0; channel < channels; channel += 4) {
-      Line half[kPoints];
-#pragma nounroll
-      for (int j = 0; j < kPoints; ++j) {
-        Line line;
-        for (int i = 0; i < kPoints; ++i) line[i] = simd::load(pixels[j][i] + channel);
-        transformInputLine(line);
-        for (int i = 0; i < kPoints; ++i) half[i][j] = line[i];
-      }
-      float* next = to + channel;
-#pragma nounroll
-      for (const Line& row : half) {
-        Line line;
-        for (int j = 0; j < kPoints; ++j) line[j] = row[j];
-        transformInputLine(line);
-        for (int j = 0; j < kPoints; ++j, next += plane) simd::store(next, line[j]);
-      }
+  float* keptWeights(int panel, int group, int pair) const {
+    return kept_ + (panel * layout_.groups + group) * kGroupWeights + pair * kPairPlanes * kWeightPlane;
+  }
+
+  const float* filtersOf(int panel, const ThreadPart& part) const {
+    const int column = panel * kPanelWidth;
+    if (panels_.supplier == nullptr)
+      return static_cast<const float*>(panels_.source) + column * conv_.depth();
+    panels_.supplier(panels_.source, conv_.depth(), column, kPanelWidth, part.widened);
+    return part.widened;
+  }
+
+  void makeWeights(const float* filters, int group, int pair, float* to) const {
+    transformWeights(filters + group * kGroupChannels * kPanelWidth, conv_.inputChannels * kPanelWidth,
+                     channelsOf(group), pair, to);
+  }
+
+  void keepWeights(int panel, const ThreadPart& part) const {
+    const float* filters = filtersOf(panel, part);
+    for (int group = 0; group < layout_.groups; ++group) {
+      PLATEAU_PLAIN_LOOP
+      for (int pair = 0; pair < kPairs; ++pair)
+        makeWeights(filters, group, pair, keptWeights(panel, group, pair));
     }
   }
 
-  // The six planes of one row of points.
-  [[gnu::noinline]] void transformWeights(const float* panel, int point, float* to) const {
-    const int tap = conv_.inputChannels * kPanelWidth;
-    const auto plane = static_cast<int>(layout_.weightPlane);
-    if (point == 0 || point == kPoints - 1) {
-      const float* row = point == 0 ? panel : panel + 6 * tap;
-      for (int i = 0; i < tap; i += 4) {
-        transformWeightLine({simd::load(row + i), simd::load(row + tap + i), simd::load(row + 2 * tap + i)},
-                            to + i, plane);
-      }
-      return;
+  void convolveBand(int band, int firstPanel, int panels, const ThreadPart& part) const {
+    const int tiles = std::min(bandTiles_, layout_.tiles - band * bandTiles_);
+    if (part.held.band != band) {
+      part.held.band = band;
+      // The rows that pad a product repeat the last tile.
+      for (int row = 0; row < paddedPanelRows(tiles); ++row)
+        holdTile(band * bandTiles_ + std::min(row, tiles - 1), row, part);
     }
-    const F32x4 linear = splat(kPowers[point][1]);
-    const F32x4 square = splat(kPowers[point][2]);
-    for (int i = 0; i < tap; i += 4) {
-      F32x4 line[3];
-      for (int j = 0; j < 3; ++j) {
-        const float* top = panel + j * tap + i;
-        line[j] = multiplyAdd(simd::load(top + 6 * tap), square,
-                              multiplyAdd(simd::load(top + 3 * tap), linear, simd::load(top)));
-      }
-      transformWeightLine(line, to + i, plane);
-    }
-  }
-
-  void multiplyPlane(const float* inputs, int tiles, const float* weights, float* sums) const {
-    const int channels = conv_.inputChannels;
-    Segment segment{.firstStep = 0, .steps = channels};
-    Strip strip{&segment, 1, 0, kPanelWidth, weights, channels, nullptr, kPanelWidth};
-    const auto multiply = [&](int first, int rows, int count) {
-      strip.rows = rows;
-      strip.c = sums + first * kPanelWidth;
-      for (int row = 0; row < kTileRows; ++row) segment.rows[row] = inputs + (first + row) * channels;
-      multiplyStrips(strip, {}, count, kTileRows * channels);
-    };
-    const int rest = tiles % kTileRows;
-    if (tiles >= kTileRows) multiply(0, kTileRows, tiles / kTileRows);
-    if (rest > 0) multiply(tiles - rest, rest, 1);
-  }
-
-  [[gnu::noinline]] void transformOutputs(const float* sums, const Corner& corner, int column) const {
-    const WindowAxis& height = conv_.window.height;
-    const WindowAxis& width = conv_.window.width;
+    if (!part.held.areAllFinite) return;
     const int stride = conv_.outputChannels;
-    const int rows = std::min(height.output - corner.y, kOutputs);
-    const int pixels = std::min(width.output - corner.x, kOutputs);
-    const int columns = std::min(stride - column, kPanelWidth);
-    const int first = ((corner.image * height.output + corner.y) * width.output + corner.x) * stride + column;
-    const Epilogue& epilogue = conv_.epilogue;
-    const Bounds bounds(epilogue.activation);
-    for (int lane = 0; lane < columns; lane += 4) {
-      Line half[kOutputs];
-#pragma nounroll
+    const int rowStride = conv_.window.width.output * stride;
+    for (int panel = firstPanel; panel < firstPanel + panels; ++panel) {
+      multiply(panel, paddedPanelRows(tiles), part);
+      const int column = panel * kPanelWidth;
+      const Epilogue epilogue = shifted(conv_.epilogue, column, column);
+      transformOutputs(part.sums, part.held.places, tiles,
+                       {conv_.output + column, epilogue.bias, epilogue.addend, Bounds(epilogue.activation),
+                        std::min(stride - column, kPanelWidth), stride, rowStride});
+    }
+    if (!needsFinish(conv_.epilogue)) return;
+    const int column = firstPanel * kPanelWidth;
+    const int columns = std::min(stride - column, panels * kPanelWidth);
+    for (int tile = 0; tile < tiles; ++tile) {
+      const Place& place = part.held.places[tile];
+      for (int row = 0, offset = place.offset + column; row < place.rows; ++row, offset += rowStride)
+        finish(shifted(conv_.epilogue, column, offset), conv_.output + offset, stride, place.pixels, columns);
+    }
+  }
+
+  // Makes a tile one row of the band.
+  void holdTile(int tile, int row, const ThreadPart& part) const {
+    const WindowAxis height = conv_.window.height;
+    const WindowAxis width = conv_.window.width;
+    const int image = tile / tilesAlong(width) / tilesAlong(height);
+    const int top = tile / tilesAlong(width) % tilesAlong(height) * kOutputs;
+    const int left = tile % tilesAlong(width) * kOutputs;
+    part.held.places[row] = {((image * height.output + top) * width.output + left) * conv_.outputChannels,
+                             std::min(height.output - top, kOutputs),
+                             std::min(width.output - left, kOutputs)};
+    Patch patch;
+    PLATEAU_PLAIN_LOOP
+    for (int i = 0; i < kPoints; ++i) {
+      const int y = top - height.pad + i;
+      const unsigned columns = height.contains(y) ? width.input : 0;
+      const float* line =
+          conv_.input + (columns > 0 ? image * height.input + y : 0) * width.input * conv_.inputChannels;
       for (int j = 0; j < kPoints; ++j) {
-        Line line;
-        for (int i = 0; i < kPoints; ++i)
-          line[i] = simd::load(sums + (i * kPoints + j) * Layout::kSumPlane + lane);
-        transformOutputLine(line);
-        for (int i = 0; i < kOutputs; ++i) half[i][j] = line[i];
-      }
-      const F32x4 bias = epilogue.bias != nullptr ? simd::load(epilogue.bias + column + lane) : F32x4{};
-#pragma nounroll
-      for (int i = 0; i < rows; ++i) {
-        Line line;
-        for (int j = 0; j < kPoints; ++j) line[j] = half[i][j];
-        transformOutputLine(line);
-#pragma unroll
-        for (int j = 0; j < kOutputs; ++j) {
-          if (j == pixels) break;
-          const int offset = first + (i * width.output + j) * stride + lane;
-          F32x4 value = line[j] + bias;
-          if (epilogue.addend != nullptr) value += simd::load(epilogue.addend + offset);
-          simd::store(conv_.output + offset, bounds.apply(value));
-        }
+        const unsigned x = left - width.pad + j;
+        patch[j][i] = x < columns ? line + x * conv_.inputChannels : zeros_;
       }
     }
-    if (!needsFinish(epilogue)) return;
-    for (int i = 0; i < rows; ++i) {
-      const int offset = first + i * width.output * stride;
-      finish(shifted(epilogue, column, offset), conv_.output + offset, stride, pixels, columns);
+    for (int group = 0; group < layout_.groups; ++group) {
+      float* to = part.inputs + group * kPlanes * inputPlane_ + row * layout_.tileStride;
+      part.held.areAllFinite &=
+          transformInputs(patch, group * kGroupChannels, channelsOf(group), to, inputPlane_);
+    }
+  }
+
+  // The sums of every plane, for one panel.
+  void multiply(int panel, int rows, const ThreadPart& part) const {
+    const float* filters = layout_.keepsWeights ? nullptr : filtersOf(panel, part);
+    PanelProducts products{.rows = rows,
+                           .a = part.inputs,
+                           .aStride = layout_.tileStride,
+                           .count = kPairPlanes,
+                           .aStep = inputPlane_,
+                           .panelStep = kWeightPlane,
+                           .cStep = kSumPlane};
+    for (int group = 0; group < layout_.groups; ++group) {
+      products.depth = channelsOf(group);
+      products.addsToC = group > 0;
+      PLATEAU_PLAIN_LOOP
+      for (int pair = 0; pair < kPairs; ++pair, products.a += kPairPlanes * inputPlane_) {
+        if (!layout_.keepsWeights) makeWeights(filters, group, pair, part.weights);
+        products.panel = layout_.keepsWeights ? keptWeights(panel, group, pair) : part.weights;
+        products.c = part.sums + pair * kPairPlanes * kSumPlane;
+        multiplyPanelProducts(products);
+      }
     }
   }
 
@@ -282,7 +236,10 @@ class Winograd {
   const float* zeros_;
   Layout layout_;
   Panels panels_;
-  int bands_;
+  float* kept_;
+  float* threadParts_;
+  int threadFloats_;
+  int inputPlane_;
   int bandTiles_;
 };
 
@@ -291,16 +248,16 @@ bool isInputFinite(const Convolution& conv, float* scratch) {
   const int count = conv.batch * conv.window.inputPixels() * conv.inputChannels;
   // Sums x * 0 over the input, which is 0 if every x is finite and NaN otherwise. Each thread keeps its own
   // sum.
-  for (int thread = 0; thread < threadCount(); ++thread) scratch[thread * Layout::kGap] = 0;
+  for (int thread = 0; thread < threadCount(); ++thread) scratch[thread * kGap] = 0;
   parallelFor(static_cast<int>(ceilDiv(count, kTaskElements)), [&](int task, int thread) {
     const float* from = conv.input + task * kTaskElements;
     const float* end = from + std::min(kTaskElements, count - task * kTaskElements);
     I32x4 bits{};
     for (; from != end; from += 4) bits |= reinterpret_cast<I32x4>(simd::load(from) * 0);
-    scratch[thread * Layout::kGap] += simd::sumLanes(reinterpret_cast<F32x4>(bits));
+    scratch[thread * kGap] += simd::sumLanes(reinterpret_cast<F32x4>(bits));
   });
   for (int thread = 0; thread < threadCount(); ++thread) {
-    if (scratch[thread * Layout::kGap] != 0) return false;
+    if (scratch[thread * kGap] != 0) return false;
   }
   return true;
 }
@@ -318,12 +275,13 @@ bool suitsWinograd(const Convolution& conv) {
          channelsSuit(conv.outputChannels);
 }
 
-int64_t winogradScratchBytes(const Convolution& conv) { return Layout(conv).size * threadCount() * 4; }
+int64_t winogradScratchBytes(const Convolution& conv) { return Layout(conv).mostFloats() * 4; }
 
 bool convolveWinograd(const Convolution& conv, const float* zeros, std::byte* scratch) {
-  if (!isInputFinite(conv, reinterpret_cast<float*>(scratch))) return false;
-  Winograd(conv, zeros).run(reinterpret_cast<float*>(scratch));
-  return true;
+  auto* floats = reinterpret_cast<float*>(scratch);
+  // The direct method cannot start afresh once an addend has been overwritten.
+  if (conv.epilogue.addend == conv.output && !isInputFinite(conv, floats)) return false;
+  return Winograd(conv, zeros, floats).run();
 }
 
 }  // namespace plateau::kernels

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "kernels/products/register_tile.h"
 #include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
 namespace {
 
 using simd::F32x4;
-
-constexpr int kPanelVectors = kPanelWidth / 4;
 
 // Where a tile's sums go. This is not part of Strip, so that the last panel can send them to the stack.
 struct Store {
@@ -21,34 +20,17 @@ struct Store {
 };
 
 template <int kRows, int kPanels>
-struct Sums {
-  static constexpr int kVectors = kPanels * kPanelVectors;
-
+struct Sums : RegisterTile<kRows, kPanels> {
   [[gnu::always_inline]] void start(const float* bias) {
 #pragma unroll
-    for (int v = 0; v < kVectors; ++v) {
+    for (int v = 0; v < this->kVectors; ++v) {
       const F32x4 first = bias != nullptr ? simd::load(bias + 4 * v) : F32x4{};
 #pragma unroll
-      for (int row = 0; row < kRows; ++row) sums[row][v] = first;
+      for (int row = 0; row < kRows; ++row) this->sums[row][v] = first;
     }
   }
 
-  [[gnu::always_inline]] void addStep(const float* (&a)[kRows], const float* (&b)[kPanels], int step) {
-    F32x4 weights[kVectors];
-#pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const F32x4 value = simd::splat(a[row][step]);
-#pragma unroll
-      for (int v = 0; v < kVectors; ++v) {
-        if (row == 0)
-          weights[v] = simd::load(b[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * 4);
-        sums[row][v] = simd::multiplyAdd(value, weights[v], sums[row][v]);
-        simd::pin(sums[row][v]);
-      }
-    }
-  }
-
-  [[gnu::always_inline]] void add(const Segment& segment, const float* panels, int panelStride) {
+  [[gnu::always_inline]] void addSegment(const Segment& segment, const float* panels, int panelStride) {
     const float* a[kRows];
     const float* b[kPanels];
 #pragma unroll
@@ -56,44 +38,25 @@ struct Sums {
 #pragma unroll
     for (int panel = 0; panel < kPanels; ++panel)
       b[panel] = panels + panel * panelStride + segment.firstStep * kPanelWidth;
-    // The exit after every step also stops older versions of V8 from putting the loads of all four
-    // before the first multiplication, which halves their speed.
-#pragma nounroll
-    for (int left = segment.steps; left > 0; left -= 4) {
-      addStep(a, b, 0);
-      if (left == 1) break;
-      addStep(a, b, 1);
-      if (left == 2) break;
-      addStep(a, b, 2);
-      if (left == 3) break;
-      addStep(a, b, 3);
-#pragma unroll
-      for (const float*& row : a) simd::pin(row += 4);
-#pragma unroll
-      for (const float*& panel : b) simd::pin(panel += 4 * kPanelWidth);
-    }
+    this->add(a, b, segment.steps);
   }
 
-  [[gnu::always_inline]] void write(const Store& store, int column) {
+  [[gnu::always_inline]] void write(const Store& store, int firstColumn) {
+    const int stride = store.cStride;
     if (store.addend != nullptr) {
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-#pragma unroll
-        for (int v = 0; v < kVectors; ++v)
-          sums[row][v] += simd::load(store.addend + row * store.cStride + column + 4 * v);
-      }
+      const float* addend = store.addend + firstColumn;
+      this->forEach([&](F32x4& sum, int row, int column) {
+        if (row > 0 && column == 0) simd::pin(addend += stride);
+        sum += simd::load(addend + column);
+      });
     }
     const Bounds bounds = store.bounds;
-    const int stride = store.cStride;
-    float* c = store.c + column;
-#pragma unroll
-    for (int row = 0; row < kRows; ++row, c += stride) {
-#pragma unroll
-      for (int v = 0; v < kVectors; ++v) simd::store(c + 4 * v, bounds.apply(sums[row][v]));
-    }
+    float* c = store.c + firstColumn;
+    this->forEach([&](F32x4 sum, int row, int column) {
+      if (row > 0 && column == 0) c += stride;
+      simd::store(c + column, bounds.apply(sum));
+    });
   }
-
-  F32x4 sums[kRows][kVectors];
 };
 
 // Does as many whole tiles as fit from `column` to `end`, and returns where it stopped.
@@ -104,7 +67,7 @@ template <int kRows, int kPanels>
     Sums<kRows, kPanels> sums;
     sums.start(store.bias != nullptr ? store.bias + column : nullptr);
     for (int i = 0; i < strip.segmentCount; ++i) {
-      sums.add(strip.segments[i], panels + column * strip.depth, strip.depth * kPanelWidth);
+      sums.addSegment(strip.segments[i], panels + column * strip.depth, strip.depth * kPanelWidth);
     }
     sums.write(store, column);
   }

@@ -91,6 +91,19 @@ describe.each([
     }
   });
 
+  test('Winograd with weights that are kept or made again, and with every height of the last band', async () => {
+    const rng = random(seed);
+    for (let tiles = 2; tiles <= 16; tiles++) {
+      const [inputs, outputs] = rng.pick([
+        [32, 32],
+        [68, 20],
+        [100, 44],
+      ]);
+      const image = [1, inputs, tiles % 2 ? 11 : 6, 4 * tiles - rng.int(0, 2)];
+      await expectConv(rng, image, [outputs, inputs, 3, 3], { pads: [1, 1, 1, 1] }, { ofRange: 1e-5 });
+    }
+  });
+
   test.each(['VALID', 'SAME_UPPER', 'SAME_LOWER'])(
     'Conv and ConvTranspose with auto_pad %s',
     async (auto_pad) => {
@@ -167,6 +180,24 @@ describe.each([
         { group, pads: [0, 1, 0, 1] },
       );
     }
+  });
+
+  test('Winograd keeps a NaN at any pixel to its own windows, with a residual too', async () => {
+    const rng = random(seed);
+    const images = Array.from({ length: 36 }, (_, pixel) => {
+      const x = rng.f32([1, 36, 6, 6]);
+      x.data[36 * pixel + pixel] = NaN;
+      return { x, other: rng.f32([1, 16, 6, 6]) };
+    });
+    const initializers = { w: rng.f32([16, 36, 3, 3]), mix: rng.f32([16, 16, 1, 1]) };
+    const nodes = [
+      node('Conv', ['x', 'w'], 'plain', { pads: [0, 0, 2, 2] }),
+      // The sum is written over this residual.
+      node('Conv', ['other', 'mix'], 'residual'),
+      node('Conv', ['x', 'w'], 'padded', { pads: [1, 1, 1, 1] }),
+      node('Add', ['padded', 'residual'], 'sum'),
+    ];
+    await expectMatchesReference({ nodes, initializers, outputs: ['plain', 'sum'] }, images, CLOSE);
   });
 
   test.each(['Conv', 'ConvTranspose'])('%s in float64 and float16', async (op) => {
