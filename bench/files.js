@@ -4,8 +4,13 @@ import path from 'node:path';
 import { root } from '../scripts/lib/system.mjs';
 import { modelPath } from '../tests/models/catalog.js';
 import { model, node } from '../tests/support/builder.js';
+import { random } from '../tests/support/random.js';
 import { f32, mapValues } from '../tests/support/tensors.js';
+import { PEAK } from './peak.js';
 import { ATTENTION_DIMS } from './rows.js';
+
+// Weights of this size keep the values near 1 from product to product.
+const PEAK_WEIGHT = Math.sqrt(3 / PEAK.width);
 
 const BUILT_MODELS = {
   attention: {
@@ -18,6 +23,16 @@ const BUILT_MODELS = {
       node('MatMul', ['weights', 'v'], 'y'),
     ],
     outputs: { y: 'float32' },
+  },
+  peak: {
+    inputs: { x0: ['float32', [PEAK.rows, PEAK.width]] },
+    initializers: {
+      w: random(6).tensor('float32', [PEAK.width, PEAK.width], { min: -PEAK_WEIGHT, max: PEAK_WEIGHT }),
+    },
+    nodes: Array.from({ length: PEAK.products }, (_, index) =>
+      node('MatMul', [`x${index}`, 'w'], `x${index + 1}`),
+    ),
+    outputs: { [`x${PEAK.products}`]: 'float32' },
   },
   relu: { inputs: { x: ['float32', [4]] }, nodes: [node('Relu', 'x', 'y')], outputs: { y: 'float32' } },
 };

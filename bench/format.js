@@ -1,6 +1,7 @@
 // Figures and tables, as the benchmark prints them.
 export const figure = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
 export const formatRatio = (ratio) => `${ratio.toFixed(2)}x`;
+export const formatShare = (share) => `${(100 * share).toFixed(0)}%`;
 export const mebibytes = (bytes) => (bytes / 2 ** 20).toFixed(1);
 
 export const formatTime = (milliseconds) =>

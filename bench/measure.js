@@ -2,6 +2,7 @@
 import { difference } from '../tests/support/compare.js';
 import { mapValues } from '../tests/support/tensors.js';
 import { litert, onnxruntime, plateau } from './contenders.js';
+import { peakFeeds } from './peak.js';
 import { feedsOf, rowById } from './rows.js';
 import { timeInTurn } from './timing.js';
 
@@ -36,6 +37,7 @@ export default async function measure(
   };
   if (onlyChecks) return void (await checkOutputs(contenders, row));
   const outputs = row.checkedOn ? contenders.plateau.run() : await checkOutputs(contenders, row);
+  if (settings.threads === 1) contenders.peak = await plateau(await read('peak'), peakFeeds(), settings);
   const { plateau: own, ...others } = await timeInTurn(contenders, { seconds, threads: settings.threads });
   return {
     kernels: contenders.plateau.session.runtime.kernels,

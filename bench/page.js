@@ -5,6 +5,7 @@ import { formatRatio, formatTime, table } from './format.js';
 import { HEAP_COLUMNS, heapCells } from './heaps.js';
 import { cacheTable } from './language/caches.js';
 import { languageSpeedTable } from './language/speed.js';
+import { peakTable } from './peak.js';
 import { geometricMean, ROWS } from './rows.js';
 
 const RESULTS = new URL('results.json', import.meta.url);
@@ -71,6 +72,7 @@ export function save({ column, ...parts }) {
 
   let page = readFileSync(PAGE, 'utf8');
   page = fill(page, 'ratios', `${ratioTable(results.speed)}\n\n${sources(results.speed)}`);
+  page = fill(page, 'peak', peakTable(results.speed));
   page = fill(page, 'heaps', heapTable(results.heaps));
   if (results.language) page = fill(page, 'language', languageSpeedTable(results.language));
   if (results.caches) page = fill(page, 'caches', cacheTable(results.caches));

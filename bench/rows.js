@@ -1,4 +1,4 @@
-// The work that is measured. `gflop` is twice the multiply-adds of the products and convolutions.
+// The work that is measured.
 // Rows that mostly measure the cost of a call are `outsideMean`.
 import {
   bertFeeds,
@@ -83,28 +83,24 @@ export const ROWS = [
     title: 'Silero VAD v5, 576 samples',
     model: 'silero-v5.onnx',
     feeds: () => sileroFeeds(),
-    gflop: 0.00136,
   },
   {
     id: 'detection',
     title: 'PP-OCRv4 detection, 640x640',
     model: 'ocr-detection.onnx',
     feeds: () => textFeeds(1, 640, 640),
-    gflop: 4.6,
   },
   {
     id: 'recognition',
     title: 'PP-OCRv4 recognition, 48x320',
     model: 'ocr-recognition.onnx',
     feeds: () => textFeeds(1, 48, 320),
-    gflop: 1.4,
   },
   {
     id: 'resnet',
     title: 'ResNet-50, 224x224',
     model: 'resnet50.onnx',
     feeds: () => imageFeeds('image', [1, 3, 224, 224]),
-    gflop: 8.18,
   },
   {
     id: 'mobilenet',
@@ -112,14 +108,12 @@ export const ROWS = [
     model: 'mobilenetv2.onnx',
     tflite: 'mobilenetv2.tflite',
     feeds: () => imageFeeds('image', [1, 3, 224, 224]),
-    gflop: 0.602,
   },
   {
     id: 'resnet-int8',
     title: 'ResNet-18 int8, 224x224',
     model: 'resnet18-qdq.onnx',
     feeds: () => imageFeeds('image', [1, 3, 224, 224]),
-    gflop: 3.63,
     // As in its test: a last-bit difference before a quantisation becomes a whole step after it.
     ofRange: 0.03,
   },
@@ -128,14 +122,12 @@ export const ROWS = [
     title: 'MiniLM f32, 128 tokens',
     model: 'minilm.onnx',
     feeds: () => bertFeeds(1, 128),
-    gflop: 2.87,
   },
   {
     id: 'minilm-int8',
     title: 'MiniLM int8, 128 tokens',
     model: 'minilm-int8.onnx',
     feeds: () => bertFeeds(1, 128),
-    gflop: 2.87,
     // A last-bit difference before a quantisation becomes a whole step after it, in any two runtimes.
     ofRange: 0.05,
   },
@@ -144,7 +136,6 @@ export const ROWS = [
     title: 'Attention, 12 heads, 4,096 tokens',
     model: 'attention',
     feeds: attentionFeeds,
-    gflop: 25.8,
   },
   ...SPEECH_AND_DETECTION,
   {
@@ -152,7 +143,6 @@ export const ROWS = [
     title: 'The embedded digit model',
     model: 'digits.onnx',
     feeds: () => imageFeeds('image', [1, 1, 28, 28]),
-    gflop: 0.00434,
     outsideMean: true,
   },
   {

@@ -5,8 +5,10 @@ import { buildSync } from 'esbuild';
 import { root } from '../scripts/lib/system.mjs';
 import { callIn } from '../tests/support/engines.js';
 import { modelFile, rowFiles } from './files.js';
-import { figure, formatRatio, formatTime, table, tableLine } from './format.js';
+import { figure, formatRatio, formatShare, formatTime, table, tableLine } from './format.js';
 import { describeEngine, describeMachine, versionOf } from './machine.js';
+import { multiplyAddsOf } from './multiply-adds.js';
+import { gflops, shareOfPeak } from './peak.js';
 import { geometricMean } from './rows.js';
 import { median } from './timing.js';
 
@@ -31,7 +33,7 @@ function copyOtherBuild(folder) {
 
 async function measureRow(row, { engine, kernels, threads, seconds, against }) {
   const withLiteRt = Boolean(row.tflite) && engine !== 'node' && kernels !== 'simd';
-  const files = await rowFiles(row);
+  const files = { ...(await rowFiles(row)), peak: await modelFile('peak') };
   if (withLiteRt) {
     files.tflite = await modelFile(row.tflite);
     bundleLiteRt();
@@ -41,7 +43,9 @@ async function measureRow(row, { engine, kernels, threads, seconds, against }) {
     const model = await modelFile(row.checkedOn);
     await callIn(engine, 'bench/measure.js', { ...job, onlyChecks: true }, { files: { ...files, model } });
   }
-  return callIn(engine, 'bench/measure.js', job, { files });
+  const multiplyAdds = await multiplyAddsOf(row);
+  const measured = await callIn(engine, 'bench/measure.js', job, { files });
+  return { ...measured, figures: { ...measured.figures, multiplyAdds } };
 }
 
 async function measureFirstResult(row, { engine, kernels, threads }) {
@@ -64,11 +68,12 @@ const OTHER_CONTENDERS = {
   realTime: 'real time',
 };
 
-const printedLine = (title, { milliseconds, ...ratios }, gflop) =>
+const printedLine = (title, { milliseconds, multiplyAdds, ...ratios }) =>
   tableLine([
     title,
     formatTime(milliseconds),
-    gflop ? figure((1000 * gflop) / milliseconds) : '',
+    multiplyAdds ? figure(gflops(multiplyAdds, milliseconds)) : '',
+    multiplyAdds && ratios.peak ? formatShare(shareOfPeak(multiplyAdds, ratios.peak)) : '',
     formatRatio(ratios.onnxruntime),
     Object.entries(OTHER_CONTENDERS)
       .flatMap(([name, label]) => (ratios[name] ? `${formatRatio(ratios[name])} ${label}` : []))
@@ -80,13 +85,15 @@ export async function measureSpeed(options) {
   const { engine, kernels, threads, seconds, against } = options;
   if (against) copyOtherBuild(against);
   console.log(`${describeEngine(engine)}, kernels ${kernels}, threads ${threads}`);
-  console.log(table(['work', 'Plateau', 'GFLOP/s', 'against onnxruntime-web', 'against others']));
+  console.log(
+    table(['work', 'Plateau', 'GFLOP/s', "of the tile's peak", 'against onnxruntime-web', 'against others']),
+  );
   const rows = {};
   let kernelSet;
   for (const row of options.rows) {
     try {
       ({ kernels: kernelSet, figures: rows[row.id] } = await measureRow(row, options));
-      console.log(printedLine(row.title, rows[row.id], row.gflop));
+      console.log(printedLine(row.title, rows[row.id]));
     } catch (error) {
       console.error(`${row.title}: ${error.message}`);
       process.exitCode = 1;

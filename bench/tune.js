@@ -1,8 +1,10 @@
 // For work on kernels: best times, which other load on the machine disturbs least, and a profile.
 import { readFileSync } from 'node:fs';
 import { onnxruntime, plateau } from './contenders.js';
-import { rowFiles } from './files.js';
-import { formatTime } from './format.js';
+import { modelFile, rowFiles } from './files.js';
+import { formatShare, formatTime } from './format.js';
+import { multiplyAddsOf } from './multiply-adds.js';
+import { gflops, peakFeeds, shareOfPeak } from './peak.js';
 import { feedsOf } from './rows.js';
 import { timeInTurn } from './timing.js';
 
@@ -50,13 +52,17 @@ export async function tune(row, { alone, seconds, top, ...settings }) {
   const feeds = await feedsOf(row, (key) => readFileSync(files[key]));
   const contenders = { plateau: await plateau(bytes, feeds, { ...settings, kept: row.kept }) };
   if (!alone) contenders.onnxruntime = await onnxruntime(bytes, feeds, settings);
+  const multiplyAdds = await multiplyAddsOf(row);
+  if (multiplyAdds && settings.threads === 1)
+    contenders.peak = await plateau(readFileSync(await modelFile('peak')), peakFeeds(), settings);
   const times = await timeInTurn(contenders, { seconds });
 
   const { session, inputs } = contenders.plateau;
   const { best } = times.plateau;
   const facts = [
     `${row.title}, ${session.runtime.kernels}: best ${formatTime(best)}`,
-    row.gflop && `${((1000 * row.gflop) / best).toFixed(1)} GFLOP/s`,
+    multiplyAdds && `${gflops(multiplyAdds, best).toFixed(1)} GFLOP/s`,
+    times.peak && `${formatShare(shareOfPeak(multiplyAdds, times.peak.best / best))} of the tile's peak`,
     !alone &&
       `onnxruntime-web ${formatTime(times.onnxruntime.best)}, ${(times.onnxruntime.best / best).toFixed(2)}x`,
     `peak heap ${(session.runtime.memory().peakBytes / 2 ** 20).toFixed(1)} MiB`,
