@@ -38,7 +38,11 @@ export default async function measure(
   if (onlyChecks) return void (await checkOutputs(contenders, row));
   const outputs = row.checkedOn ? contenders.plateau.run() : await checkOutputs(contenders, row);
   if (settings.threads === 1) contenders.peak = await plateau(await read('peak'), peakFeeds(), settings);
-  const { plateau: own, ...others } = await timeInTurn(contenders, { seconds, threads: settings.threads });
+  const { plateau: own, ...others } = await timeInTurn(contenders, {
+    seconds,
+    threads: settings.threads,
+    leastRounds: row.leastRounds,
+  });
   return {
     kernels: contenders.plateau.session.runtime.kernels,
     figures: {

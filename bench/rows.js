@@ -33,7 +33,7 @@ const WHISPER_STEP = {
 };
 
 // A group of their own, outside the mean. `speechSeconds` is how much speech a run makes or takes in, given its
-// outputs.
+// outputs. A row whose rounds take seconds has fewer of them.
 const SPEECH_AND_DETECTION = [
   {
     id: 'piper',
@@ -51,6 +51,7 @@ const SPEECH_AND_DETECTION = [
     speechSeconds: ({ waveform }) => waveform.data.length / 24_000,
     // It magnifies rounding, so the runtimes must agree on a copy that is cut where it does.
     checkedOn: 'kokoro-steady.onnx',
+    leastRounds: 3,
   },
   {
     id: 'whisper-encoder',
@@ -58,6 +59,7 @@ const SPEECH_AND_DETECTION = [
     model: 'whisper-tiny/encoder_model.onnx',
     feeds: () => imageFeeds('input_features', [1, 80, 3000]),
     speechSeconds: () => 30,
+    leastRounds: 3,
   },
   { ...WHISPER_STEP, id: 'whisper-decoder', title: 'Whisper tiny, decoding a token' },
   {
@@ -74,6 +76,7 @@ const SPEECH_AND_DETECTION = [
     title: 'DETR ResNet-50, 384x512',
     model: 'detr.onnx',
     feeds: () => imageFeeds('image', [1, 3, 384, 512]),
+    leastRounds: 3,
   },
 ].map((row) => ({ ...row, outsideMean: true }));
 

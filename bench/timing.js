@@ -2,9 +2,6 @@ const TURN_MILLISECONDS = 120;
 const SAMPLE_MILLISECONDS = 2;
 const WARM_UP_MILLISECONDS = 1200;
 const LEAST_ROUNDS = 7;
-// Rounds that take seconds each vary less, so fewer of them will do.
-const LEAST_LONG_ROUNDS = 3;
-const LONG_MILLISECONDS = 10_000;
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -38,7 +35,7 @@ function stopwatch(contender) {
  * Warms the contenders up, then runs them in turn for about `seconds`. Gives each one's milliseconds per call, and
  * its `ratio` to the first one's. A shared machine changes speed from second to second, so that is taken round by round.
  */
-export async function timeInTurn(contenders, { seconds, threads = 1 }) {
+export async function timeInTurn(contenders, { seconds, threads = 1, leastRounds = LEAST_ROUNDS }) {
   const watches = Object.values(contenders).map((contender) => [contender, stopwatch(contender)]);
   async function round() {
     const turns = [];
@@ -52,11 +49,8 @@ export async function timeInTurn(contenders, { seconds, threads = 1 }) {
   const warm = performance.now() + WARM_UP_MILLISECONDS;
   while (performance.now() < warm) await round();
   const rounds = [];
-  const start = performance.now();
-  const isEnough = (elapsed) =>
-    elapsed >= 1000 * seconds &&
-    rounds.length >= (elapsed < LONG_MILLISECONDS ? LEAST_ROUNDS : LEAST_LONG_ROUNDS);
-  while (!isEnough(performance.now() - start)) rounds.push(await round());
+  const end = performance.now() + 1000 * seconds;
+  while (rounds.length < leastRounds || performance.now() < end) rounds.push(await round());
   return Object.fromEntries(
     Object.keys(contenders).map((name, index) => {
       const samples = rounds.flatMap((turns) => turns[index]);

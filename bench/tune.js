@@ -55,7 +55,7 @@ export async function tune(row, { alone, seconds, top, ...settings }) {
   const multiplyAdds = await multiplyAddsOf(row);
   if (multiplyAdds && settings.threads === 1)
     contenders.peak = await plateau(readFileSync(await modelFile('peak')), peakFeeds(), settings);
-  const times = await timeInTurn(contenders, { seconds });
+  const times = await timeInTurn(contenders, { seconds, leastRounds: row.leastRounds });
 
   const { session, inputs } = contenders.plateau;
   const { best } = times.plateau;
