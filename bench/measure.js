@@ -25,13 +25,13 @@ export default async function measure(
   read,
 ) {
   const row = rowById(id);
-  settings.kept = row.kept;
   const bytes = await read('model');
   const feeds = await feedsOf(row, read);
+  const onPlateau = (changes) => plateau(bytes, feeds, { ...settings, kept: row.kept, ...changes });
   const contenders = {
-    plateau: await plateau(bytes, feeds, settings),
-    ...(withOtherBuild && { otherBuild: await plateau(bytes, feeds, { ...settings, entry: OTHER_BUILD }) }),
-    ...(settings.threads > 1 && { oneThread: await plateau(bytes, feeds, { ...settings, threads: 1 }) }),
+    plateau: await onPlateau(),
+    ...(withOtherBuild && { otherBuild: await onPlateau({ entry: OTHER_BUILD }) }),
+    ...(settings.threads > 1 && { oneThread: await onPlateau({ threads: 1 }) }),
     onnxruntime: await onnxruntime(bytes, feeds, settings),
     ...(withLiteRt && { litert: await litert(await read('tflite'), feeds, settings) }),
   };
