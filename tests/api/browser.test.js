@@ -1,17 +1,7 @@
-import fs from 'node:fs';
-import os from 'node:os';
-import path from 'node:path';
-import { callIn } from '../support/engines.js';
-import { counter } from './models.js';
+import { expectRunsPause } from './pausing.js';
 
-test("in Chromium, runAsync yields without timers, and takes an iframe's arrays", async () => {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'plateau-api-'));
-  try {
-    const files = { counter: path.join(folder, 'counter.onnx') };
-    fs.writeFileSync(files.counter, counter);
-    const outcome = await callIn('chromium', 'tests/api/in-browser.js', null, { files });
-    expect(outcome).toEqual({ code: 'ABORTED', timers: 0, y: 7 });
-  } finally {
-    fs.rmSync(folder, { recursive: true });
-  }
-}, 180_000);
+test(
+  "in Chromium, runAsync yields without timers, and takes an iframe's arrays",
+  () => expectRunsPause('chromium'),
+  180_000,
+);

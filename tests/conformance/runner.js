@@ -26,6 +26,17 @@ export const refusalsFile = new URL('refusals.json', import.meta.url);
 export const listedRefusals = () =>
   new Set(Object.values(JSON.parse(readFileSync(refusalsFile, 'utf8'))).flat());
 
+/** A case with the tolerance and the expected outputs that Plateau is held to. */
+export async function readJudgedCase(name) {
+  const testCase = readCase(name);
+  if (FOURIER_CASES.test(name)) testCase.tolerance.atol = 1e-3;
+  if (isDisputed(name)) {
+    for (const dataSet of testCase.dataSets)
+      dataSet.expected = await runReference(testCase.bytes, dataSet.feeds, { python: 'onnxruntime' });
+  }
+  return testCase;
+}
+
 function checkDataSet(session, { name, tolerance }, { feeds, expected }) {
   if (Object.values(feeds).includes(null)) throw new Error('Loaded, though the API cannot pass its inputs');
   const outputs = checkedRun(session, feeds);
@@ -35,10 +46,7 @@ function checkDataSet(session, { name, tolerance }, { feeds, expected }) {
     const found = Object.keys(expected).map((output) => layoutDifference(outputs[output], expected[output]));
     if (found.some(Boolean)) throw new Error(`An output ${found.find(Boolean)}`);
   } else {
-    expectOutputsClose(outputs, expected, {
-      ...tolerance,
-      ...(FOURIER_CASES.test(name) && { atol: 1e-3 }),
-    });
+    expectOutputsClose(outputs, expected, tolerance);
   }
   expectShapesPredicted(session, feeds, outputs);
 }
@@ -47,11 +55,7 @@ async function runCase(runtime, testCase) {
   const { name, bytes, dataSets } = testCase;
   const baseline = runtime.memory().usedBytes;
   let outcome = { status: RANDOM_CASES.test(name) ? 'random' : 'pass' };
-  if (isDisputed(name)) {
-    outcome = { status: 'disputed' };
-    for (const dataSet of dataSets)
-      dataSet.expected = await runReference(bytes, dataSet.feeds, { python: 'onnxruntime' });
-  }
+  if (isDisputed(name)) outcome = { status: 'disputed' };
   let session;
   try {
     session = await runtime.load(bytes);
@@ -79,7 +83,7 @@ export async function runCases(names, kernels, onStart = () => {}) {
   let runtime = await dirtyRuntime(kernels, HEAP_BYTES);
   for (const name of names) {
     onStart(name);
-    const testCase = readCase(name);
+    const testCase = await readJudgedCase(name);
     const outcome = await runCase(runtime, testCase);
     if (outcome.spoiled) runtime = await dirtyRuntime(kernels, HEAP_BYTES);
     results.push({ name, core: testCase.core, ...outcome });

@@ -1,42 +1,23 @@
 // The demo's static site, served under a sub-path and used in Chromium as a visitor would.
 import fs from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
 import { PNG } from 'pngjs';
-import { ensurePackages } from '../../scripts/lib/packages.mjs';
-import { run } from '../../scripts/lib/system.mjs';
 import { REPLY_TO_A, writeChatFolder } from '../generate/chat-folder.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from '../models/catalog.js';
-import { launchChromium, serveFolder } from '../packaging/site.js';
+import { launchChromium } from '../packaging/site.js';
 import { f32, i64, model, modelWithExternalData, node, random } from '../support/index.js';
-import { serveHub } from './hub.js';
+import { serveDemo } from './site.js';
 
-const folder = fs.mkdtempSync(path.join(tmpdir(), 'plateau-demo-'));
-const hubFolder = path.join(folder, 'minilm');
-const chatFolder = writeChatFolder();
-let site, hub, browser, page, problems;
+let demo, hub, browser, page, problems;
 
 beforeAll(async () => {
-  ensurePackages('demo');
-  const build = `import('./scripts/lib/demo.mjs').then(({ buildDemo }) => buildDemo(process.argv[1]))`;
-  run(process.execPath, ['-e', build, path.join(folder, 'some/path')]);
-  fs.cpSync(await modelPath('minilm-int8.onnx'), path.join(hubFolder, 'onnx/model_quantized.onnx'));
-  fs.cpSync(await modelPath('minilm-tokenizer.json'), path.join(hubFolder, 'tokenizer.json'));
-  hub = await serveHub({
-    'Xenova/all-MiniLM-L6-v2': hubFolder,
-    'HuggingFaceTB/SmolLM2-135M-Instruct': chatFolder,
-  });
-  const index = path.join(folder, 'some/path/index.html');
-  fs.writeFileSync(index, fs.readFileSync(index, 'utf8').replace('https://huggingface.co', hub.url));
-  site = await serveFolder(folder);
+  demo = await serveDemo();
+  hub = demo.hub;
   browser = await launchChromium();
 }, DOWNLOAD_TIMEOUT);
 
 afterAll(async () => {
   await browser?.close();
-  await site?.close();
-  hub?.close();
-  for (const each of [folder, chatFolder]) fs.rmSync(each, { recursive: true });
+  await demo?.close();
 });
 
 beforeEach(async () => {
@@ -45,7 +26,7 @@ beforeEach(async () => {
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
   hub.faults = {};
-  await page.goto(`${site.url}/some/path/index.html`);
+  await page.goto(`${demo.url}/index.html`);
   await textOf('#digit-status', /reads it as you draw/);
 });
 
@@ -346,7 +327,7 @@ describe('search by meaning', () => {
   beforeEach(() => click('Search by meaning', 'tab'));
 
   test('works from a folder', async () => {
-    await page.locator('#search-folder').setInputFiles(hubFolder);
+    await page.locator('#search-folder').setInputFiles(demo.searchFolder);
     await textOf('#search-status', /Closest: Fresh bread/);
     await page.getByLabel('Sentences, one a line').fill('Tax law is dull.\nThe <b>kitten</b> purrs.');
     await page.getByLabel('Search for').fill('a happy cat');

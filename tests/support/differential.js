@@ -1,22 +1,15 @@
 // Runs a model on Plateau, through the public API, and compares it with native onnxruntime.
 import assert from 'node:assert/strict';
+import { recordCase } from '../engines/record.js';
 import { keepAsSeed } from '../robustness/case-file.js';
 import { model, node } from './builder.js';
+import { checkedRun } from './checked-run.js';
 import { expectOutputsClose } from './compare.js';
 import { runReference } from './reference.js';
 import { forgetSharedRuntimes, sharedRuntimes } from './runtimes.js';
 import { mapValues } from './tensors.js';
 
-/** One run, which must make no allocation and leave nothing behind. */
-export function checkedRun(session, feeds, options) {
-  const before = session.runtime.memory();
-  const outputs = session.run(feeds, options);
-  const after = session.runtime.memory();
-  assert.equal(after.allocations - before.allocations, 0, 'The run called the general allocator');
-  assert.equal(after.usedBytes - before.usedBytes, 0, 'The run changed usedBytes');
-  assert.equal(after.runBytes, 0, 'runBytes is not 0 after the run');
-  return outputs;
-}
+export { checkedRun };
 
 /** `outputShapes` must give the dims of a real run, wherever it gives any. */
 export function expectShapesPredicted(session, feeds, outputs) {
@@ -98,7 +91,11 @@ export async function expectMatchesReference(source, feeds, options = {}) {
   };
   const bytes = toBytes(source, cases[0], declared, expected[0]);
   keepAsSeed(bytes, cases[0]);
-  return withSessions(bytes, compare, options.load);
+  const outputs = await withSessions(bytes, compare, options.load);
+  const { load, expected: _given, reference: _reference, ...tolerance } = options;
+  const runs = cases.map((inputs, index) => ({ feeds: inputs, expected: expected[index] }));
+  recordCase({ model: bytes, load, tolerance, runs });
+  return outputs;
 }
 
 /** Marks an input of a one-node model as an initializer. */

@@ -55,7 +55,8 @@ const BROWSERS = {
         ['4.1', '4.0'].map((api) => `/usr/lib/${cpu}-linux-gnu/webkit2gtk-${api}/MiniBrowser`),
       ),
     ],
-    launcher: ['xvfb-run', '-a', 'env', 'JSC_useSharedArrayBuffer=1'],
+    // In the locale C.UTF-8 it gives pages the language "C", which Intl refuses.
+    launcher: ['xvfb-run', '-a', 'env', 'JSC_useSharedArrayBuffer=1', 'LC_ALL=C'],
     flags: () => [],
   },
 };
@@ -121,15 +122,17 @@ async function inBrowser(engine, call, timeout) {
   }
 }
 
-function inNode(program, call, timeout) {
+function inNode(command, call, timeout) {
+  const [program, ...args] = [command].flat();
   const script = path.join(import.meta.dirname, 'engine-child.js');
-  const child = spawn(program, [script, JSON.stringify(call)], { stdio: [0, 2, 2, 'ipc'], timeout });
+  const child = spawn(program, [...args, script, JSON.stringify(call)], { stdio: [0, 2, 2, 'ipc'], timeout });
   return Promise.race([once(child, 'message').then(([outcome]) => outcome), endedEarly(child)]);
 }
 
 /**
  * `module` is a path from the repository's root. Its function gets `argument` and `read`, which
- * gives the bytes of an entry of `files`. The argument and the result travel as JSON.
+ * gives the bytes of an entry of `files`. The argument and the result travel as JSON. `node` is a program,
+ * or a list of one and its first arguments.
  */
 export async function callIn(
   engine,

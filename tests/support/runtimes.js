@@ -14,9 +14,9 @@ export async function kernelSets() {
 }
 
 /** A runtime whose free memory reads as NaN, so that a kernel which counts on zeros is found out. */
-export async function dirtyRuntime(kernels, heapBytes = SHARED_HEAP_BYTES) {
+export async function dirtyRuntime(kernels, heapBytes = SHARED_HEAP_BYTES, threads = 1) {
   const { createRuntime } = await importPlateau();
-  const runtime = await createRuntime({ heapBytes, kernels });
+  const runtime = await createRuntime({ heapBytes, kernels, threads });
   const filler = runtime.tensor('uint8', [runtime.memory().largestFreeBytes - 4096]);
   filler.data.fill(0xff);
   filler.dispose();

@@ -1,7 +1,7 @@
 import { createRuntime } from 'plateau-onnx';
 import { imageToTensor } from 'plateau-onnx/image';
-import { callIn } from '../support/engines.js';
 import { expectClose, f32, i64, model, node, random, runReference, tensor } from '../support/index.js';
+import { expectSourcesAgree } from './expect-sources.js';
 
 const pixels = (width, height, bytes) => ({ width, height, data: Uint8ClampedArray.from(bytes) });
 const RED_THEN_TEAL = pixels(2, 1, [255, 0, 0, 255, 0, 51, 102, 255]);
@@ -96,9 +96,4 @@ test.each([
   );
 });
 
-test('in Chromium, every kind of image gives the same tensor', async () => {
-  const results = await callIn('chromium', 'tests/web/image-sources.js');
-  expect(Object.keys(results)).toEqual(['imageData', 'canvas', 'element', 'bitmap', 'frame']);
-  const expected = f32((at) => (at % 16 >= 4 && at % 16 < 12 ? [1, 0.4, 0][at >> 4] : 0), [48]);
-  for (const values of Object.values(results)) expectClose(f32(values), expected, { atol: 0.005 });
-});
+test('in Chromium, every kind of image gives the same tensor', () => expectSourcesAgree('chromium'));

@@ -1,5 +1,6 @@
 import { createRuntime, estimateMemory } from 'plateau-onnx';
 import { failure, inRuntime } from '../../api/helpers.js';
+import { recordCase } from '../../engines/record.js';
 import {
   expectClose,
   f32,
@@ -129,9 +130,11 @@ async function expectStreamMatches(nodes, counts, shape = {}) {
   await reference.release();
 
   const asType = ({ data, dims }) => tensor(type, Array.from(data), dims);
-  await withSessions(decoder(nodes, shape), (session) => {
+  const bytes = decoder(nodes, shape);
+  const optionsFor = (cache) => ({ state: STATE, maxShapes: both([1, 2, 300, depth]), cache });
+  await withSessions(bytes, (session) => {
     for (const cache of CACHES) {
-      const stream = session.stream({ state: STATE, maxShapes: both([1, 2, 300, depth]), cache });
+      const stream = session.stream(optionsFor(cache));
       for (const [feeds, expected] of steps) {
         for (const [name, output] of Object.entries(stream.step(feeds)))
           expectClose(output, asType(expected[name]));
@@ -141,6 +144,8 @@ async function expectStreamMatches(nodes, counts, shape = {}) {
       stream.dispose();
     }
   });
+  const runs = steps.map(([feeds, { y }]) => ({ feeds, expected: { y: asType(y) } }));
+  for (const cache of CACHES) recordCase({ model: bytes, stream: optionsFor(cache), runs });
 }
 
 /** The step that fills a cache of 4,096 tokens, and load options that give `last` as dims alone. */
