@@ -96,6 +96,7 @@ export const RECORDS = {
   Workload: { cases: 'LargestCase[]', stream: 'StreamSpec?' },
   MemoryEstimate: {
     heapBytes: 'number',
+    minHeapBytes: 'number',
     weightBytes: 'number',
     runBytes: 'number',
     streamBytes: 'number',

@@ -23,6 +23,15 @@ async function start(options: InstanceOptions): Promise<Context> {
   return new Context(await Engine.start(options));
 }
 
+/** Where the engine refuses `heapBytes`, tries each of the others in turn. */
+function startInFirstHeap(options: InstanceOptions, [next, ...others]: number[]): Promise<Context> {
+  return start(options).catch((error: unknown) => {
+    const isRefused = error instanceof PlateauError && error.code === 'OUT_OF_MEMORY';
+    if (!isRefused || next === undefined) throw error;
+    return startInFirstHeap({ ...options, heapBytes: next }, others);
+  });
+}
+
 /** Creates one wasm instance whose memory is `heapBytes` (rounded up to 64 KiB) for its whole life. */
 export async function createRuntime(options: RuntimeOptions): Promise<Runtime> {
   checkObject(options, 'The options, with heapBytes,');
@@ -33,8 +42,8 @@ export async function createRuntime(options: RuntimeOptions): Promise<Runtime> {
 /**
  * The one-line way in: loads the model into a runtime of its own, freed with the session.
  * Without `heapBytes`, the heap is `estimateMemory(...).heapBytes`, plus `headroomBytes` (default 1 MiB).
- * Where the estimate is not exact, or too large to have, the largest inputs get 256 MiB of headroom
- * (untouched pages cost no RAM).
+ * Where the estimate is not exact, the largest inputs get 256 MiB of headroom (untouched pages cost no RAM).
+ * Where that heap is too large to have, it goes down towards `minHeapBytes`, and runs are computed in parts.
  * Heap tensors that the caller makes come out of the headroom.
  */
 export async function loadSession(
@@ -51,8 +60,8 @@ export async function loadSession(
   });
   // Threads need the binary compiled for shared memory.
   const settings = { threads, kernels, wasm: (threads ?? 1) === 1 ? compiled : wasm };
-  const [wanted, modest] = heapsToTry(sizing, headroomBytes);
-  return loadInOwnRuntime(files, options, { ...settings, heapBytes: wanted }, modest);
+  const [wanted, ...smaller] = heapsToTry(sizing, headroomBytes);
+  return loadInOwnRuntime(files, options, { ...settings, heapBytes: wanted }, smaller);
 }
 
 /** @internal The session's runtime is freed with it. */
@@ -60,16 +69,11 @@ export async function loadInOwnRuntime(
   files: ModelFiles,
   options: LoadOptions,
   runtimeOptions: RuntimeOptions,
-  heapIfRefused?: number,
+  heapsIfRefused: number[] = [],
 ): Promise<Session> {
   let runtime: RuntimeHandle | undefined;
   try {
-    const settings = { ...runtimeOptions, signal: options.signal };
-    const context = await start(settings).catch((error: unknown) => {
-      const isRefused = error instanceof PlateauError && error.code === 'OUT_OF_MEMORY';
-      if (!isRefused || heapIfRefused === undefined) throw error;
-      return start({ ...settings, heapBytes: heapIfRefused });
-    });
+    const context = await startInFirstHeap({ ...runtimeOptions, signal: options.signal }, heapsIfRefused);
     runtime = new RuntimeHandle(context);
     const session = await runtime.loadFiles(files, options);
     runtime.context.keystone = session.claim;

@@ -60,6 +60,8 @@ export type MaxShapes = Record<string, readonly number[] | TensorLike | number>;
 export interface MemoryEstimate {
   /** What to pass to `createRuntime` for this model alone: covers the load and every run, inputs and outputs included. */
   heapBytes: number;
+  /** The least heap in which those runs succeed, computed in parts. Any heap from this up to `heapBytes` works. */
+  minHeapBytes: number;
   weightBytes: number;
   runBytes: number;
   streamBytes: number;

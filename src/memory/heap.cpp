@@ -37,7 +37,7 @@ bool Heap::failsOnPurpose() { return requestsUntilFailure_ != 0 && --requestsUnt
 void Heap::notePeak() { peakBytes_ = std::max(peakBytes_, usedBytes()); }
 
 void* Heap::allocate(uint64_t bytes) {
-  ++allocations_;
+  if (preferredPool_ == nullptr || !preferredPool_->isForRun) ++allocations_;
   if (failsOnPurpose()) return nullptr;
   void* pointer = allocateIn(preferredPool_, bytes);
   if (pointer == nullptr && mayOverflow_) {

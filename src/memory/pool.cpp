@@ -106,6 +106,7 @@ PoolScope::PoolScope(Heap& heap, Options options) : heap_(&heap) {
     heap.chunks_.claim(chunk);
     pool_ = heap.openPool(chunk, gap != nullptr ? outerSide : options.anchor);
     pool_->side = side;
+    pool_->isForRun = options.isForRun;
   }
   heap.preferredPool_ = pool_;
   heap.mayOverflow_ = options.mayOverflow;

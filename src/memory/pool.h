@@ -18,6 +18,7 @@ struct Pool {
   End side;
   Pool* next;
   bool isOpen = true;
+  bool isForRun = false;
   uint64_t allocations = 0;
   // The most of the heap that it has needed.
   uint64_t reachedBytes = 0;
@@ -35,6 +36,8 @@ class PoolScope {
     uint64_t expectedBytes = 0;
     // Lets allocations go elsewhere when the pool is full. Each then adds its size to reachedBytes.
     bool mayOverflow = false;
+    // The pool is a run's own, like its span, and ends with it: what it gives is not the general allocator's.
+    bool isForRun = false;
   };
 
   PoolScope(Heap& heap, Options options);

@@ -7,9 +7,7 @@
 
 namespace plateau {
 
-RunRegion::RunRegion(int mostBuffers) : pool_(mostBuffers) {
-  for (Buffer& buffer : pool_) buffer.below = std::exchange(unused_, &buffer);
-}
+RunRegion::RunRegion(int mostBuffers) : pool_(mostBuffers) { lend(pool_); }
 
 RunRegion::RunRegion(int mostBuffers, Heap& heap) : RunRegion(mostBuffers) { heap_ = &heap; }
 
@@ -38,6 +36,25 @@ void RunRegion::mirror(const RunRegion& other) {
     if (buffer.references == 0) buffer.below = std::exchange(unused_, &buffer);
   }
   peakBytes_ = liveBytes_ = other.liveBytes_;
+}
+
+void RunRegion::lend(std::span<Buffer> buffers) {
+  for (Buffer& buffer : buffers) buffer.below = std::exchange(unused_, &buffer);
+}
+
+void RunRegion::takeBack(std::span<Buffer> lent) {
+  unused_ = nullptr;
+  for (Buffer& buffer : pool_) {
+    if (buffer.references == 0) buffer.below = std::exchange(unused_, &buffer);
+  }
+  for (Buffer& buffer : lent) {
+    if (buffer.references == 0) continue;
+    Buffer* own = std::exchange(unused_, unused_->below);
+    *own = buffer;
+    (own->above != nullptr ? own->above->below : highest_) = own;
+    (own->below != nullptr ? own->below->above : lowest_) = own;
+    buffer.above = own;
+  }
 }
 
 bool RunRegion::reach(uint64_t depth) {

@@ -57,6 +57,11 @@ class RunRegion {
   Buffer* counterpart(const Buffer* buffer, const RunRegion& other) {
     return buffer != nullptr ? &pool_[buffer - other.pool_.data()] : nullptr;
   }
+  // Lets the region have more buffers at once, until `takeBack`.
+  void lend(std::span<Buffer> buffers);
+  // A lent buffer that is still in use is replaced by one of the region's own, to which its `above` then
+  // points.
+  void takeBack(std::span<Buffer> lent);
   // Closes every gap. The owner must then move its pointers by each buffer's `shift`.
   void compact();
   // After compact: gives the heap back all that is not live.

@@ -80,6 +80,8 @@ struct LargestCase {
 
 struct MemoryEstimate {
   uint64_t heapBytes = 0;
+  // The same with runs in parts.
+  uint64_t minHeapBytes = 0;
   uint64_t weightBytes = 0;
   uint64_t runBytes = 0;
   uint64_t streamBytes = 0;
@@ -95,7 +97,7 @@ struct MemoryEstimate {
 // Milliseconds from any fixed moment.
 using Clock = double (*)();
 
-// How long a call that can be resumed may go on. It stops between steps, after at least one.
+// How long a call that can be resumed may go on. It stops between steps or parts, after at least one.
 struct Deadline {
   Clock clock = nullptr;  // Null: until done.
   double at = 0;
@@ -104,7 +106,8 @@ struct Deadline {
 };
 
 struct Progress {
-  int done = 0;
+  // It has a fraction while steps are computed in parts.
+  double done = 0;
   int total = 0;
 };
 

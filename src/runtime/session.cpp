@@ -66,8 +66,7 @@ void Session::beginRun(const Request& request, Stream* stream, StepObserver* obs
   stream_ = stream;
   try {
     live_->start({inputs_, &request, stream}, observer);
-    if (room_->rulesOut(*dry_, *live_, heap_.spanBytes() + heap_.largestFreeBytes()))
-      fail(ErrorCode::OutOfMemory, "the run cannot fit");
+    if (!room_->admits(*dry_, *live_)) fail(ErrorCode::OutOfMemory, "the run cannot fit");
   } catch (Error& error) {
     if (error.code == ErrorCode::OutOfMemory) failForRoom(0);
     endRun();
@@ -77,7 +76,11 @@ void Session::beginRun(const Request& request, Stream* stream, StepObserver* obs
 
 bool Session::continueRun(Deadline deadline) {
   try {
-    return live_->advance(deadline);
+    while (!live_->advance(deadline)) {
+      if (!live_->wantsReview()) return false;
+      if (!room_->letsGoOn(*dry_, *live_)) fail(ErrorCode::OutOfMemory, "the run cannot fit");
+    }
+    return true;
   } catch (Error& error) {
     if (error.code == ErrorCode::OutOfMemory) failForRoom(0);
     if (error.code == ErrorCode::InvalidInput) mentionDisagreement(error.message, inputs_, *request_);

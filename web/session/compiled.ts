@@ -96,14 +96,13 @@ export class Compiled {
   }
 
   size(workload: Workload): Sizing {
-    const { heapBytes, plainHeapBytes, boundsData, unbounded, ...parts } = this.context.engine.calls.estimate(
-      this.address,
-      workload,
-    );
+    const { heapBytes, minHeapBytes, plainHeapBytes, boundsData, unbounded, ...parts } =
+      this.context.engine.calls.estimate(this.address, workload);
     const bound = unbounded.length > 0 ? 'lower' : boundsData ? 'upper' : 'exact';
     return {
       estimate: {
         heapBytes: Math.max(heapBytes, MIN_HEAP_BYTES),
+        minHeapBytes: Math.max(minHeapBytes, MIN_HEAP_BYTES),
         ...parts,
         bound,
         exact: bound === 'exact',

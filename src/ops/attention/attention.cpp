@@ -5,6 +5,7 @@
 #include "ops/attention/attention_operator.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/key_value_cache.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 
@@ -88,6 +89,10 @@ class Attention : public AttentionOperator {
     keys_.prepareToAppend(call, key);
     values_.prepareToAppend(call, value);
     if (call.wants(3)) call.output(3, scoreShape());
+  }
+
+  bool reach(Cut& cut) override {
+    return reachItems(cut, {Query, Key, Value, PastKey, PastValue, Lengths}, Mask);
   }
 
   void compute(Compute& call) override {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/attention/heads.h"
+#include "ops/framework/reach.h"
 
 namespace plateau {
 
@@ -37,6 +38,12 @@ Shape AttentionOperator::scoreShape() const {
 
 void AttentionOperator::outputMerged(Prepare& call) const {
   call.output(0, {attention_.batch[0], attention_.queries, attention_.batch[1] * attention_.valueDepth});
+}
+
+bool AttentionOperator::reachItems(Cut& cut, InputSet batched, int mask) {
+  if (cut.hasInput(mask) && cut.input(mask).rank() == 4 && cut.input(mask).shape[0] > 1)
+    cut.sameRows(mask, 0);
+  return cut.wantsOnlyFirst() && cut.takesItems(batched);
 }
 
 void AttentionOperator::addMask(const Tensor& mask, const Shape& shape) {

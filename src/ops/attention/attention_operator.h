@@ -22,6 +22,8 @@ class AttentionOperator : public Operator {
   Shape scoreShape() const;
   // In prepare: makes output 0 [batch, queries, heads * depth].
   void outputMerged(Prepare& call) const;
+  // Operator::reach by the items of the batch, which those inputs have. `mask` broadcasts to the scores.
+  static bool reachItems(Cut& cut, InputSet batched, int mask);
   // In compute: adds a mask of bools or floats. Prepare must have checked that it broadcasts to `shape`.
   void addMask(const Tensor& mask, const Shape& shape);
   // In compute: writes output 0.

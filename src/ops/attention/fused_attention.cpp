@@ -4,6 +4,7 @@
 
 #include "kernels/attention/attention.h"
 #include "ops/attention/key_value_cache.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -100,6 +101,16 @@ class FusedAttention : public Operator {
     if (!hasValueAxis) shape.erase(rank - 1);
     if (!hasQueryAxis) shape.erase(rank - 2);
     call.output(0, shape, shape.rank() == rank ? order : Shape::iota(shape.rank()));
+  }
+
+  // By batch, by head, or by query.
+  bool reach(Cut& cut) override {
+    const int back = cut.axisFromEnd();
+    const int rank =
+        std::min({cut.input(Query).rank(), cut.input(KeyTransposed).rank(), cut.input(Value).rank()});
+    if (rank < 2 || back == -1 || (back == -3 && attention_.group > 1)) return false;
+    if (back < -2) cut.broadcasts({KeyTransposed, Value});
+    return cut.broadcasts({Query}) && cut.broadcasts(InputSet::from(FirstMask));
   }
 
   void compute(Compute& call) override {

@@ -6,6 +6,7 @@
 #include "ops/attention/attention_operator.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/key_value_cache.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/movement/indexing.h"
@@ -52,6 +53,13 @@ class PaddedAttention : public AttentionOperator {
     }
     Tensor::contiguous(DataType::Float32, paddingShape_).broadcastStrides(scoreShape());
     padding_ = call.scratch<float>(paddingShape_.count());
+  }
+
+  // A list that is longer than the batch has more than one entry for each item, far apart.
+  bool reachPadded(Cut& cut, InputSet batched) const {
+    if (cut.hasInput(paddingInput_) && cut.input(paddingInput_).shape[0] > cut.outputShape()[0]) return false;
+    batched.add({paddingInput_});
+    return reachItems(cut, batched, scoreBiasInput_);
   }
 
   void addMasks(const Compute& call) {
@@ -127,6 +135,8 @@ class MultiHeadAttention : public PaddedAttention {
     values_.prepareToAppend(call, shapes[Value]);
     if (call.wants(3)) call.output(3, scoreShape());
   }
+
+  bool reach(Cut& cut) override { return reachPadded(cut, {Query, Key, Value, PastKey, PastValue}); }
 
   void compute(Compute& call) override {
     Tensor parts[3];
@@ -221,6 +231,8 @@ class ProjectedAttention : public PaddedAttention {
     prepareHeads(call, heads(call, 0).shape, key, value, cache_.pastLength(call, both));
     if (usesCache_) cache_.prepareToAppend(call, both);
   }
+
+  bool reach(Cut& cut) override { return !cut.hasInput(Past) && reachPadded(cut, {Projected}); }
 
   void compute(Compute& call) override {
     Tensor parts[] = {heads(call, 1), heads(call, 2)};

@@ -1,5 +1,6 @@
 // The operator that passes/recognize/repeated_heads.cpp makes. It runs only where no attention takes it in.
 #include "kernels/movement/copy.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 
@@ -18,6 +19,8 @@ class RepeatHeads : public Operator {
     shape[1] = checkedMultiply(shape[1], group_);
     call.output(0, shape);
   }
+
+  bool reach(Cut& cut) override { return cut.axis != 1 && cut.sameRows(0, cut.axis); }
 
   void compute(Compute& call) override {
     Tensor repeated = call.input(0);

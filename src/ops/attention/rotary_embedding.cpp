@@ -1,4 +1,5 @@
 #include "ops/attention/heads.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 
@@ -48,6 +49,11 @@ class RotaryEmbedding : public Operator {
     call.output(0, shape, order);
     call.allowInPlace(0, {0});
     positions_ = call.scratch<int>(split[0] * split[2]);
+  }
+
+  bool reach(Cut& cut) override {
+    if (!cut.hasInput(positionIds_)) return cut.takesItems({0, cosines_, cosines_ + 1});
+    return cut.takesItems(cut.input(positionIds_).count() == 1 ? InputSet{0} : InputSet{0, positionIds_});
   }
 
   void compute(Compute& call) override {

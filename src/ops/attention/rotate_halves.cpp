@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/elementwise/elementwise.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -31,6 +32,8 @@ class RotateHalves : public Operator {
     if (call.input(X).strides.back() != 1) call.requireContiguous(X);
     broadcastOutput(call, 3);
   }
+
+  bool reach(Cut& cut) override { return cut.axisFromEnd() < -1 && cut.broadcasts(InputSet::all()); }
 
   void compute(Compute& call) override {
     const Tensor& output = call.output(0);
@@ -60,6 +63,8 @@ class RotatePairs : public Operator {
     }
     broadcastOutput(call, 4);
   }
+
+  bool reach(Cut& cut) override { return cut.axisFromEnd() < -1 && cut.broadcasts(InputSet::all()); }
 
   void compute(Compute& call) override {
     kernels::rotatePairs(spread(call, X), spread(call, Cosines), spread(call, Partners), spread(call, Sines),

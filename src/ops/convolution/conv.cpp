@@ -2,6 +2,7 @@
 #include "kernels/convolution/conv.h"
 
 #include "ops/convolution/window.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/products/fused_product.h"
 
@@ -85,10 +86,8 @@ class Conv : public FusedOperator {
   void prepare(Prepare& call) override {
     const Shape& image = call.input(kData).shape;
     const Shape& filters = call.input(kWeights).shape;
-    const Shape size = spatialDims(image);
-    const Shape kernel = spatialDims(filters);
-    const Window window =
-        conv_.transposed ? attributes_.transposedOver(size, kernel) : attributes_.over(size, kernel);
+    Window window = windowOver(wholeSpatialDims(call), filters);
+    window.narrow(call, conv_.transposed);
     const int64_t inputs = conv_.transposed ? filters[0] / conv_.groups : filters[1];
     const int64_t outputs = conv_.transposed ? filters[1] : filters[0] / conv_.groups;
     require(filters[0] % conv_.groups == 0 && inputs * conv_.groups == image[1],
@@ -111,6 +110,12 @@ class Conv : public FusedOperator {
     scratch_ = call.scratch<std::byte>(kernels::convolutionScratchBytes(conv_));
   }
 
+  bool reach(Cut& cut) override {
+    const Window window = windowOver(spatialDims(cut.input(kData).shape), cut.input(kWeights).shape);
+    return attributes_.reach(cut, window, conv_.transposed) &&
+           reachResidual(cut, window.outputShape(cut.input(kData).shape[0], 1));
+  }
+
   void compute(Compute& call) override {
     if (!call.hasInput(kPacked)) {
       return convolveDoubles(conv_, call.in<double>(kData), call.in<double>(kWeights), call.in<double>(kBias),
@@ -126,6 +131,11 @@ class Conv : public FusedOperator {
   }
 
  private:
+  Window windowOver(const Shape& size, const Shape& filters) const {
+    const Shape kernel = spatialDims(filters);
+    return conv_.transposed ? attributes_.transposedOver(size, kernel) : attributes_.over(size, kernel);
+  }
+
   WindowAttributes attributes_;
   kernels::Convolution conv_;
   Scratch<std::byte> scratch_;

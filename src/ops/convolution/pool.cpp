@@ -2,6 +2,7 @@
 
 #include "kernels/convolution/pool.h"
 #include "ops/convolution/window.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -31,7 +32,8 @@ class Pool : public Operator {
 
   void prepare(Prepare& call) override {
     const Shape shape = call.input(0).shape;
-    Window window = window_.poolOver(spatialDims(shape));
+    Window window = window_.poolOver(wholeSpatialDims(call));
+    window.narrow(call, false);
     const bool isPlanar = call.wants(1) || call.input(0).strides[1] != 1;
     const Shape order = isPlanar ? Shape::iota(shape.rank()) : channelsLastOrder(shape.rank());
     call.requireOrder(0, order);
@@ -47,6 +49,11 @@ class Pool : public Operator {
       window.padsBegin[axis] = 0;
     }
     pool_.counted = window.to3d();
+  }
+
+  // Indices count from the start of the whole input.
+  bool reach(Cut& cut) override {
+    return !cut.wants(1) && window_.reach(cut, window_.poolOver(spatialDims(cut.input(0).shape)), false);
   }
 
   void compute(Compute& call) override {

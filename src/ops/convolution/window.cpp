@@ -35,7 +35,7 @@ int64_t checkedExtent(int64_t extent) {
   return extent;
 }
 
-int64_t reach(const Window& window, int axis) {
+int64_t spanOf(const Window& window, int axis) {
   return checkedExtent((window.kernel[axis] - 1) * window.dilations[axis] + 1);
 }
 
@@ -62,6 +62,35 @@ kernels::Window3d Window::to3d() const {
     return {of(input), of(output), of(kernel), of(strides), of(dilations), of(padsBegin)};
   };
   return {fromEnd(3), fromEnd(2), fromEnd(1)};
+}
+
+void Window::narrow(const Prepare& call, bool isTransposed) {
+  if (call.part() == nullptr || call.part()->axis == 0) return;
+  const PartRows& part = *call.part();
+  const Shape& rows = call.input(0).shape;
+  const int axis = part.axis - 2;
+  const int64_t inputEnd = part.inputBegin + rows[part.axis];
+  padsBegin[axis] += isTransposed ? part.begin - part.inputBegin * strides[axis]
+                                  : part.inputBegin - part.begin * strides[axis];
+  if (inputEnd < input[axis]) padsEnd[axis] = 0;
+  input[axis] = rows[part.axis];
+  output[axis] = part.end - part.begin;
+}
+
+bool WindowAttributes::reach(Cut& cut, const Window& window, bool isTransposed) const {
+  const int axis = cut.axis - 2;
+  if (axis < 0) return cut.takesItems({0});
+  const int64_t stride = window.strides[axis];
+  const int64_t span = spanOf(window, axis);
+  const int64_t pad = window.padsBegin[axis];
+  cut.mayShift = (autoPad_ >= AutoPad::SameUpper && stride > 1 && !isTransposed) || !outputShape_.empty();
+  if (isTransposed) {
+    cut.reaches[0] = {cut.axis, 1, stride, std::min(pad, pad - span + stride), pad};
+    return true;
+  }
+  cut.reaches[0] = {cut.axis, stride, 1, -pad, span - 1 - pad};
+  // No kernel expects a window that starts past the last row that it is given.
+  return window.padsEnd[axis] < span;
 }
 
 WindowAttributes::WindowAttributes(const Attributes& attributes)
@@ -110,7 +139,7 @@ Window WindowAttributes::slide(const Shape& input, const Shape& kernel, bool may
   Window window = start(input, kernel);
   for (int axis = 0; axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
-    const int64_t span = reach(window, axis);
+    const int64_t span = spanOf(window, axis);
     int64_t& output = window.output[axis];
     if (autoPad_ >= AutoPad::SameUpper) {
       output = ceilDiv(input[axis], stride);
@@ -139,7 +168,7 @@ Window WindowAttributes::transposedOver(const Shape& input, const Shape& kernel)
   window.output = perAxis(asked, "output_shape", rank, 0);
   for (int axis = 0; axis < rank; ++axis) {
     const int64_t stride = window.strides[axis];
-    const int64_t full = checkedExtent((input[axis] - 1) * stride + extra[axis] + reach(window, axis));
+    const int64_t full = checkedExtent((input[axis] - 1) * stride + extra[axis] + spanOf(window, axis));
     int64_t& output = window.output[axis];
     if (asked.empty() && autoPad_ < AutoPad::SameUpper) {
       output = full - window.padsBegin[axis] - window.padsEnd[axis];
@@ -157,6 +186,10 @@ Window WindowAttributes::transposedOver(const Shape& input, const Shape& kernel)
 Shape spatialDims(const Shape& shape) {
   require(shape.rank() >= 3, "the shape {} needs a batch, channels and at least one spatial axis", shape);
   return shape.slice(2, shape.rank());
+}
+
+Shape wholeSpatialDims(const Prepare& call) {
+  return spatialDims(call.part() != nullptr ? call.part()->wholeInput : call.input(0).shape);
 }
 
 }  // namespace plateau

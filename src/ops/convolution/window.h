@@ -5,6 +5,7 @@
 #include "core/shape.h"
 #include "graph/attributes.h"
 #include "kernels/convolution/window.h"
+#include "ops/framework/reach.h"
 
 namespace plateau {
 
@@ -24,6 +25,9 @@ struct Window {
   Shape outputShape(int64_t batch, int64_t channels) const;
   // The same window on three axes, for kernels. Fails with Unsupported if it has more.
   kernels::Window3d to3d() const;
+  // For a window over wholeSpatialDims: if the call is for a part, makes it the one over the rows that it
+  // has.
+  void narrow(const Prepare& call, bool isTransposed);
 };
 
 // kernel_shape, strides, dilations, pads, auto_pad and ceil_mode, as convolutions and pools share them,
@@ -44,6 +48,9 @@ class WindowAttributes {
   // padsEnd is negative where output_shape asks for more than the input reaches.
   Window transposedOver(const Shape& input, const Shape& kernel) const;
 
+  // Operator::reach for input 0 of an operator with that window, along the batch or a spatial axis.
+  bool reach(Cut& cut, const Window& window, bool isTransposed) const;
+
  private:
   enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
 
@@ -63,5 +70,7 @@ class WindowAttributes {
 
 // The axes after batch and channels. Fails if there are none.
 Shape spatialDims(const Shape& shape);
+// Those of input 0, or of all of it if the call is for a part.
+Shape wholeSpatialDims(const Prepare& call);
 
 }  // namespace plateau

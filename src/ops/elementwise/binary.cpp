@@ -4,6 +4,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/symbolic_functions.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -123,6 +124,8 @@ class Variadic : public Operator {
     broadcastOutput(call, call.inputCount());
     if (call.inputCount() == 2) call.allowInPlace(0, {0, 1});
   }
+
+  bool reach(Cut& cut) override { return cut.broadcasts(InputSet::all()); }
 
   void infer(Inference& call) override {
     inferBroadcast(call);

@@ -5,6 +5,7 @@
 #include "core/narrow_types.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -52,6 +53,8 @@ class Cast : public Operator {
       widened_ = call.scratch<std::byte>(call.input(0).count() * elementSize(source_));
     }
   }
+
+  bool reach(Cut& cut) override { return cut.sameRows(0, cut.axis); }
 
   void infer(Inference& call) override {
     call.probe();

@@ -5,6 +5,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/symbolic_functions.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -33,6 +34,8 @@ class Chain : public Operator {
     Operands operands;
     ahead_ = call.scratch<float>(findStepsAhead(call, operands));
   }
+
+  bool reach(Cut& cut) override { return cut.broadcasts(InputSet::all()); }
 
   void infer(Inference& call) override {
     inferBroadcast(call);

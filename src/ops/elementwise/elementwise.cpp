@@ -1,6 +1,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/symbolic_functions.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 
 namespace plateau {
 namespace {
@@ -54,6 +55,8 @@ void ElementwiseOperator::infer(Inference& call) {
     return applySymbolically(step_, call.input(0).type, operands.front(), operands.back());
   });
 }
+
+bool ElementwiseOperator::reach(Cut& cut) { return cut.broadcasts(InputSet::all()); }
 
 void ElementwiseOperator::compute(Compute& call) {
   const Tensor* inputs[3];

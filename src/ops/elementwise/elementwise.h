@@ -23,6 +23,7 @@ class ElementwiseOperator : public Operator {
  public:
   void prepare(Prepare& call) override;
   void infer(Inference& call) override;
+  bool reach(Cut& cut) override;
   void compute(Compute& call) override;
 
  protected:

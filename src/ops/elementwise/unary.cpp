@@ -6,6 +6,7 @@
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -132,6 +133,8 @@ class Clip : public Operator {
     broadcastOutput(call, 1);
     call.allowInPlace(0, {0});
   }
+
+  bool reach(Cut& cut) override { return cut.sameRows(0, cut.axis); }
 
   void infer(Inference& call) override {
     call.probe();

@@ -9,6 +9,8 @@
 
 namespace plateau {
 
+struct PartRows;
+
 // Where prepare wants one output to live.
 struct OutputPlan {
   enum class Kind : uint8_t { Skipped, Fresh, View, Extension };
@@ -56,6 +58,7 @@ class CallFrame {
 
   std::span<const Tensor*> inputs;  // Null where left out.
   std::span<OutputPlan> outputs;    // Each with `tensor`, its type, and `wanted` filled in.
+  PartRows* part = nullptr;
   int64_t scratchBytes = 0;
   std::byte* scratch = nullptr;
 };
@@ -91,6 +94,9 @@ class Call {
 class Prepare : public Call {
  public:
   using Call::Call;
+
+  // Null unless the call is for some rows only: see Operator::reach.
+  PartRows* part() const { return frame_.part; }
 
   // For inputs that accept strides: has the input copied, unless it already lies so. Call these before
   // the outputs, and afterwards take the input and any pointer to elements again.

@@ -9,6 +9,7 @@
 
 namespace plateau {
 
+class Cut;
 class Inference;
 
 // One node's work, in three stages:
@@ -27,6 +28,10 @@ class Operator {
   // itself, which relies on one promise. As an input's dimension grows, or an element that prepare reads,
   // each size that it gives moves in one direction only, and its scratch does not peak midway.
   virtual void infer(Inference& call);
+  // Lets a run compute the outputs in parts: says which rows of each input a row of them needs. False if they
+  // cannot be cut along that axis. A part is prepared and computed like any call, on just those rows, and an
+  // operator that needs to know where they lie asks Prepare::part.
+  virtual bool reach(Cut& /*cut*/) { return false; }
 
   Traits traits;
 };

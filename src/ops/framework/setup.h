@@ -43,7 +43,6 @@ class InputSet {
 // What the planner must know of an operator. Setup's functions of the same names explain each.
 struct Traits {
   InputSet readsValues;
-  InputSet prefersValues;
   InputSet readsShapeOnly;
   InputSet acceptsStrides;
   InputSet acceptsSpecial;
@@ -97,8 +96,6 @@ class Setup {
 
   // Prepare reads these inputs' elements. Where an estimate cannot know them, prepare is not called.
   void readsValues(InputSet inputs) { traits_.readsValues.add(inputs); }
-  // Prepare reads these if Prepare::hasValues, so an estimate works them out where it can.
-  void prefersValues(InputSet inputs) { traits_.prefersValues.add(inputs); }
   // Compute never reads these. A weight that is only used so is never brought into the heap.
   void readsShapeOnly(InputSet inputs) { traits_.readsShapeOnly.add(inputs); }
   // These come with whatever strides they have. All others are made contiguous first.

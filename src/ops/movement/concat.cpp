@@ -2,6 +2,7 @@
 
 #include "kernels/movement/copy.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -49,6 +50,15 @@ class Concat : public Operator {
     if (extends_) return;
     if (isDense_) return call.output(0, shape);
     call.output(0, shape, largest->memoryOrder());
+  }
+
+  bool reach(Cut& cut) override {
+    const Shape& shape = cut.outputShape();
+    for (int input = 0; input < cut.inputCount(); ++input) {
+      if (cut.input(input).rank() != shape.rank() || cut.input(input).count() == 0) return false;
+      cut.sameRows(input, cut.axis);
+    }
+    return cut.axis != normalizeAxis(axisAttribute_, shape.rank());
   }
 
   void infer(Inference& call) override {

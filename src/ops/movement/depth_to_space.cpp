@@ -1,6 +1,7 @@
 
 
 #include "kernels/movement/copy.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -27,8 +28,11 @@ class MoveSquares : public Operator {
             "the shape {} does not divide into squares of {}", in, side_);
     const Shape shape = toward_ == Toward::Space ? Shape{in[0], in[1] / area, in[2] * side_, in[3] * side_}
                                                  : Shape{in[0], in[1] * area, in[2] / side_, in[3] / side_};
-    call.output(0, shape, call.input(0).memoryOrder());
+    call.output(0, call.part() != nullptr ? call.part()->outputShapeFor(in) : shape,
+                call.input(0).memoryOrder());
   }
+
+  bool reach(Cut& cut) override { return cut.axis != 1 && cut.rescales(cut.axis); }
 
   void compute(Compute& call) override {
     Tensor deep = toward_ == Toward::Space ? call.input(0) : call.output(0);

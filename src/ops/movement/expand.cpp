@@ -1,5 +1,6 @@
 
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -17,9 +18,12 @@ class Expand : public Operator {
 
   void prepare(Prepare& call) override {
     const Tensor& data = call.input(0);
-    const Shape shape = broadcastShapes(data.shape, call.integers(1));
+    const PartRows* part = call.part();
+    const Shape shape = part != nullptr ? part->outputShape() : broadcastShapes(data.shape, call.integers(1));
     call.view(0, 0, shape, data.broadcastStrides(shape));
   }
+
+  bool reach(Cut& cut) override { return cut.broadcasts({0}); }
 };
 
 constexpr OperatorEntry kOperators[] = {{"Expand", create<Expand>}};

@@ -2,6 +2,7 @@
 #include "kernels/movement/copy.h"
 #include "kernels/movement/indexed.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/positions.h"
@@ -26,6 +27,13 @@ class Gather : public Operator {
     shape.append(call.input(1).shape);
     for (int axis = axis_ + 1; axis < data.rank(); ++axis) shape.push(data[axis]);
     call.output(0, shape);
+  }
+
+  bool reach(Cut& cut) override {
+    const int axis = normalizeAxis(axisAttribute_, cut.input(0).rank());
+    const int indexAxes = cut.input(1).rank();
+    if (cut.axis >= axis && cut.axis < axis + indexAxes) return cut.sameRows(1, cut.axis - axis);
+    return cut.sameRows(0, cut.axis < axis ? cut.axis : cut.axis - indexAxes + 1);
   }
 
   void infer(Inference& call) override {

@@ -1,5 +1,6 @@
 
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -13,6 +14,8 @@ class Identity : public Operator {
     setup.acceptsSpecial({0});
   }
   void prepare(Prepare& call) override { call.forward(0, 0); }
+
+  bool reach(Cut& cut) override { return cut.sameRows(0, cut.axis); }
 };
 
 constexpr OperatorEntry kOperators[] = {{"Identity", create<Identity>}};

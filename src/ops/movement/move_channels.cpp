@@ -1,4 +1,5 @@
 // The Transpose between ONNX's order of axes and channels-last, for a tensor of any rank.
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -10,15 +11,25 @@ class MoveChannels : public Operator {
 
   void prepare(Prepare& call) override {
     const Tensor& data = call.input(0);
-    const int last = data.rank() - 1;
-    require(last >= 2, "the shape {} needs a batch, channels and at least one spatial axis", data.shape);
-    Shape order = Shape::iota(data.rank());
-    order.erase(toLast_ ? 1 : last);
-    order.insert(toLast_ ? last : 1, toLast_ ? 1 : last);
+    require(data.rank() > 2, "the shape {} needs a batch, channels and at least one spatial axis",
+            data.shape);
+    const Shape order = orderFor(data.rank());
     call.view(0, 0, data.shape.permuted(order), data.strides.permuted(order));
   }
 
+  bool reach(Cut& cut) override {
+    return cut.sameRows(0, static_cast<int>(orderFor(cut.input(0).rank())[cut.axis]));
+  }
+
  private:
+  Shape orderFor(int rank) const {
+    const int last = rank - 1;
+    Shape order = Shape::iota(rank);
+    order.erase(toLast_ ? 1 : last);
+    order.insert(toLast_ ? last : 1, toLast_ ? 1 : last);
+    return order;
+  }
+
   bool toLast_;
 };
 

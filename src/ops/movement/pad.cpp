@@ -1,6 +1,8 @@
-
+#include <algorithm>
+#include <utility>
 
 #include "core/element_store.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/padding_operator.h"
@@ -23,21 +25,54 @@ class Pad : public PaddingOperator {
   }
 
   void prepare(Prepare& call) override {
-    Shape shape = call.input(0).shape;
-    const Shape axes = distinctAxes(axes_.read(call), shape.rank());
-    const Integers pads = pads_.read(call);
-    require(pads.size() == 2 * axes.rank(), "it has {} pads for {} axes", pads.size(), axes.rank());
     require(!call.hasInput(2) || call.input(2).count() <= 1, "its constant must be one value");
-    Shape before = Shape::filled(shape.rank(), 0);
-    for (int i = 0; i < axes.rank(); ++i) {
-      const int axis = static_cast<int>(axes[i]);
-      before[axis] = pads[i];
-      shape[axis] = checkedAdd(checkedAdd(shape[axis], pads[i]), pads[axes.rank() + i]);
-    }
+    Shape shape = call.input(0).shape;
+    auto [before, after] = readPads(call);
+    if (PartRows* part = call.part()) narrow(*part, shape[part->axis], before[part->axis], after[part->axis]);
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      shape[axis] = checkedAdd(checkedAdd(shape[axis], before[axis]), after[axis]);
     preparePadding(call, before, shape);
   }
 
+  bool reach(Cut& cut) override {
+    const auto [befores, afters] = readPads(cut);
+    const int64_t before = befores[cut.axis];
+    const int64_t after = afters[cut.axis];
+    Reach& reach = cut.reaches[0] = {cut.axis, 1, 1, -before, -before};
+    cut.mayShift = before != 0;
+    if (border_ == Border::Constant || (before == 0 && after == 0)) return true;
+    // A border is made with all of its rows at once, from as many rows of the input.
+    reach.first -= 2 * after;
+    reach.last += 2 * before;
+    cut.spareRows = 3 * (before + after);
+    return border_ != Border::Wrap && std::min(before, after) >= 0;
+  }
+
  private:
+  std::pair<Shape, Shape> readPads(const Call& call) const {
+    const int rank = call.input(0).rank();
+    const Shape axes = distinctAxes(axes_.read(call), rank);
+    const Integers pads = pads_.read(call);
+    require(pads.size() == 2 * axes.rank(), "it has {} pads for {} axes", pads.size(), axes.rank());
+    std::pair sides{Shape::filled(rank, 0), Shape::filled(rank, 0)};
+    for (int i = 0; i < axes.rank(); ++i) {
+      sides.first[static_cast<int>(axes[i])] = pads[i];
+      sides.second[static_cast<int>(axes[i])] = pads[axes.rank() + i];
+    }
+    return sides;
+  }
+
+  // Turns the whole's pads into those of a part that is given so many rows.
+  void narrow(PartRows& part, int64_t rows, int64_t& before, int64_t& after) const {
+    const int64_t first = part.inputBegin + before;
+    if (border_ != Border::Constant) {
+      part.begin = part.inputBegin == 0 ? 0 : first;
+      part.end = first + rows + (part.inputBegin + rows == part.wholeInput[part.axis] ? after : 0);
+    }
+    before = first - part.begin;
+    after = part.end - first - rows;
+  }
+
   const std::byte* constant(const Compute& call) const override {
     return call.hasInput(2) && call.input(2).count() == 1 ? call.input(2).data
                                                           : PaddingOperator::constant(call);

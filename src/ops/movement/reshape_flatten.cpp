@@ -1,6 +1,7 @@
 // The same elements in another shape: a view wherever the strides allow, and else a copy.
 #include <algorithm>
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/symbolic_reshape.h"
@@ -50,6 +51,7 @@ class Reshape : public Operator {
   }
 
   void prepare(Prepare& call) override {
+    if (PartRows* part = call.part()) return viewAs(call, part->outputShapeFor(call.input(0).shape));
     const Shape& old = call.input(0).shape;
     const Integers wanted(call.input(1));
     Shape shape;
@@ -74,6 +76,8 @@ class Reshape : public Operator {
     }
     viewAs(call, shape);
   }
+
+  bool reach(Cut& cut) override { return cut.regroups(); }
 
   void infer(Inference& call) override {
     if (call.isFixed()) return call.probe();
@@ -123,10 +127,13 @@ class Flatten : public Operator {
   }
 
   void prepare(Prepare& call) override {
+    if (PartRows* part = call.part()) return viewAs(call, part->outputShapeFor(call.input(0).shape));
     const Shape& shape = call.input(0).shape;
     const int axis = axisIn(shape.rank());
     viewAs(call, {shape.count(0, axis), shape.count(axis, shape.rank())});
   }
+
+  bool reach(Cut& cut) override { return cut.regroups(); }
 
   void infer(Inference& call) override {
     if (call.isFixed()) return call.probe();

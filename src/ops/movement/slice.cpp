@@ -5,6 +5,7 @@
 
 #include "kernels/movement/copy.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -95,7 +96,9 @@ class Slice : public Operator {
       require((seen >> axis & 1U) == 0, "axis {} is repeated", axis);
       seen |= 1U << axis;
       const int64_t step = steps.empty() ? 1 : steps[i];
-      const Selection taken = select(shape_[axis], starts[i], ends[i], step);
+      // A part's rows begin and end with ones that it takes.
+      const bool isCut = call.part() != nullptr && call.part()->axis == axis;
+      const Selection taken = select(shape_[axis], isCut ? 0 : starts[i], isCut ? INT64_MAX : ends[i], step);
       offset_ += taken.first * strides_[axis];
       shape_[axis] = taken.count;
       strides_[axis] *= taken.spacing;
@@ -104,6 +107,22 @@ class Slice : public Operator {
     // Strides are never negative, so a reversal is a copy.
     if (reversedAxes_ != 0) return call.output(0, shape_);
     call.view(0, 0, shape_, strides_, offset_);
+  }
+
+  bool reach(Cut& cut) override {
+    const Integers starts = starts_.read(cut);
+    const Integers axes = axes_.read(cut);
+    const Integers steps = steps_.read(cut);
+    cut.sameRows(0, cut.axis);
+    for (int i = 0; i < starts.size(); ++i) {
+      if (normalizeAxis(axes.empty() ? i : axes[i], cut.input(0).rank()) != cut.axis) continue;
+      const int64_t step = steps.empty() ? 1 : steps[i];
+      const Selection taken = select(cut.input(0).shape[cut.axis], starts[i], ends_.read(cut)[i], step);
+      cut.reaches[0] = {cut.axis, taken.spacing, 1, taken.first, taken.first};
+      cut.mayShift = true;
+      return step > 0;
+    }
+    return true;
   }
 
   void infer(Inference& call) override {

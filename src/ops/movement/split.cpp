@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -39,6 +40,10 @@ class Split : public Operator {
       start += shape[axis];
     }
     require(start == dim, "its sizes do not add up to {}", dim);
+  }
+
+  bool reach(Cut& cut) override {
+    return cut.axis != normalizeAxis(axis_, cut.input(0).rank()) && cut.sameRows(0, cut.axis);
   }
 
   // Probing would miss that the last part can be larger for a shorter axis.

@@ -1,5 +1,6 @@
+#include <algorithm>
 
-
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -16,6 +17,7 @@ class Squeeze : public Operator {
   void prepare(Prepare& call) override {
     const Tensor& data = call.input(0);
     const Integers axes = axes_.read(call);
+    const Shape& whole = call.part() != nullptr ? call.part()->wholeInput : data.shape;
     uint32_t dropped = axes.empty() ? ~0U : 0;
     for (int i = 0; i < axes.size(); ++i) {
       const int axis = normalizeAxis(axes[i], data.rank());
@@ -25,11 +27,22 @@ class Squeeze : public Operator {
     Shape shape;
     Strides strides;
     for (int axis = 0; axis < data.rank(); ++axis) {
-      if (data.shape[axis] == 1 && (dropped >> axis & 1U) != 0) continue;
+      if (whole[axis] == 1 && (dropped >> axis & 1U) != 0) continue;
       shape.push(data.shape[axis]);
       strides.push(data.strides[axis]);
     }
     call.view(0, 0, shape, strides);
+  }
+
+  bool reach(Cut& cut) override {
+    const Shape& shape = cut.input(0).shape;
+    const Integers axes = axes_.read(cut);
+    const Shape named = distinctAxes(axes, shape.rank());
+    for (int axis = 0, kept = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis] == 1 && std::ranges::contains(named, axis)) continue;
+      if (kept++ == cut.axis) return cut.sameRows(0, axis);
+    }
+    return false;
   }
 
  private:
@@ -61,6 +74,12 @@ class Unsqueeze : public Operator {
       strides[axis] = data.strides[from++];
     }
     call.view(0, 0, shape, strides);
+  }
+
+  bool reach(Cut& cut) override {
+    const Shape added = distinctAxes(axes_.read(cut), cut.outputShape().rank());
+    const auto before = std::ranges::count_if(added, [&](int64_t axis) { return axis < cut.axis; });
+    return !std::ranges::contains(added, cut.axis) && cut.sameRows(0, cut.axis - static_cast<int>(before));
   }
 
  private:

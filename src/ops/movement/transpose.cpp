@@ -1,5 +1,6 @@
 
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -24,6 +25,10 @@ class Transpose : public Operator {
     }
     require(order.rank() == data.rank(), "the permutation {} does not fit the shape {}", order, data.shape);
     call.view(0, 0, data.shape.permuted(order), data.strides.permuted(order));
+  }
+
+  bool reach(Cut& cut) override {
+    return cut.sameRows(0, order_.empty() ? -1 - cut.axisFromEnd() : static_cast<int>(order_[cut.axis]));
   }
 
  private:

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/normalization/channel_affine.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -45,6 +46,10 @@ class BatchNormalization : public Operator {
     call.allowInPlace(0, {kData});
     for (int output = 1; output < call.outputCount(); ++output) call.output(output, parameters);
     terms_ = call.scratch<float>(3 * parameters.count());
+  }
+
+  bool reach(Cut& cut) override {
+    return !trains_ && (cut.axis == 0 || (isSpatial_ && cut.axis > 1)) && cut.sameRows(kData, cut.axis);
   }
 
   void compute(Compute& call) override {

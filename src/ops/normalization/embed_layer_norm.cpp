@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/normalization/normalization.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 
@@ -41,6 +42,11 @@ class EmbedLayerNorm : public Operator {
     call.output(Result, {tokens[0], tokens[1], width});
     call.output(Lengths, {tokens[0]});
     if (call.wants(Sum)) call.output(Sum, {tokens[0], tokens[1], width});
+  }
+
+  bool reach(Cut& cut) override {
+    if (cut.hasInput(PositionIds) && cut.input(PositionIds).shape[0] > 1) cut.sameRows(PositionIds, 0);
+    return cut.takesItems({WordIds, SegmentIds, Mask});
   }
 
   void compute(Compute& call) override {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/normalization/normalization.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/normalization/line_norm.h"
@@ -37,6 +38,8 @@ class GroupNorm : public LineNorm {
     const auto pixels = static_cast<int>(shape.count(2, rank));
     prepareLines(call, {isPlanar ? samples * channels : samples, pixels, isPlanar ? 1 : channels});
   }
+
+  bool reach(Cut& cut) override { return cut.takesItems({0}); }
 
  private:
   void choose(const Compute& call, const Lines& lines) const override {

@@ -3,6 +3,7 @@
 
 #include "kernels/movement/copy.h"
 #include "kernels/normalization/normalization.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -144,6 +145,11 @@ class LayerNorm : public Operator {
     for (const int output : {signature_.mean, signature_.inverseDeviation}) {
       if (call.wants(output)) call.output(output, shape);
     }
+  }
+
+  bool reach(Cut& cut) override {
+    const int rank = cut.input(0).rank();
+    return cut.axisFromEnd() < normalizeAxis(axis_, rank) - rank && cut.broadcasts(InputSet::all());
   }
 
   void compute(Compute& call) override {

@@ -1,6 +1,7 @@
 
 
 #include "kernels/normalization/normalization.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/normalization/line_norm.h"
@@ -22,6 +23,10 @@ class LpNorm : public Operator {
   void prepare(Prepare& call) override {
     split_ = prepareRows(call, {axis_});
     call.allowInPlace(0, {0});
+  }
+
+  bool reach(Cut& cut) override {
+    return cut.axis != normalizeAxis(axis_, cut.input(0).rank()) && cut.sameRows(0, cut.axis);
   }
 
   void compute(Compute& call) override {

@@ -1,6 +1,7 @@
 
 
 #include "kernels/normalization/normalization.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/normalization/line_norm.h"
@@ -25,6 +26,8 @@ class LocalResponseNorm : public Operator {
   }
 
   void prepare(Prepare& call) override { split_ = prepareRows(call, {1}); }
+
+  bool reach(Cut& cut) override { return cut.axis != 1 && cut.sameRows(0, cut.axis); }
 
   void compute(Compute& call) override {
     kernels::localResponseNorm(call.in<float>(0), call.out<float>(0), split_.outer, split_.length, response_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -33,6 +34,11 @@ class Softmax : public Operator {
     const auto first = static_cast<int>(std::ranges::find(order, axis) - order.begin());
     split_ = {static_cast<int>(stored.count(0, first)), static_cast<int>(stored.count(first, first + axes)),
               static_cast<int>(stored.count(first + axes, rank))};
+  }
+
+  bool reach(Cut& cut) override {
+    const int axis = normalizeAxis(axis_, cut.input(0).rank());
+    return (flattens_ ? cut.axis < axis : cut.axis != axis) && cut.sameRows(0, cut.axis);
   }
 
   void compute(Compute& call) override {

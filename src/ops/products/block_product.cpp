@@ -7,6 +7,7 @@
 #include "ops/convolution/window.h"
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/products/gather_columns.h"
@@ -80,6 +81,8 @@ class BlockMatMul : public BlockProduct {
     work_ = call.scratch<std::byte>(kernels::packedGemmScratchBytes(weights_, rows_, rounding_));
   }
 
+  bool reach(Cut& cut) override { return cut.axisFromEnd() < -1 && cut.sameRows(In::A, cut.axis); }
+
   void compute(Compute& call) override {
     const kernels::Epilogue epilogue = bindWeights(call);
     kernels::packedGemm(
@@ -109,7 +112,8 @@ class BlockConv : public BlockProduct {
 
   void prepare(Prepare& call) override {
     const Shape shape = call.input(In::A).shape;
-    const Window window = attributes_.over(spatialDims(shape), spatialDims(filters_));
+    Window window = attributes_.over(wholeSpatialDims(call), spatialDims(filters_));
+    window.narrow(call, false);
     require(shape[1] == filters_[1], "weights of the shape {} do not suit the input {}", filters_, shape);
     checkWeights(call);
     call.requireChannelsLast(In::A);
@@ -117,6 +121,11 @@ class BlockConv : public BlockProduct {
     conv_.window = window.to3d();
     conv_.batch = static_cast<int>(shape[0]);
     work_ = call.scratch<std::byte>(kernels::convolutionScratchBytes(conv_));
+  }
+
+  bool reach(Cut& cut) override {
+    return attributes_.reach(
+        cut, attributes_.over(spatialDims(cut.input(In::A).shape), spatialDims(filters_)), false);
   }
 
   void compute(Compute& call) override {
@@ -143,6 +152,8 @@ class BlockGather : public BlockProduct {
     checkWeights(call);
     panel_ = prepareColumns(call, weights_);
   }
+
+  bool reach(Cut& cut) override { return cut.axisFromEnd() < -1 && cut.sameRows(0, cut.axis); }
 
   void compute(Compute& call) override {
     bindWeights(call);

@@ -3,6 +3,7 @@
 #include "kernels/movement/copy.h"
 #include "ops/elementwise/activation_attributes.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 
 namespace plateau::fused {
 namespace {
@@ -57,6 +58,12 @@ void FusedOperator::prepareResult(Prepare& call, const Shape& shape, const Shape
       residual.shape == shape && residual.hasStrides(product_.strides) ? Residual::Alike : Residual::Spread;
   if (residual_ == Residual::Alike && !isLate_) call.allowInPlace(0, {kResidual});
   if (residual_ == Residual::Spread && isLate_) residualScratch_ = call.scratch<float>(count);
+}
+
+bool FusedOperator::reachResidual(Cut& cut, const Shape& product) {
+  const Shape& result = cut.outputShape();
+  return product.rank() == result.rank() && (product[cut.axis] > 1 || result[cut.axis] == 1) &&
+         cut.broadcasts({kResidual});
 }
 
 // The product's dimensions are learnt without the residual, whose own may be bounded differently.

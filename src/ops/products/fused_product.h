@@ -42,6 +42,9 @@ class FusedOperator : public Operator {
   // Declares the output, given the product's own shape and the order of its axes in memory.
   void prepareResult(Prepare& call, const Shape& shape, const Shape& order, int64_t channels);
 
+  // The residual's share of Operator::reach. False if it broadcasts the product along the axis that is cut.
+  static bool reachResidual(Cut& cut, const Shape& product);
+
   // Compute writes the product to `product` through `epilogue`, and then calls finishResult.
   struct Target {
     float* product;

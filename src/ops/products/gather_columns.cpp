@@ -2,6 +2,7 @@
 // columns they are. The inputs are the indices and the panels, and the result is float32.
 #include "ops/products/gather_columns.h"
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 
@@ -17,6 +18,8 @@ class GatherColumns : public Operator {
   }
 
   void prepare(Prepare& call) override { panel_ = prepareColumns(call, table_); }
+
+  bool reach(Cut& cut) override { return cut.axisFromEnd() < -1 && cut.sameRows(0, cut.axis); }
 
   void compute(Compute& call) override {
     table_.elements = call.input(1).data;

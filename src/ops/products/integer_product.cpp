@@ -5,6 +5,7 @@
 #include "kernels/quantization/quantize.h"
 #include "ops/convolution/window.h"
 #include "ops/elementwise/activation_attributes.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/products/quantized_product.h"
 
@@ -155,6 +156,14 @@ class IntegerMatMul : public IntegerProduct {
     if (wholeOf(call, In::AScale).varies) rowScales_ = call.scratch<float>(rows_);
   }
 
+  // Only where every row has the same weights and parameters.
+  bool reach(Cut& cut) override {
+    for (const int input : {In::AZero, In::AScale, In::BZero, In::BScale}) {
+      if (wholeOf(cut, input).varies && (isOfRows(input) || cut.input(input).rank() > 1)) return false;
+    }
+    return cut.input(In::B).rank() == 2 && cut.axisFromEnd() < -1 && cut.sameRows(In::A, cut.axis);
+  }
+
   void compute(Compute& call) override {
     const Tensor& output = call.output(0);
     const auto rows = static_cast<size_t>(product_.rows);
@@ -240,7 +249,8 @@ class IntegerConv : public IntegerProduct {
   void prepare(Prepare& call) override {
     const Shape filters = call.input(In::B).shape;
     const Shape shape = call.input(In::A).shape;
-    const Window window = attributes_.over(spatialDims(shape), spatialDims(filters));
+    Window window = attributes_.over(wholeSpatialDims(call), spatialDims(filters));
+    window.narrow(call, false);
     require(shape[1] == filters[1] * groups_ && filters[0] % groups_ == 0,
             "weights of the shape {} in {} groups do not suit an input of the shape {}", filters, groups_,
             shape);
@@ -257,6 +267,12 @@ class IntegerConv : public IntegerProduct {
     product_.columns = static_cast<int>(filters[0] / (product_.isDepthwise ? 1 : groups_));
     prepareProduct(call, shape[0] * window.output.count(),
                    filters.count(product_.isDepthwise ? 0 : 1, filters.rank()), filters[0]);
+  }
+
+  bool reach(Cut& cut) override {
+    const Window window =
+        attributes_.over(spatialDims(cut.input(In::A).shape), spatialDims(cut.input(In::B).shape));
+    return attributes_.reach(cut, window, false);
   }
 
   void compute(Compute& call) override {

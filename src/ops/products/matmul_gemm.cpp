@@ -5,6 +5,7 @@
 #include "kernels/movement/copy.h"
 #include "kernels/products/gemm_batch.h"
 #include "kernels/products/product_kernels.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/products/fused_product.h"
 
@@ -119,6 +120,25 @@ class Product : public FusedOperator {
     } else {
       scratch_ = call.scratch<std::byte>(kernels::gemmBatchScratchCount(depth, columns) * 4);
     }
+  }
+
+  bool reach(Cut& cut) override {
+    const Tensor& a = cut.input(kData);
+    const Tensor& b = cut.input(kWeights);
+    const int back = cut.axisFromEnd();
+    if (std::min(a.rank(), b.rank()) < 2 || back == -1) return false;
+    Shape product = Shape::filled(std::max(a.rank(), b.rank()), 1);
+    if (product.rank() + back < 0) return false;
+    const auto follow = [&](int input, const Tensor& operand, const OperandOrder& order) {
+      if (operand.rank() + back < 0) return;
+      const auto axis = static_cast<int>(order.axes(operand.rank())[operand.rank() + back]);
+      if (operand.shape[axis] == 1 && cut.outputShape()[cut.axis] > 1) return;
+      product[product.rank() + back] = operand.shape[axis];
+      cut.sameRows(input, axis);
+    };
+    follow(kData, a, orderA_);
+    if (back < -2) follow(kWeights, b, orderB_);
+    return reachResidual(cut, product);
   }
 
   void compute(Compute& call) override {

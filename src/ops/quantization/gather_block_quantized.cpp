@@ -1,4 +1,5 @@
 // GatherBlockQuantized, and our own form of it for a Gather from a DequantizeLinear.
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/quantization/granularity.h"
@@ -54,6 +55,11 @@ class GatherQuantized : public Operator {
     shape.append(call.input(1).shape);
     shape.append(table_.slice(axis_ + 1, table_.rank()));
     call.output(0, shape);
+  }
+
+  bool reach(Cut& cut) override {
+    const int axis = cut.axis - normalizeAxis(axisAttribute_, cut.input(0).rank());
+    return axis >= 0 && axis < cut.input(1).rank() && cut.sameRows(1, axis);
   }
 
   void compute(Compute& call) override {

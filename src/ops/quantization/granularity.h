@@ -23,6 +23,10 @@ class Granularity {
   // several zero points share a byte, each row of them is filled up to a multiple of `zerosPerByte`.
   kernels::Quantization over(const Shape& shape, const Shape& scales, const Shape* zeros,
                              int zerosPerByte = 1) const;
+  // Whether every position on that axis of a tensor of that rank has the same parameters.
+  bool isEvenAlong(int axis, int rank, const Shape& scales) const {
+    return isPerTensor(scales) || (blockSize_ == 0 && axis != normalizeAxis(axis_, rank));
+  }
 
  private:
   int64_t axis_;

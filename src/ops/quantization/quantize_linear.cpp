@@ -1,5 +1,6 @@
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
 #include "core/narrow_types.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/quantization/granularity.h"
 
@@ -51,6 +52,11 @@ class Requantize : public Operator {
     const Shape order = keepsOrder ? call.input(0).memoryOrder() : Shape::iota(shape.rank());
     call.requireOrder(0, order);
     call.output(0, shape, order);
+  }
+
+  bool reach(Cut& cut) override {
+    return granularity_.isEvenAlong(cut.axis, cut.input(0).rank(), cut.input(1).shape) &&
+           cut.sameRows(0, cut.axis);
   }
 
   void compute(Compute& call) override {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/framework/shape_checks.h"
 #include "ops/recurrent/recurrent_weights.h"
@@ -127,6 +128,16 @@ class Recurrent : public Operator {
     if (call.wants(0) && !isBatchFirst_) call.output(0, {steps, directions_, samples, width}, {0, 2, 1, 3});
     if (call.wants(1)) call.output(1, state);
     if (call.wants(2)) call.output(2, state);
+  }
+
+  // By the items of the batch, where all the outputs have that on one axis.
+  bool reach(Cut& cut) override {
+    const int batch = isBatchFirst_ ? 0 : 1;
+    for (const int input : {In::X, In::InitialHidden, In::InitialCell}) {
+      if (cut.hasInput(input)) cut.sameRows(input, batch);
+    }
+    if (cut.hasInput(In::Lengths)) cut.sameRows(In::Lengths, 0);
+    return isBatchFirst_ ? cut.axis == 0 : cut.axis == 2 && cut.wantsOnlyFirst();
   }
 
   void compute(Compute& call) override {

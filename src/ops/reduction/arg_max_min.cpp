@@ -1,6 +1,7 @@
 
 
 #include "kernels/reduction/reduce.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"
 
@@ -23,6 +24,8 @@ class ArgExtreme : public AxisOperator {
     prepareReduction(call, oneAxis(axis_, call.input(0).rank()), keepsAxis_);
     require(split_.length > 0 || split_.outer == 0 || split_.inner == 0, "axis {} is empty", axis_);
   }
+
+  bool reach(Cut& cut) override { return reachAcross(cut, oneAxis(axis_, cut.input(0).rank()), keepsAxis_); }
 
   void compute(Compute& call) override {
     const Tensor& input = call.input(0);

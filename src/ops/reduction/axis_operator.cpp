@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ops/framework/reach.h"
+
 namespace plateau {
 
 AxisOperator::AxisOperator(Setup& setup, TypeSet types, TypeSet kernelTypes) {
@@ -41,6 +43,14 @@ void AxisOperator::prepareReduction(Prepare& call, AxisSet axes, bool keepsAxes)
     if (keepsAxes || !hasAxis(axes, axis)) order.push(newAxis[static_cast<int>(axis)]);
   }
   call.output(0, shape, order);
+}
+
+bool AxisOperator::reachAcross(Cut& cut, AxisSet axes, bool keepsAxes) {
+  for (int axis = 0, kept = 0; axis < cut.input(0).rank(); ++axis) {
+    if (!keepsAxes && hasAxis(axes, axis)) continue;
+    if (kept++ == cut.axis) return !hasAxis(axes, axis) && cut.sameRows(0, axis);
+  }
+  return false;
 }
 
 bool AxisOperator::splitInOrder(const Shape& shape, const Shape& order, AxisSet axes) {

@@ -25,6 +25,8 @@ class AxisOperator : public Operator {
   Shape arrange(Prepare& call, AxisSet axes);
 
   void prepareReduction(Prepare& call, AxisSet axes, bool keepsAxes);
+  // Operator::reach for a result that has all the other axes, in their order.
+  static bool reachAcross(Cut& cut, AxisSet axes, bool keepsAxes = true);
 
   kernels::AxisSplit split_;
 

@@ -1,6 +1,7 @@
 
 
 #include "kernels/reduction/reduce.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"
 
@@ -22,6 +23,8 @@ class Cumulative : public AxisOperator {
     call.output(0, call.input(0).shape, order);
     call.allowInPlace(0, {0});
   }
+
+  bool reach(Cut& cut) override { return reachAcross(cut, oneAxis(cut.integer(1), cut.input(0).rank())); }
 
   void compute(Compute& call) override {
     const Tensor& input = call.input(0);

@@ -1,6 +1,7 @@
 
 
 #include "kernels/reduction/reduce.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"
 
@@ -24,6 +25,8 @@ class GlobalPool : public AxisOperator {
     require(input.rank() >= 2, "the input needs a batch and channels, but has the shape {}", input.shape);
     prepareReduction(call, axesFrom(2, input.rank()), true);
   }
+
+  bool reach(Cut& cut) override { return cut.axis < 2 && cut.sameRows(0, cut.axis); }
 
   void compute(Compute& call) override {
     const Tensor& input = call.input(0);

@@ -2,6 +2,7 @@
 
 #include "kernels/reduction/reduce.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"
 
@@ -28,12 +29,11 @@ class Reduce : public AxisOperator {
   }
 
   void prepare(Prepare& call) override {
-    const int rank = call.input(0).rank();
-    AxisSet axes = 0;
-    for (const int64_t axis : call.hasInput(1) ? call.integers(1) : axes_) axes |= oneAxis(axis, rank);
-    reduced_ = axes == 0 && !noAxesMeansNone_ ? axesFrom(0, rank) : axes;
+    reduced_ = reducedAxes(call);
     prepareReduction(call, reduced_, keepsAxes_);
   }
+
+  bool reach(Cut& cut) override { return reachAcross(cut, reducedAxes(cut), keepsAxes_); }
 
   void infer(Inference& call) override {
     call.probe();
@@ -63,6 +63,13 @@ class Reduce : public AxisOperator {
   }
 
  private:
+  AxisSet reducedAxes(const Call& call) const {
+    const int rank = call.input(0).rank();
+    AxisSet axes = 0;
+    for (const int64_t axis : call.hasInput(1) ? call.integers(1) : axes_) axes |= oneAxis(axis, rank);
+    return axes == 0 && !noAxesMeansNone_ ? axesFrom(0, rank) : axes;
+  }
+
   static bool isExtreme(Reduction reduction) {
     return reduction == Reduction::Max || reduction == Reduction::Min;
   }

@@ -7,6 +7,7 @@
 
 #include "core/element_store.h"
 #include "kernels/threads/thread_pool.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
 #include "ops/sampling/resize_sampling.h"
@@ -46,18 +47,28 @@ class Resize : public Operator {
   }
 
   void prepare(Prepare& call) override {
-    const Shape inputShape = call.input(0).shape;
+    const PartRows* part = call.part();
+    const Shape inputShape = part != nullptr ? part->wholeInput : call.input(0).shape;
     if (inputShape.rank() == 0) unsupported("it cannot resize a scalar");
     order_ = call.input(0).memoryOrder();
     const Tensor& input = call.requireOrder(0, order_);
-    const Shape shape = mapAxes(call, inputShape);
+    Shape shape = mapAxes(call, inputShape);
+    if (part != nullptr) {
+      shape = part->outputShape();
+      mappings_[part->axis].firstOutput = static_cast<int>(part->begin);
+      mappings_[part->axis].firstInput = static_cast<int>(part->inputBegin);
+    }
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      mappings_[axis].outputs = static_cast<int>(shape[axis]);
+      mappings_[axis].inputs = static_cast<int>(input.shape[axis]);
+    }
     call.output(0, shape, order_);
     if (shape.count() == 0) return;
 
     const int rank = shape.rank();
     // An image's last axis keeps its size for some inputs only. Taking it as a run makes a row a whole plane,
     // so that is done only for a short one, and every size counts the room for it.
-    const int64_t innermost = inMemory(rank - 1).inputSize;
+    const int64_t innermost = inMemory(rank - 1).inputs;
     const bool isChannels = order_.back() < std::min(2, rank - 1);
     hasInnerRun_ = rank > 1 && sampling_.keeps(inMemory(rank - 1)) &&
                    (isChannels || innermost <= kLongestRun || sampling_.isNearest());
@@ -69,21 +80,31 @@ class Resize : public Operator {
     taps_ = call.scratch<kernels::ResizeTap>(taps);
     if (sampling_.isNearest()) return;
     const int64_t run = isChannels ? innermost : std::min(innermost, kLongestRun);
-    const int64_t row = std::max(innermost, rank > 1 ? run * inMemory(rank - 2).inputSize : 0);
+    const int64_t row = std::max(innermost, rank > 1 ? run * inMemory(rank - 2).inputs : 0);
     rows_ = call.scratch<std::byte>(row * elementSize(input.type) * kernels::threadCount());
+  }
+
+  bool reach(Cut& cut) override {
+    mapAxes(cut, cut.input(0).shape);
+    const AxisMapping& mapping = mappings_[cut.axis];
+    if (sampling_.crops() || mapping.outputSize == 0) return false;
+    cut.reaches[0] = sampling_.reachOf(mapping);
+    cut.reaches[0].axis = cut.axis;
+    cut.mayShift = !sampling_.keeps(mapping);
+    return true;
   }
 
   void compute(Compute& call) override {
     const Tensor& input = call.input(0);
     kernels::Resize resize{.rank = input.rank(), .inner = 1};
-    if (hasInnerRun_) resize.inner = inMemory(--resize.rank).inputSize;
+    if (hasInnerRun_) resize.inner = inMemory(--resize.rank).inputs;
     kernels::ResizeTap* taps = call.scratch(taps_);
     for (int axis = 0; axis < resize.rank; ++axis) {
       const AxisMapping& mapping = inMemory(axis);
       const auto count = static_cast<int>(sampling_.tapsPerOutput(mapping));
-      resize.axes[axis] = {mapping.inputSize, mapping.outputSize, count, taps};
+      resize.axes[axis] = {mapping.inputs, mapping.outputs, count, taps};
       sampling_.writeTaps(mapping, taps);
-      taps += static_cast<size_t>(count) * mapping.outputSize;
+      taps += static_cast<size_t>(count) * mapping.outputs;
     }
     if (sampling_.isNearest()) {
       uint64_t fill = 0;
@@ -117,7 +138,7 @@ class Resize : public Operator {
     require(mapping.inputSize > 0 || mapping.outputSize == 0, "an empty axis cannot grow");
   }
 
-  Shape mapAxes(const Prepare& call, Shape shape) {
+  Shape mapAxes(const Call& call, Shape shape) {
     for (int axis = 0; axis < shape.rank(); ++axis) {
       const auto size = static_cast<int>(shape[axis]);
       mappings_[axis] = {.inputSize = size, .outputSize = size, .length = static_cast<float>(size)};

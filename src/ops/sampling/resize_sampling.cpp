@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/sampling/cubic.h"
 
@@ -70,17 +71,35 @@ float Sampling::rounded(const AxisMapping& axis, float source) const {
   return goesUp[static_cast<int>(rounding_)] ? below + 1 : below;
 }
 
+// The ratio of the sizes is the slope. Rounding and the transform only move the taps about that line.
+Reach Sampling::reachOf(const AxisMapping& axis) const {
+  if (keeps(axis)) return {};
+  const int common = std::gcd(axis.inputSize, axis.outputSize);
+  Reach reach{Reach::kWhole, axis.inputSize / common, axis.outputSize / common, INT64_MAX, INT64_MIN};
+  const int64_t count = tapsPerOutput(axis);
+  for (int position = 0; position < axis.outputSize; ++position) {
+    const float source = sourceOf(axis, static_cast<float>(position));
+    const auto last =
+        static_cast<int64_t>(isNearest() ? rounded(axis, source) : std::floor(source)) + count / 2;
+    reach.first = std::min(reach.first, (last + 2 - count) * reach.per - 1 - position * reach.step);
+    reach.last = std::max(reach.last, last * reach.per - position * reach.step);
+  }
+  reach.first = std::min(reach.first, reach.last);
+  return reach;
+}
+
 void Sampling::writeTaps(const AxisMapping& axis, kernels::ResizeTap* taps) const {
   const auto count = static_cast<int>(tapsPerOutput(axis));
   const int last = axis.inputSize - 1;
   const float stretch = filterScale(axis);
   const bool isKept = keeps(axis);
   const auto inside = [&](int64_t index) {
-    return static_cast<int32_t>(std::clamp<int64_t>(index, 0, last));
+    return static_cast<int32_t>(std::clamp<int64_t>(index, 0, last)) - axis.firstInput;
   };
-  for (int position = 0; position < axis.outputSize; ++position, taps += count) {
+  for (int position = axis.firstOutput; position < axis.firstOutput + axis.outputs;
+       ++position, taps += count) {
     if (isKept) {
-      *taps = {position, 1};
+      *taps = {inside(position), 1};
       continue;
     }
     const float source = sourceOf(axis, static_cast<float>(position));
@@ -100,7 +119,7 @@ void Sampling::writeTaps(const AxisMapping& axis, kernels::ResizeTap* taps) cons
       const float distance = (static_cast<float>(offset) - (source - below)) * stretch;
       float weight = mode_ == Mode::Linear ? std::max(1 - std::fabs(distance), 0.0F)
                                            : kernels::cubicWeight(distance, cubicCoefficient_);
-      if (excludesOutside_ && index != inside(index)) weight = 0;
+      if (excludesOutside_ && (index < 0 || index > last)) weight = 0;
       taps[tap] = {inside(index), weight};
       total += weight;
     }

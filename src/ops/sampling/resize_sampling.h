@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "kernels/sampling/resize.h"
-#include "ops/framework/setup.h"
+#include "ops/framework/reach.h"
 
 namespace plateau {
 
@@ -17,6 +17,11 @@ struct AxisMapping {
   // The region of interest, as fractions of the axis.
   float start = 0;
   float end = 1;
+  // The positions that one call computes, and those of the input that it is given: all, unless it is a part.
+  int firstOutput = 0;
+  int outputs = 1;
+  int firstInput = 0;
+  int inputs = 1;
 };
 
 // The attributes of Resize and Upsample that decide which inputs make an output, and their weights.
@@ -30,6 +35,8 @@ class Sampling {
   bool keeps(const AxisMapping& axis) const;
   int64_t tapsPerOutput(const AxisMapping& axis) const;
   void writeTaps(const AxisMapping& axis, kernels::ResizeTap* taps) const;
+  // What each position's taps reach. Not for a sampling that crops.
+  Reach reachOf(const AxisMapping& axis) const;
 
  private:
   enum class Mode : uint8_t { Nearest, Linear, Cubic };

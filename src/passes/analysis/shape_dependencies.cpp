@@ -39,8 +39,7 @@ void markShapeDependencies(Model& model, bool throughData) {
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (node.inputs[index] == nullptr) continue;
       node.inputs[index]->decidesShapes = false;
-      if (traits.readsValues.contains(index) || traits.prefersValues.contains(index))
-        pending.push_back(node.inputs[index]);
+      if (traits.readsValues.contains(index)) pending.push_back(node.inputs[index]);
     }
     for (const Attribute& attribute : node.attributes) {
       const ControlFlow* control = attribute.graph != nullptr ? ControlFlow::of(node) : nullptr;

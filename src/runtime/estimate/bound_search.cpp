@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/estimate/room_check.h"
+
 namespace plateau {
 namespace {
 
@@ -20,6 +22,8 @@ constexpr uint64_t kSmallBytes = uint64_t{64} * 1024;
 // After a few cuts it also stops at one of these, which keep it to a fraction of a second.
 constexpr int kMostCuts = 200;
 constexpr int64_t kMostWork = 30'000;
+
+constexpr int64_t kWorkPerPlannedStep = 8;
 
 constexpr size_t kMostUnits = 4;
 
@@ -140,13 +144,18 @@ Findings BoundSearch::evaluate(const Box& box, Premises::Data data) {
     }
     if (std::ranges::all_of(dims, &Expr::isConstant)) dims = Exprs();
   }
-  Premises premises{data, inputs, limited_};
+  Trace trace;
+  Premises premises{
+      .data = data, .inputs = inputs, .limits = limited_, .trace = isInParts_ ? &trace : nullptr};
   const RunInputs runInputs{declared_, &feeds, stream_};
   work_ += std::ssize(inputs);
   Findings findings = dry_.run(runInputs, premises);
   premises.trustsCapacity = false;
   if (findings.misplacedTrust) findings = dry_.run(runInputs, premises);
   work_ += findings.work;
+  if (!isInParts_) return findings;
+  work_ += kWorkPerPlannedStep * std::ssize(trace.steps);
+  findings.forecast.runBytes = std::min(findings.forecast.runBytes, leastRunBytes(trace));
   return findings;
 }
 
@@ -263,11 +272,11 @@ int BoundSearch::variableToCut(const Piece& piece) {
   return best;
 }
 
-// `reached` is what some run is known to need.
-void BoundSearch::refine(uint64_t reached) {
+// `reached` is what some run is known to need, and `ceiling` a bound that is known to hold.
+BoundSearch::Result BoundSearch::refine(uint64_t reached, uint64_t ceiling) {
   std::vector<Piece> pieces;
   // The largest inputs have run, so a rejection of the whole can only mean that its ranges are too wide.
-  pieces.push_back(bound(whole_, kNoBound).value_or(Piece{whole_, kNoBound}));
+  pieces.push_back(bound(whole_, ceiling).value_or(Piece{whole_, ceiling}));
   for (const int unit : units_) {
     Box empty = whole_;
     empty[unit] = {0, 0};
@@ -304,17 +313,14 @@ void BoundSearch::refine(uint64_t reached) {
     }
     pieces.push_back(std::move(*piece));
   }
-  result_.runBytes = reached;
-  if (pieces.empty()) return;
-  if (pieces.back().bytes != kNoBound) {
-    result_.runBytes = std::max(reached, pieces.back().bytes);
-    return;
-  }
-  result_.unbounded = std::move(pieces.back().unbounded);
-  for (size_t input = 0; result_.unbounded.empty() && input < declared_.size(); ++input) {
+  if (pieces.empty()) return {reached};
+  if (pieces.back().bytes != kNoBound) return {std::max(reached, pieces.back().bytes)};
+  Result result{.runBytes = reached, .unbounded = std::move(pieces.back().unbounded)};
+  for (size_t input = 0; result.unbounded.empty() && input < declared_.size(); ++input) {
     if (std::ranges::any_of(variableOf_[input], [](int64_t variable) { return variable >= 0; }))
-      result_.unbounded.push_back(declared_[input].name);
+      result.unbounded.push_back(declared_[input].name);
   }
+  return result;
 }
 
 BoundSearch::Result BoundSearch::run() {
@@ -323,17 +329,26 @@ BoundSearch::Result BoundSearch::run() {
     for (const DataSize& size : largest.dataSizes) limitByOutputs(size);
     largest = evaluateLargest(whole_);
   }
-  result_.boundsData = largest.boundsData;
-  result_.runBytes = result_.plainBytes = largest.forecast.runBytes;
-  if (largest.boundsData)
-    result_.plainBytes = evaluateLargest(whole_, Premises::Data::Guess).forecast.runBytes;
-  if (largest.isPartial) {
-    result_.unbounded = std::move(largest.forecast.unbounded);
-  } else if (!whole_.empty()) {
-    refine(result_.runBytes);
-  }
-  if (!result_.unbounded.empty() && result_.boundsData) result_.runBytes = result_.plainBytes;
-  return std::move(result_);
+  const uint64_t reached = largest.forecast.runBytes;
+  Result result = largest.isPartial || whole_.empty()
+                      ? Result{.runBytes = reached, .unbounded = std::move(largest.forecast.unbounded)}
+                      : refine(reached, kNoBound);
+  result.boundsData = largest.boundsData;
+  result.plainBytes =
+      largest.boundsData ? evaluateLargest(whole_, Premises::Data::Guess).forecast.runBytes : reached;
+  if (!result.unbounded.empty() && result.boundsData) result.runBytes = result.plainBytes;
+  return result;
+}
+
+uint64_t BoundSearch::leastBytes(const Result& whole) {
+  if (whole.runBytes <= kLeastWorthParts) return whole.runBytes;
+  isInParts_ = true;
+  const bool isBound = whole.unbounded.empty();
+  const Premises::Data data = isBound || !whole.boundsData ? Premises::Data::Bound : Premises::Data::Guess;
+  const uint64_t reached = evaluateLargest(whole_, data).forecast.runBytes;
+  if (reached + reached / kSlackFraction >= whole.runBytes) return whole.runBytes;
+  return isBound && !whole_.empty() ? std::min(refine(reached, whole.runBytes).runBytes, whole.runBytes)
+                                    : reached;
 }
 
 }  // namespace plateau

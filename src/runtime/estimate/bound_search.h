@@ -31,7 +31,9 @@ class BoundSearch {
               const LargestCase& largest, Stream* stream);
 
   Result run();
-  // Only the first part of that: throws if the model rejects the largest inputs.
+  // After that: the same for runs in parts, given what `run` found.
+  uint64_t leastBytes(const Result& whole);
+  // Only the first part of `run`: throws if the model rejects the largest inputs.
   void check() { evaluateLargest(whole_); }
 
  private:
@@ -57,7 +59,7 @@ class BoundSearch {
   bool passesOutputs(Box box, int64_t size);
   std::optional<Piece> bound(Box box, uint64_t atMost);
   static int variableToCut(const Piece& piece);
-  void refine(uint64_t reached);
+  Result refine(uint64_t reached, uint64_t ceiling);
 
   DryRun& dry_;
   std::span<const ValueInfo> declared_;
@@ -70,7 +72,7 @@ class BoundSearch {
   std::vector<DataSize> limited_;
   // Some of the variables whose limit is 1.
   std::vector<int> units_;
-  Result result_;
+  bool isInParts_ = false;
   int64_t work_ = 0;
 };
 

@@ -46,14 +46,12 @@ Findings DryRun::complete(const Premises& premises, const Start& start) {
     ledger_ = nullptr;
   };
   try {
-    runRoutine(program_.main, start());
-    finish();
+    runMain(start());
   } catch (...) {
     cleanUp();
     throw;
   }
   cleanUp();
-  ledger.findings.forecast.runBytes = peakBytes();
   return std::move(ledger.findings);
 }
 
@@ -95,12 +93,71 @@ void DryRun::applyPremises() {
   }
 }
 
+void DryRun::runMain(Frames resumed) {
+  const Routine& main = program_.main;
+  Findings& findings = ledger_->findings;
+  const size_t first = resumed.empty() ? 0 : resumed[0].next;
+  std::optional<Tracer> tracer;
+  if (ledger_->premises.trace != nullptr) tracer.emplace(*ledger_->premises.trace, main, first, slots_);
+  for (size_t position = first; position < main.steps.size(); ++position) {
+    const Step& step = main.steps[position];
+    const Frames inner = resumed.empty() ? resumed : std::exchange(resumed, {}).subspan(1);
+    if (edges_.isNeeded(position)) {
+      const bool wasKnown = !findings.isPartial;
+      std::optional<size_t> revealing;
+      if (tracer || (wasKnown && skipsData()))
+        revealing = findRevealingStep(position, tracer ? &*tracer : nullptr);
+      if (tracer) tracer->beforeStep(step);
+      runStep(step, inner);
+      if (tracer) tracer->afterStep(step, costs_);
+      if (wasKnown && findings.isPartial)
+        findings.knownSteps = std::max(revealing.value_or(position), first) + 1;
+      for (const Result& output : step.outputs)
+        findings.largestBytes =
+            std::max(findings.largestBytes, SymbolicSlots::heldBytes(slots_[output.slot]));
+    }
+    slots_.release(step.releases);
+    if (tracer) tracer->afterReleases(step);
+    symbols_.collect();
+    if (findings.isPartial && ledger_->premises.stopsEarly) {
+      findings.forecast.runBytes = peakBytes();
+      return;
+    }
+  }
+  if (tracer) tracer->beforeEnd(edges_.inputs().stream != nullptr);
+  finish();
+  if (tracer) tracer->afterEnd();
+  findings.forecast.runBytes = tracer ? tracer->peakBytes() : peakBytes();
+}
+
+// The last of the steps that give this one elements which only data decides, and which its prepare reads. A
+// live run can plan no further than that, so the tracer is told of each.
+std::optional<size_t> DryRun::findRevealingStep(size_t position, Tracer* tracer) {
+  const std::vector<Step>& steps = program_.main.steps;
+  const Step& step = steps[position];
+  std::optional<size_t> last;
+  for (size_t input = 0; input < step.inputs.size(); ++input) {
+    const int slot = step.inputs[input].slot;
+    if (slot == Operand::kNone || !step.op->traits.readsValues.contains(input) || slots_[slot].hasElements)
+      continue;
+    const SymbolicTensor* symbolic = slots_[slot].symbolic;
+    if (symbolic != nullptr && !symbolic->elements.empty() && (symbolic->sources() & Expr::kData) == 0)
+      continue;
+    for (size_t maker = position; maker-- > 0;) {
+      if (!std::ranges::contains(steps[maker].outputs, slot, &Result::slot)) continue;
+      if (tracer != nullptr) tracer->setApart(maker);
+      last = std::max(last.value_or(0), maker);
+      break;
+    }
+  }
+  return last;
+}
+
 void DryRun::runRoutine(const Routine& routine, Frames resumed) {
-  const bool isMain = &routine == &program_.main;
-  if (!isMain) stepsLeft_ -= std::ssize(routine.steps) + 1;
+  stepsLeft_ -= std::ssize(routine.steps) + 1;
   for (size_t index = resumed.empty() ? 0 : resumed[0].next; index < routine.steps.size(); ++index) {
     const Frames inner = resumed.empty() ? resumed : std::exchange(resumed, {}).subspan(1);
-    if (!isMain || edges_.isNeeded(index)) runStep(routine.steps[index], inner);
+    runStep(routine.steps[index], inner);
     slots_.release(routine.steps[index].releases);
     symbols_.collect();
   }
@@ -173,8 +230,12 @@ void DryRun::runOperator(const Step& step) {
   }
   const bool isOpen = isSymbolic || lacksShapeElements || traits.sizeDependsOnData;
   if (!isSymbolic && !lacksElements && traits.sizeDependsOnData && steps_.tryToCompute(step)) return;
-  if (!isOpen && (skipsData() || !(lacksElements && step.decidesShapes))) return steps_.run(step);
-  if (!skipsData() && SymbolicStep(step, slots_, symbols_, *ledger_).run(trustedStates_)) return;
+  if (!isOpen && (skipsData() || !(lacksElements && step.decidesShapes))) {
+    steps_.run(step);
+    costs_ = steps_.costs();
+    return;
+  }
+  if (!skipsData() && SymbolicStep(step, slots_, symbols_, *ledger_).run(trustedStates_, costs_)) return;
   ledger_->blame(step.name, sources);
   forgetOutputs(step);
 }

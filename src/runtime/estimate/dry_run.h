@@ -6,6 +6,7 @@
 #include "runtime/estimate/ledger.h"
 #include "runtime/estimate/symbolic_slots.h"
 #include "runtime/estimate/symbolic_step.h"
+#include "runtime/estimate/tracer.h"
 #include "runtime/run/live_run.h"
 
 namespace plateau {
@@ -33,6 +34,8 @@ class DryRun : public Evaluator {
   template <typename Start>
   Findings complete(const Premises& premises, const Start& start);
   void applyPremises();
+  void runMain(Frames resumed);
+  std::optional<size_t> findRevealingStep(size_t position, Tracer* tracer);
   void runRoutine(const Routine& routine, Frames resumed = {});
   void runStep(const Step& step, Frames resumed);
   void runOperator(const Step& step);
@@ -47,6 +50,8 @@ class DryRun : public Evaluator {
   Ledger* ledger_ = nullptr;
   // The states for which Premises::trustsCapacity was relied on.
   std::vector<int> trustedStates_;
+  // Of the last operator.
+  StepCosts costs_;
   // What is left of the steps that a dry run may spend inside subgraphs.
   int64_t stepsLeft_ = 0;
 };

@@ -11,6 +11,7 @@
 namespace plateau {
 
 struct Step;
+struct Trace;
 
 // A size that only data can tell, by where it first arises.
 struct DataSize {
@@ -42,6 +43,10 @@ struct Premises {
   bool trustsCapacity = true;
   // For a check before every run: compute only what is tiny, and follow loops only a short way.
   bool isQuick = false;
+  // With Data::Skip: end at the first step that is left out.
+  bool stopsEarly = false;
+  // Where to record the main routine, if anywhere.
+  Trace* trace = nullptr;
 };
 
 struct Findings {
@@ -51,6 +56,10 @@ struct Findings {
   std::vector<Shape> leastOutputs;
   // Something was skipped or guessed, so `forecast.runBytes` may not be enough.
   bool isPartial = false;
+  // If so, how many of the main routine's steps a live run must take to know more.
+  size_t knownSteps = SIZE_MAX;
+  // The largest value that a step of the main routine gives.
+  uint64_t largestBytes = 0;
   // Some size was given the most that data could make it.
   bool boundsData = false;
   // Those outside loops, which are the ones that a premise can limit.

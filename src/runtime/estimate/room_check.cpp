@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "memory/pool.h"
+
 namespace plateau {
 namespace {
 
@@ -13,9 +15,21 @@ constexpr int kNearFraction = 16;
 // the known need by more than this is not worth naming.
 constexpr uint64_t kMostSurplus = uint64_t{256} << 20;
 
+// What the rest of the run needs whole, as far as that is quick to tell. Nothing if it has a fault: the run
+// itself reports those, so that the first one that it meets is the one named.
+std::optional<Findings> glance(DryRun& dry, const LiveRun& live, bool stopsEarly) {
+  try {
+    return dry.resume(live, {.data = Premises::Data::Skip, .isQuick = true, .stopsEarly = stopsEarly});
+  } catch (const Error& error) {
+    if (error.code == ErrorCode::Limit) throw;
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
-RoomCheck::RoomCheck(const Program& program, std::span<const ValueInfo> declared) : program_(program) {
+RoomCheck::RoomCheck(const Program& program, Heap& heap, std::span<const ValueInfo> declared)
+    : program_(program), heap_(heap) {
   size_t dims = 0;
   for (const ValueInfo& info : declared) dims += info.dims.empty() ? limits::kRank : info.dims.rank();
   checkedDims_.resize(dims);
@@ -40,24 +54,81 @@ RoomCheck::Likeness RoomCheck::compareWithChecked(const LiveRun& live) const {
   return likeness;
 }
 
-bool RoomCheck::rulesOut(DryRun& dry, const LiveRun& live, uint64_t freeBytes) {
+bool RoomCheck::admits(DryRun& dry, LiveRun& live) {
   const Likeness likeness = compareWithChecked(live);
-  if (likeness == Likeness::Same && checkedBytes_ <= freeBytes) return false;
-  if (likeness == Likeness::Near && checkedBytes_ + checkedBytes_ / 2 <= freeBytes) return false;
+  const uint64_t expected = checkedBytes_ + (likeness == Likeness::Near ? checkedBytes_ / 2 : 0);
+  if (likeness != Likeness::Other && expected <= freeBytes()) {
+    if (!wasDecided_) live.reviewFrom(0);
+    return true;
+  }
+  const std::optional<Findings> whole = glance(dry, live, false);
+  if (!whole) return true;
+  checkedBytes_ = whole->largestBytes > Planner::kLargeBytes ? kUnchecked : whole->forecast.runBytes;
+  wasDecided_ = !whole->isPartial && !std::ranges::contains(program_.inputDecidesShapes, true);
+  forEachDim(live, [&](size_t position, int32_t dim) { checkedDims_[position] = dim; });
+  return decide(dry, live, *whole);
+}
+
+bool RoomCheck::letsGoOn(DryRun& dry, LiveRun& live) const {
+  const std::optional<Findings> whole = glance(dry, live, true);
+  live.reviewFrom(LiveRun::kNoStep);
+  return !whole || decide(dry, live, *whole);
+}
+
+bool RoomCheck::decide(DryRun& dry, LiveRun& live, const Findings& whole) const {
+  const bool fitsWhole = whole.forecast.runBytes <= freeBytes();
+  if ((!fitsWhole || whole.largestBytes > Planner::kLargeBytes) && planParts(dry, live)) return true;
+  live.reviewFrom(whole.knownSteps);
+  return fitsWhole;
+}
+
+bool RoomCheck::planParts(DryRun& dry, LiveRun& live) const {
+  const uint64_t room = freeBytes();
+  const PoolScope tables(heap_, {.isForRun = true});
   try {
-    checkedBytes_ = dry.resume(live, {.data = Premises::Data::Skip, .isQuick = true}).forecast.runBytes;
-  } catch (const Error& error) {
-    // The run itself reports other faults, so that the first one that it meets is the one named.
-    if (error.code == ErrorCode::Limit) throw;
+    auto schedule = std::make_unique<Schedule>();
+    const Trace& trace = schedule->trace;
+    const size_t knownSteps =
+        dry.resume(live, {.data = Premises::Data::Skip, .trace = &schedule->trace}).knownSteps;
+    schedule->current.emplace(trace);
+    Planner planner(*schedule->current);
+    std::optional<Planner::Plan> plan = planner.plan(room - std::min(room, trace.tableBytes()));
+    if (!plan) return false;
+    // Beyond what is known, the plan only shows that nothing is bound to fail.
+    std::erase_if(*plan,
+                  [&](const Stretch::Outline& each) { return trace.firstStep + each.end > knownSteps; });
+    schedule->waiting = std::move(*plan);
+    live.reviewFrom(knownSteps, std::move(schedule));
+    return true;
+  } catch (const Error&) {
+    // The tables do not fit, or the run has a fault that it will meet for itself.
     return false;
   }
-  forEachDim(live, [&](size_t position, int32_t dim) { checkedDims_[position] = dim; });
-  return checkedBytes_ > freeBytes;
+}
+
+uint64_t leastRunBytes(const Trace& trace) {
+  Stretch stretch(trace);
+  // A run that was small may have begun some values whole.
+  return Planner(stretch).leastBytes() + trace.tableBytes() + LiveRun::kSmallRunBytes;
 }
 
 RoomCheck::Need RoomCheck::needOf(DryRun& dry, const LiveRun& live) {
+  const auto attemptWith = [&](const Premises& premises) {
+    return live.isBetweenSteps() ? dry.resume(live, premises) : dry.run(live.inputs(), premises);
+  };
   const auto attempt = [&](Premises::Data data) {
-    return live.hasBegun() ? dry.resume(live, {.data = data}) : dry.run(live.inputs(), {.data = data});
+    Findings findings = attemptWith({.data = data});
+    uint64_t& bytes = findings.forecast.runBytes;
+    if (bytes <= kLeastWorthParts) return findings;
+    try {
+      Trace trace;
+      attemptWith({.data = data, .trace = &trace});
+      bytes = std::min(bytes, leastRunBytes(trace));
+    } catch (const Error& error) {
+      // A heap that is too full for a trace can still say what a whole run needs.
+      if (error.code != ErrorCode::OutOfMemory) throw;
+    }
+    return findings;
   };
   const Findings certain = attempt(Premises::Data::Skip);
   Need need{std::max(certain.forecast.runBytes, live.peakBytes()), !certain.isPartial};

@@ -6,7 +6,14 @@
 
 namespace plateau {
 
-// Says whether a live run can fit, and what it needs if it does not.
+// A run that needs no more than this whole gains nothing from parts, whose tables take room too.
+inline constexpr uint64_t kLeastWorthParts = 2 * LiveRun::kSmallRunBytes;
+
+// The room in which the traced run succeeds in parts.
+uint64_t leastRunBytes(const Trace& trace);
+
+// Says whether a live run can fit, and has it go in parts where that is needed or faster. If nothing fits,
+// says what the run needs.
 class RoomCheck {
  public:
   struct Need {
@@ -15,26 +22,36 @@ class RoomCheck {
     bool isEnough;
   };
 
-  RoomCheck(const Program& program, std::span<const ValueInfo> declared);
+  RoomCheck(const Program& program, Heap& heap, std::span<const ValueInfo> declared);
 
-  // For a run that has its inputs and has computed nothing. True if their shapes show that it needs more
-  // than `freeBytes`. It allocates nothing, and costs next to nothing for inputs like the last ones.
-  bool rulesOut(DryRun& dry, const LiveRun& live, uint64_t freeBytes);
-  // What the whole of a run needs, by all that it has computed so far. Throws the error that the run would
-  // meet later, if there is one, since a larger heap would not cure that.
+  // For a run that has its inputs and has computed nothing. False if their shapes show that it cannot fit.
+  // It costs next to nothing for inputs like the last ones, and never calls the general allocator.
+  bool admits(DryRun& dry, LiveRun& live);
+  // The same for a run that wantsReview.
+  bool letsGoOn(DryRun& dry, LiveRun& live) const;
+  // The least that the rest of a run needs, by all that it has computed so far. Throws the error that the run
+  // would meet later, if there is one, since a larger heap would not cure that.
   static Need needOf(DryRun& dry, const LiveRun& live);
 
  private:
+  static constexpr uint64_t kUnchecked = UINT64_MAX / 2;
   enum class Likeness : uint8_t { Same, Near, Other };
 
+  uint64_t freeBytes() const { return heap_.spanBytes() + heap_.largestFreeBytes(); }
+  bool decide(DryRun& dry, LiveRun& live, const Findings& whole) const;
+  bool planParts(DryRun& dry, LiveRun& live) const;
   Likeness compareWithChecked(const LiveRun& live) const;
   template <typename Visit>
   void forEachDim(const LiveRun& live, const Visit& visit) const;
 
   const Program& program_;
-  // The input dimensions of the last run that was checked, and what it needed.
+  Heap& heap_;
+  // The input dimensions of the last run that was checked, and what it needed whole. None if it went in
+  // parts.
   std::vector<int32_t> checkedDims_;
-  uint64_t checkedBytes_ = UINT64_MAX / 2;
+  uint64_t checkedBytes_ = kUnchecked;
+  // Those dimensions alone decided all of its sizes.
+  bool wasDecided_ = false;
 };
 
 }  // namespace plateau

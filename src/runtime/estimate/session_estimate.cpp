@@ -51,11 +51,13 @@ MemoryEstimate Session::estimate(const Workload& workload) {
   MemoryEstimate estimate;
   estimate.weightBytes = weights_->storageBytes() + weights_->knownBytes();
   uint64_t plainBytes = 0;
+  uint64_t leastBytes = 0;
   estimate.streamBytes = forEachSearch(workload, [&](BoundSearch& search) {
     const BoundSearch::Result found = search.run();
     estimate.runBytes = std::max(estimate.runBytes, found.runBytes);
     estimate.boundsData |= found.boundsData;
     plainBytes = std::max(plainBytes, found.plainBytes);
+    leastBytes = std::max(leastBytes, search.leastBytes(found));
     for (const std::string& name : found.unbounded) {
       if (!std::ranges::contains(estimate.unbounded, name)) estimate.unbounded.push_back(name);
     }
@@ -65,6 +67,7 @@ MemoryEstimate Session::estimate(const Workload& workload) {
     return heapBytesFor(estimate.streamBytes + runBytes, estimate.streamBytes, tableBytes);
   };
   estimate.heapBytes = heapFor(estimate.runBytes);
+  estimate.minHeapBytes = heapFor(leastBytes);
   estimate.plainHeapBytes = heapFor(plainBytes);
   return estimate;
 }

@@ -88,7 +88,7 @@ bool SymbolicStep::settleDims(Inference& call, std::vector<int>& trusted) {
   return true;
 }
 
-bool SymbolicStep::run(std::vector<int>& trusted) {
+bool SymbolicStep::run(std::vector<int>& trusted, StepCosts& costs) {
   for (const Operand& operand : step_.inputs) inputs_.push_back(slots_.of(operand));
   Inference call = infer(true);
   if (call.isDecided && !settleDims(call, trusted)) {
@@ -105,8 +105,11 @@ bool SymbolicStep::run(std::vector<int>& trusted) {
   };
   if (!call.isDecided || std::ranges::any_of(call.outputs, isTooLarge)) return false;
 
+  costs = {call.scratchBytes};
   for (int index = 0; index < call.inputCount(); ++index) {
-    if (call.inputs[index].copy != Copy::Never) copyInput(call, index);
+    if (call.inputs[index].copy == Copy::Never) continue;
+    copyInput(call, index);
+    costs.copies.add({std::min(index, InputSet::kDistinct)});
   }
   for (int index = 0; index < std::ssize(call.outputs); ++index) placeOutput(call, index);
   slots_.giveBuffer(slots_.scratch(), call.scratchBytes, false);

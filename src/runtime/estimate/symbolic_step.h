@@ -5,6 +5,7 @@
 #include "ops/framework/inference.h"
 #include "runtime/estimate/ledger.h"
 #include "runtime/estimate/symbolic_slots.h"
+#include "runtime/run/step_runner.h"
 
 namespace plateau {
 
@@ -18,7 +19,7 @@ class SymbolicStep {
 
   // False, with nothing changed, if the ranges are too wide to tell. Adds to `trusted` each state that
   // is taken to grow in place although the ranges let it pass its capacity.
-  bool run(std::vector<int>& trusted);
+  bool run(std::vector<int>& trusted, StepCosts& costs);
 
  private:
   Inference infer(bool mayGrow);

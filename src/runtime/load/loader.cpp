@@ -185,7 +185,7 @@ std::unique_ptr<Session> Loader::makeSession(const CompileOptions& options) {
   session->program_->maxLoopTrips = options.maxLoopTrips;
   session->live_ = std::make_unique<LiveRun>(*session->program_, heap_);
   session->dry_ = std::make_unique<DryRun>(*session->program_);
-  session->room_ = std::make_unique<RoomCheck>(*session->program_, session->inputs_);
+  session->room_ = std::make_unique<RoomCheck>(*session->program_, heap_, session->inputs_);
   return session;
 }
 

@@ -1,11 +1,12 @@
 #include "runtime/run/live_run.h"
 
+#include "memory/pool.h"
 #include "memory/undo_log.h"
 
 namespace plateau {
 
 LiveRun::LiveRun(const Program& program, Heap& heap, const Files* files)
-    : Evaluator(program, heap, files), frames_(program.depth + 1) {}
+    : Evaluator(program, heap, files), heap_(heap), frames_(program.depth + 1) {}
 
 void LiveRun::start(const RunInputs& inputs, StepObserver* observer) {
   observer_ = observer;
@@ -17,12 +18,28 @@ void LiveRun::start(const RunInputs& inputs, StepObserver* observer) {
   hasBegun_ = true;
 }
 
+void LiveRun::end() {
+  parts_.reset();
+  reviewFrom(kNoStep);
+  Evaluator::end();
+}
+
+void LiveRun::reviewFrom(size_t step, std::unique_ptr<Schedule> schedule) {
+  wantsReview_ = false;
+  plannedFrom_ = reviewFrom_ = step;
+  schedule_ = schedule && !schedule->waiting.empty() ? std::move(schedule) : nullptr;
+  if (schedule_) plannedFrom_ = schedule_->trace.firstStep + schedule_->waiting.back().first;
+}
+
 Progress LiveRun::progress() const {
-  return {static_cast<int>(frames_[0].next), static_cast<int>(program_.main.steps.size())};
+  const auto first = static_cast<double>(parts_ ? parts_->first() : frames_[0].next);
+  const double inParts = parts_ ? (static_cast<double>(parts_->end()) - first) * parts_->fractionDone() : 0;
+  return {first + inParts, static_cast<int>(program_.main.steps.size())};
 }
 
 // The step in progress, or the one whose subgraph has just ended.
 const Step* LiveRun::currentStep() const {
+  if (parts_ && frames_[0].next == parts_->end()) return parts_->nextStep();
   for (int depth = depth_; depth >= 0; --depth) {
     const Frame& frame = frames_[depth];
     if (frame.isEntered && frame.next < frame.routine->steps.size()) return &frame.routine->steps[frame.next];
@@ -33,19 +50,54 @@ const Step* LiveRun::currentStep() const {
 bool LiveRun::advance(Deadline deadline) {
   if (isFinished_) return true;
   try {
-    while (depth_ > 0 || frames_[0].next < program_.main.steps.size()) {
-      takeStep();
-      if (deadline.hasPassed()) return false;
+    while (depth_ > 0 || frames_[0].next < program_.main.steps.size() || parts_) {
+      depth_ == 0 && frames_[0].next >= plannedFrom_ ? takePlannedStep() : takeStep();
+      if (wantsReview_ || deadline.hasPassed()) return false;
     }
   } catch (Error& error) {
     const Step* step = currentStep();
     if (step != nullptr) error.locate(step->name, step->opName);
-    if (step != nullptr && step->control == nullptr && error.code == ErrorCode::OutOfMemory) steps_.retreat();
+    const bool isWhole = depth_ > 0 || !schedule_ || frames_[0].next < plannedFrom_;
+    if (step != nullptr && step->control == nullptr && isWhole && error.code == ErrorCode::OutOfMemory)
+      steps_.retreat();
     throw;
   }
   edges_.finish();
   isFinished_ = true;
   return true;
+}
+
+// `compute` says whether it did anything.
+template <typename Compute>
+bool LiveRun::observed(const Step& step, const Compute& compute) {
+  if (observer_ != nullptr) observer_->beforeStep();
+  if (!compute()) return false;
+  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, steps_.heldBytes());
+  return true;
+}
+
+void LiveRun::takePlannedStep() {
+  const size_t position = frames_[0].next;
+  if (schedule_ && !parts_) {
+    schedule_->current->become(schedule_->waiting.back());
+    schedule_->waiting.pop_back();
+    const PoolScope tables(heap_, {.isForRun = true});
+    parts_.emplace(*schedule_->current, program_.main, slots_, steps_);
+  }
+  if (parts_ && position == parts_->end()) return takeTurn();
+  if (parts_) return parts_->defer(position) ? completeStep() : takeStep();
+
+  const Step& step = program_.main.steps[position];
+  if (step.control != nullptr || !edges_.isNeeded(position)) return takeStep();
+  wantsReview_ = !observed(step, [&] { return steps_.tryToRunWithin(step, kSmallRunBytes); });
+  if (!wantsReview_) completeStep();
+}
+
+void LiveRun::takeTurn() {
+  observed(*parts_->nextStep(), [&] { return parts_->takeTurn(); });
+  if (parts_->nextStep() != nullptr) return;
+  parts_.reset();
+  reviewFrom(reviewFrom_, std::move(schedule_));
 }
 
 void LiveRun::takeStep() {
@@ -54,9 +106,10 @@ void LiveRun::takeStep() {
   const Step& step = frame.routine->steps[frame.next];
   if (depth_ == 0 && !edges_.isNeeded(frame.next)) return completeStep();
   if (step.control != nullptr) return enter(step);
-  if (observer_ != nullptr) observer_->beforeStep();
-  steps_.run(step);
-  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, steps_.heldBytes());
+  observed(step, [&] {
+    steps_.run(step);
+    return true;
+  });
   completeStep();
 }
 

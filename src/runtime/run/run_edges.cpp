@@ -4,7 +4,6 @@
 
 #include "runtime/run/feeds.h"
 #include "runtime/run/stream.h"
-#include "symbolic/symbolic_tensor.h"
 
 namespace plateau {
 
@@ -123,9 +122,8 @@ void RunEdges::finish() {
   for (int output = 0; output < std::ssize(main.results); ++output) {
     Slot& slot = slots_.result(output);
     if (!isKept(output) || !slot.hasShape) continue;
-    const bool isContiguous =
-        slot.symbolic != nullptr ? slot.symbolic->layout.isContiguous() : slot.tensor.isContiguous();
-    if (stateOf(output) == nullptr && (!isContiguous || isEncoded(slot.tensor.type))) slots_.makeDense(slot);
+    if (stateOf(output) == nullptr && (!isContiguous(slot) || isEncoded(slot.tensor.type)))
+      slots_.makeDense(slot);
   }
   if (inputs_.stream == nullptr) return;
   for (const Stream::Held& held : inputs_.stream->held()) {

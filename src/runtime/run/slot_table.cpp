@@ -3,11 +3,13 @@
 #include <utility>
 
 #include "kernels/movement/copy.h"
+#include "symbolic/symbolic_tensor.h"
 
 namespace plateau {
 
 int SlotTable::slotCount(const Program& program) {
-  return program.main.endSlot + static_cast<int>(program.main.results.size() + program.mostInputs) +
+  return program.main.endSlot +
+         static_cast<int>(program.main.results.size() + program.mostInputs + program.mostOutputs) +
          program.undoLogs + 2;
 }
 
@@ -33,6 +35,24 @@ std::byte* SlotTable::noElements() {
 void SlotTable::clearAll() {
   for (Slot& slot : slots_) clear(slot);
   region_.finish();
+}
+
+std::span<Slot> SlotTable::lend(size_t count) {
+  std::vector<Slot> slots(count);
+  lentBuffers_ = std::vector<RunRegion::Buffer>(count);
+  region_.lend(lentBuffers_);
+  return lentSlots_ = std::move(slots);
+}
+
+void SlotTable::takeBack() {
+  for (Slot& slot : lentSlots_) clear(slot);
+  region_.takeBack(lentBuffers_);
+  for (Slot& slot : slots_) {
+    if (slot.buffer >= lentBuffers_.data() && slot.buffer < lentBuffers_.data() + lentBuffers_.size())
+      slot.buffer = slot.buffer->above;
+  }
+  lentSlots_ = std::vector<Slot>();
+  lentBuffers_ = std::vector<RunRegion::Buffer>();
 }
 
 void SlotTable::clear(Slot& slot) {
@@ -71,8 +91,10 @@ void SlotTable::follow(const SlotTable& live) {
 
 void SlotTable::compact() {
   region_.compact();
-  for (Slot& slot : slots_) {
-    if (slot.buffer != nullptr && slot.tensor.data != nullptr) slot.tensor.data += slot.buffer->shift;
+  for (std::vector<Slot>* slots : {&slots_, &lentSlots_}) {
+    for (Slot& slot : *slots) {
+      if (slot.buffer != nullptr && slot.tensor.data != nullptr) slot.tensor.data += slot.buffer->shift;
+    }
   }
 }
 
@@ -115,6 +137,10 @@ void SlotTable::makeDense(Slot& slot) {
   copyInto(spare(), slot, contiguousStrides(slot.tensor.shape));
   alias(slot, spare());
   clear(spare());
+}
+
+bool isContiguous(const Slot& slot) {
+  return slot.symbolic != nullptr ? slot.symbolic->layout.isContiguous() : slot.tensor.isContiguous();
 }
 
 std::optional<int64_t> scalarIn(const Slot& slot) {

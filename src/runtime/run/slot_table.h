@@ -10,7 +10,7 @@
 namespace plateau {
 
 // The values of one run. Each slot holds a counted reference to a buffer of the run's region, so a
-// buffer is freed when the last slot that views it is cleared. Nothing here allocates after construction.
+// buffer is freed when the last slot that views it is cleared. Only `lend` allocates after construction.
 class SlotTable {
  public:
   // The most that a dry run computes in one step: enough for a mask of 4,096 int64.
@@ -33,13 +33,19 @@ class SlotTable {
     return operand.slot != Operand::kNone ? &slots_[operand.slot] : operand.constant;
   }
   // After the program's own slots come its results and its undo logs, then what a single step needs: a copy
-  // of each input in another layout, its scratch, and a spare for a value that is about to replace another.
+  // of each input in another layout, each output of a part, its scratch, and a spare for a value that is
+  // about to replace another.
   Slot& result(int index) { return slots_[firstResult_ + index]; }
   const Slot& result(int index) const { return slots_[firstResult_ + index]; }
   Slot& undoLog(int index) { return slots_[firstCopy_ - 1 - index]; }
   Slot& copy(size_t input) { return slots_[firstCopy_ + input]; }
+  int partOutput(size_t output) const { return static_cast<int>(slots_.size() - 3 - output); }
   Slot& scratch() { return slots_[slots_.size() - 2]; }
   Slot& spare() { return slots_.back(); }
+
+  // More slots, for the values of a stretch, until `takeBack` clears them.
+  std::span<Slot> lend(size_t count);
+  void takeBack();
 
   // A new contiguous tensor. In a dry run it has memory only `withElements`, and if it is small.
   void make(Slot& slot, DataType type, const Shape& shape, bool withElements);
@@ -73,6 +79,8 @@ class SlotTable {
 
   RunRegion region_;
   std::vector<Slot> slots_;
+  std::vector<Slot> lentSlots_;
+  std::vector<RunRegion::Buffer> lentBuffers_;
   const int firstResult_;
   const int firstCopy_;
   const bool isDry_;
@@ -82,6 +90,9 @@ class SlotTable {
 inline bool fillsBuffer(const Slot& slot) {
   return slot.buffer != nullptr && slot.buffer->bytes == RunRegion::sizeFor(slot.tensor.bytes());
 }
+
+// In every run, where the slot stands for many.
+bool isContiguous(const Slot& slot);
 
 // The one element of a condition or a trip count, if it is known.
 std::optional<int64_t> scalarIn(const Slot& slot);

@@ -26,6 +26,7 @@ void StepRunner::relayout(int input, const Strides& strides) {
   Slot& from = *inputSlots_[input];
   Slot& copy = slots_.copy(input);
   hasCopies_ = true;
+  copies_.add({std::min(input, InputSet::kDistinct)});
   slots_.copyInto(slots_.spare(), from, strides);
   if (step_->inputs[input].isConsumed) slots_.clear(from);
   slots_.alias(copy, slots_.spare());
@@ -55,6 +56,13 @@ void StepRunner::read(int input, uint64_t offset, std::span<std::byte> destinati
   if (!destination.empty()) files_->read(range->file, range->offset + offset, destination);
 }
 
+uint64_t StepRunner::plannedBytes() const {
+  uint64_t bytes = scratchBytes;
+  for (const OutputPlan& plan : outputs)
+    bytes += plan.kind == OutputPlan::Kind::Fresh ? plan.tensor->bytes() : 0;
+  return bytes;
+}
+
 bool StepRunner::canCompute(const Step& step) const {
   if (!step.decidesShapes || step.op->traits.neverFold) return false;
   for (size_t input = 0; input < step.inputs.size(); ++input) {
@@ -62,11 +70,8 @@ bool StepRunner::canCompute(const Step& step) const {
     if (slot == nullptr || step.op->traits.readsShapeOnly.contains(input)) continue;
     if (!slot->hasElements || slot->tensor.bytes() > mostComputedBytes_) return false;
   }
-  uint64_t bytes = scratchBytes;
-  for (const OutputPlan& plan : outputs) {
-    if (plan.kind == OutputPlan::Kind::Extension) return false;
-    if (plan.kind == OutputPlan::Kind::Fresh) bytes += plan.tensor->bytes();
-  }
+  if (std::ranges::contains(outputs, OutputPlan::Kind::Extension, &OutputPlan::kind)) return false;
+  const uint64_t bytes = plannedBytes();
   return bytes <= std::min(SlotTable::kLargestDryBytes, mostComputedBytes_) &&
          slots_.region().hasRoomFor(bytes + 3 * RunRegion::kAlignment * (outputs.size() + 1));
 }
@@ -111,8 +116,10 @@ void StepRunner::placeOutput(const Result& result, const OutputPlan& plan, bool 
   slot.startsAtState = source->startsAtState && plan.offset == 0;
 }
 
-void StepRunner::prepareStep(const Step& step) {
+void StepRunner::prepareStep(const Step& step, PartRows* rows) {
   step_ = &step;
+  part = rows;
+  copies_ = {};
   const size_t inputCount = step.inputs.size();
   const size_t outputCount = step.outputs.size();
   for (size_t input = 0; input < inputCount; ++input) {
@@ -128,6 +135,17 @@ void StepRunner::prepareStep(const Step& step) {
   inputs = {inputTensors_.data(), inputCount};
   outputs = {outputPlans_.data(), outputCount};
   prepare(*step.op);
+}
+
+bool StepRunner::tryToRunWithin(const Step& step, uint64_t mostBytes) {
+  if (slots_.region().liveBytes() > mostBytes) return false;
+  prepareStep(step);
+  if (slots_.region().liveBytes() + plannedBytes() > mostBytes) {
+    retreat();
+    return false;
+  }
+  completeStep(true);
+  return true;
 }
 
 bool StepRunner::tryToCompute(const Step& step) {
