@@ -41,6 +41,17 @@ struct Sums : RegisterTile<kRows, kPanels> {
     this->add(a, b, segment.steps);
   }
 
+  // For rows that lie `shift` elements past the segment's, and `stride` apart.
+  [[gnu::always_inline]] void addEvenRows(const Segment& segment, int shift, int stride, const float* panel) {
+    const float* a[kRows] = {segment.rows[0] + shift};
+#pragma unroll
+    for (int row = 1; row < kRows; ++row) a[row] = a[row - 1] + stride;
+    const float* b[] = {panel + segment.firstStep * kPanelWidth};
+    const int steps = segment.steps;
+    __builtin_assume(steps > 0);
+    this->add(a, b, steps);
+  }
+
   [[gnu::always_inline]] void write(const Store& store, int firstColumn) {
     const int stride = store.cStride;
     if (store.addend != nullptr) {
@@ -72,6 +83,41 @@ template <int kRows, int kPanels>
     sums.write(store, column);
   }
   return column;
+}
+
+// A run of strips of whole tiles, whose rows are evenly spaced in A. At a small depth, much of a tile's time would
+// otherwise go into reading its table of segments.
+template <bool kHasOneSegment>
+[[gnu::noinline]] void multiplyRun(const Strip& strip, const Store& store, int first, int end, int step) {
+  const int aStride = step / kTileRows;
+  const int columns = strip.columns;
+  const int panelStride = strip.depth * kPanelWidth;
+  const int cStride = store.cStride;
+  const float* const bias = store.bias;
+  const float* const addend = store.addend;
+  const Segment* const segments = strip.segments;
+  const Segment* const segmentsEnd = segments + strip.segmentCount;
+  const Segment only = kHasOneSegment ? *segments : Segment{};
+  for (int index = first; index < end; ++index) {
+    const int offset = index * kTileRows * cStride;
+    float* const c = store.c + offset;
+    const float* panel = strip.panels;
+    int column = 0;
+    do {
+      Sums<kTileRows, 1> sums;
+      sums.start(bias != nullptr ? bias + column : nullptr);
+      if constexpr (kHasOneSegment) {
+        sums.addEvenRows(only, index * step, aStride, panel);
+      } else {
+        const Segment* segment = segments;
+        do sums.addEvenRows(*segment, index * step, aStride, panel);
+        while (++segment != segmentsEnd);
+      }
+      sums.write({nullptr, addend != nullptr ? addend + offset : nullptr, c, cStride, store.bounds}, column);
+      panel += panelStride;
+      column += kPanelWidth;
+    } while (column < columns);
+  }
 }
 
 // One or two rows take several panels at once. With fewer sums, each multiply-add would have to wait for the
@@ -120,6 +166,21 @@ void multiplyEdge(const Strip& strip, const Store& store, int column) {
   }
 }
 
+// Any strips. The segments are those of strip `first`, and are moved on.
+void multiplyOneByOne(const Strip& strip, const Store& whole, int first, int end, int step) {
+  for (int index = first; index < end; ++index) {
+    Store store = whole;
+    store.c += index * kTileRows * strip.cStride;
+    if (store.addend != nullptr) store.addend += index * kTileRows * strip.cStride;
+    const int column = multiplyWholePanels(strip, strip.panels, store, strip.columns);
+    if (column < strip.columns) multiplyEdge(strip, store, column);
+#pragma nounroll
+    for (int i = 0; i < strip.segmentCount && step != 0; ++i) {
+      for (const float*& row : strip.segments[i].rows) row += step;
+    }
+  }
+}
+
 template <Activation::Kind kKind>
 void activateAndScale(const Epilogue& epilogue, float* c, int cStride, int rows, int columns) {
   const Activation activation = epilogue.activation;
@@ -143,27 +204,18 @@ void activateAndScale(const Epilogue& epilogue, float* c, int cStride, int rows,
 }  // namespace
 
 void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step) {
-  Store store{epilogue.bias, epilogue.addend, strip.c, strip.cStride, Bounds(epilogue.activation)};
-  const bool finishes = needsFinish(epilogue);
+  const Store store{epilogue.bias, epilogue.addend, strip.c, strip.cStride, Bounds(epilogue.activation)};
+  const bool isRun = count > 1 && strip.columns % kPanelWidth == 0 && strip.segmentCount > 0 && strip.depth > 0;
+  const auto multiply = !isRun ? multiplyOneByOne : strip.segmentCount == 1 ? multiplyRun<true> : multiplyRun<false>;
+  if (!needsFinish(epilogue)) return multiply(strip, store, 0, count, step);
   // Narrow strips are finished several at a time, while they still fit the first-level cache.
   constexpr int kFinishElements = 1024;
-  int finished = 0;
-  for (int done = 1;; ++done) {
-    const int column = multiplyWholePanels(strip, strip.panels, store, strip.columns);
-    if (column < strip.columns) multiplyEdge(strip, store, column);
-    const int rows = (done - finished) * strip.rows;
-    if (finishes && (done == count || rows * strip.columns >= kFinishElements)) {
-      const int offset = finished * kTileRows * strip.cStride;
-      finish(shifted(epilogue, 0, offset), strip.c + offset, strip.cStride, rows, strip.columns);
-      finished = done;
-    }
-    if (done == count) return;
-    store.c += kTileRows * strip.cStride;
-    if (store.addend != nullptr) store.addend += kTileRows * strip.cStride;
-#pragma nounroll
-    for (int i = 0; i < strip.segmentCount; ++i) {
-      for (const float*& row : strip.segments[i].rows) row += step;
-    }
+  const int stripsAtOnce = (kFinishElements - 1) / (kTileRows * strip.columns) + 1;
+  for (int first = 0; first < count; first += stripsAtOnce) {
+    const int strips = std::min(stripsAtOnce, count - first);
+    multiply(strip, store, first, first + strips, step);
+    const int offset = first * kTileRows * strip.cStride;
+    finish(shifted(epilogue, 0, offset), strip.c + offset, strip.cStride, strips * strip.rows, strip.columns);
   }
 }
 

@@ -31,8 +31,9 @@ struct Strip {
   int cStride = 0;
 };
 
-// Multiplies `count` strips, which lie one below another in C and `step` elements apart in A. It changes the
-// strip's segments as it goes. The epilogue's pointers are those for the first strip's first element.
+// Multiplies `count` strips, which lie one below another in C and `step` elements apart in A. If there are
+// several, all their rows are evenly spaced in A. It may change the strip's segments. The epilogue's pointers
+// are those for the first strip's first element.
 void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step);
 
 // The same epilogue for the part of C that starts at `column`, `offset` elements in.
