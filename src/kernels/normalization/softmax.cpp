@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/simd/vector_math.h"
+#include "kernels/simd/side_by_side.h"
 #include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
@@ -97,14 +97,23 @@ float largestOf(const float* row, int count) {
 
 float exponentiate(const float* from, float* to, int count, float shift) {
   F32x4 sum{};
-  for (; count >= 4; count -= 4, from += 4, to += 4) {
-    const F32x4 power = simd::expNoOverflow(simd::load(from) - shift);
-    simd::store(to, power);
-    sum += power;
+  for (; count >= 16; count -= 16, from += 16, to += 16) {
+    simd::pin(from);
+    simd::pin(to);
+    simd::Vectors<4> powers;
+    simd::setEach(powers, [&](size_t i) { return simd::load(from + 4 * i) - shift; });
+    simd::exponentiateEach(powers);
+    for (int i = 0; i < 4; ++i) simd::store(to + 4 * i, powers[i]);
+    sum += (powers[0] + powers[1]) + (powers[2] + powers[3]);
   }
-  if (count > 0) {
-    simd::storeFirst(to, simd::expNoOverflow(simd::loadFirst(from, count) - shift), count);
-    sum += simd::loadFirst(to, count);
+  // By the same arithmetic, so that equal values stay equal.
+  PLATEAU_PLAIN_LOOP
+  for (; count > 0; count -= 4, from += 4, to += 4) {
+    const bool isWhole = count >= 4;
+    simd::Vectors<1> power{(isWhole ? simd::load(from) : simd::loadFirst(from, count)) - shift};
+    simd::exponentiateEach(power);
+    isWhole ? simd::store(to, power[0]) : simd::storeFirst(to, power[0], count);
+    sum += isWhole ? power[0] : simd::loadFirst(to, count);
   }
   return simd::sumLanes(sum);
 }
