@@ -85,8 +85,8 @@ template <int kRows, int kPanels>
   return column;
 }
 
-// A run of strips of whole tiles, whose rows are evenly spaced in A. At a small depth, much of a tile's time would
-// otherwise go into reading its table of segments.
+// A run of strips of whole tiles, whose rows are evenly spaced in A. At a small depth, much of a tile's time
+// would otherwise go into reading its table of segments.
 template <bool kHasOneSegment>
 [[gnu::noinline]] void multiplyRun(const Strip& strip, const Store& store, int first, int end, int step) {
   const int aStride = step / kTileRows;
@@ -205,8 +205,11 @@ void activateAndScale(const Epilogue& epilogue, float* c, int cStride, int rows,
 
 void multiplyStrips(const Strip& strip, const Epilogue& epilogue, int count, int step) {
   const Store store{epilogue.bias, epilogue.addend, strip.c, strip.cStride, Bounds(epilogue.activation)};
-  const bool isRun = count > 1 && strip.columns % kPanelWidth == 0 && strip.segmentCount > 0 && strip.depth > 0;
-  const auto multiply = !isRun ? multiplyOneByOne : strip.segmentCount == 1 ? multiplyRun<true> : multiplyRun<false>;
+  const bool isRun =
+      count > 1 && strip.columns % kPanelWidth == 0 && strip.segmentCount > 0 && strip.depth > 0;
+  const auto multiply = !isRun                    ? multiplyOneByOne
+                        : strip.segmentCount == 1 ? multiplyRun<true>
+                                                  : multiplyRun<false>;
   if (!needsFinish(epilogue)) return multiply(strip, store, 0, count, step);
   // Narrow strips are finished several at a time, while they still fit the first-level cache.
   constexpr int kFinishElements = 1024;

@@ -45,6 +45,23 @@ const PRODUCTS = {
     channel: [6, 1, 1],
     attributes: { group: 2, strides: [2, 2], pads: [2, 2, 2, 2] },
   },
+  // These are long enough to be finished in several parts.
+  tall: { op: 'MatMul', x: [2, 79, 16], w: [16, 16], channel: [16] },
+  wide: { op: 'Conv', x: [1, 8, 3, 150], w: [8, 8, 3, 3], channel: [8, 1, 1], attributes: SAME },
+  'wide depthwise': {
+    op: 'Conv',
+    x: [1, 10, 8, 125],
+    w: [10, 1, 3, 3],
+    channel: [10, 1, 1],
+    attributes: { ...SAME, group: 10 },
+  },
+  'banded winograd': {
+    op: 'Conv',
+    x: [1, 16, 10, 38],
+    w: [16, 16, 3, 3],
+    channel: [16, 1, 1],
+    attributes: SAME,
+  },
   gemm: { op: 'Gemm', x: [7, 11], w: [11, 11], channel: [1, 11], attributes: { transB: 1 } },
   matmul: { op: 'MatMul', x: [2, 5, 9], w: [9, 9], channel: [9] },
 };
