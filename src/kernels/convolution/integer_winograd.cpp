@@ -197,7 +197,7 @@ bool hasWinogradWindow(const IntegerGemm& product) {
   const auto suits = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= 3;
   };
-  return deep.isIdentity() && suits(high) && suits(wide) && product.rows >= 32;
+  return deep.kernel == 1 && suits(high) && suits(wide) && product.rows >= 32;
 }
 
 // How a convolution is cut up, and where its parts lie in the scratch.
@@ -343,6 +343,7 @@ int64_t scratchBytes(const IntegerGemm& product) {
 
 bool suits(const IntegerGemm& product) {
   if (!hasWinogradWindow(product) || product.depth < 9 * 16 || product.depth % 8 != 0) return false;
+  if (!product.a.window->depth.isIdentity()) return false;
   const int32_t* zeros = product.perColumn.zeros;
   return product.columns >= kPanelWidth && std::all_of(zeros, zeros + product.columns, [](int32_t zero) {
            return zero >= -kLargestWeightZero && zero <= kLargestWeightZero;
