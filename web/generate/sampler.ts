@@ -36,9 +36,14 @@ function seededRandom(seed: number): () => number {
 }
 
 function likeliest(scores: Float32Array): number {
-  let [best, highest] = [-1, -Infinity];
-  for (let id = 0; id < scores.length; id++) {
-    if (scores[id] > highest) highest = scores[(best = id)];
+  let best = -1;
+  let highest = -Infinity;
+  for (let id = 0, count = scores.length; id < count; id++) {
+    const score = scores[id];
+    if (score > highest) {
+      highest = score;
+      best = id;
+    }
   }
   if (best < 0)
     throw new PlateauError(

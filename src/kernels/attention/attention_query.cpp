@@ -88,7 +88,7 @@ void attendOneQuery(const AttentionTask& task, int query, float* scratch) {
     multiply(isPlain ? queries.at(query, 0) : vectors[head], attention.scale, attention.depth, vectors[head]);
   }
   dotRows(task.key.from(scored.first, 0), scored.count(), attention.depth, heads, vectors,
-          scores.from(scored.first), productScratch);
+          scores.from(scored.first), task.value.from(scored.first, 0), attention.valueDepth, productScratch);
 
   float factors[AttentionTask::kMostHeads];
   PLATEAU_PLAIN_LOOP

@@ -1,5 +1,7 @@
 #include "kernels/attention/row_products.h"
 
+#include <type_traits>
+
 #include "kernels/simd/vector_math.h"
 #include "kernels/threads/tasks.h"
 
@@ -11,6 +13,9 @@ using simd::I32x4;
 
 // So many rows are read several times over, and stay in the first-level cache meanwhile.
 constexpr int kStripRows = 64;
+// Float32 rows are used faster than one stream of them comes from memory. So their dot products go through
+// two halves side by side, and fetch the upcoming matrix as they go.
+constexpr int kFloatStreams = 2;
 
 // Each form of a row has a reader, which loads four elements as floats, short of a factor: see applyFactors.
 struct Floats {
@@ -86,14 +91,32 @@ F32x4 sumEach(F32x4 a, F32x4 b, F32x4 c, F32x4 d) {
   return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
 }
 
+// Rows that lie one after another. None if their size is 0.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  int rowBytes = 0;
+
+  // WebAssembly has no prefetch, so this reads a byte of each cache line.
+  [[gnu::always_inline]] void fetch(int first, int rows) const {
+    const volatile std::byte* at = data + first * rowBytes;
+    PLATEAU_PLAIN_LOOP
+    for (int offset = 0; offset < rows * rowBytes; offset += 64) static_cast<void>(at[offset]);
+  }
+};
+
 // `vectors` holds four columns of each head in turn.
 template <typename Reader, int kHeads>
 [[gnu::noinline]] void dotStrip(const MatrixView& matrix, int rows, int columns, const float* vectors,
-                                HeadVectors dots) {
+                                HeadVectors dots, Upcoming upcoming) {
   // As many as leave the sums in registers.
-  constexpr int kRows = kHeads <= 2 ? 4 : 2;
+  constexpr int kRows = kHeads <= 2 ? 4 : kHeads == 3 ? 3 : 2;
+  constexpr unsigned kStreams = std::is_same_v<Reader, Floats> ? kFloatStreams : 1;
   const Reader reader;
-  for (int first = 0; first < rows; first += kRows) {
+  const unsigned turnsEach = (rows + kRows * kStreams - 1) / (kRows * kStreams);
+  for (unsigned turn = 0; turn < turnsEach * kStreams; ++turn) {
+    const auto first = static_cast<int>(turn % kStreams * turnsEach + turn / kStreams) * kRows;
+    if (first >= rows) continue;
+    if constexpr (kStreams > 1) upcoming.fetch(first, std::min(kRows, rows - first));
     // Past the last row, that one is read again.
     const typename Reader::Element* row[kRows];
     for (int i = 0; i < kRows; ++i)
@@ -125,7 +148,13 @@ template <typename Reader, int kHeads>
     }
     for (int head = 0; head < kHeads; ++head) {
       const F32x4* sum = sums[head];
-      simd::store(dots[head] + first, sumEach(sum[0], sum[1], sum[kRows - 2], sum[kRows - 1]));
+      const F32x4 each = sumEach(sum[0], sum[1], sum[std::min(2, kRows - 1)], sum[kRows - 1]);
+      // The next rows' results may be there already.
+      if constexpr (kStreams > 1 && kRows < 4) {
+        simd::storeFirst(dots[head] + first, each, kRows);
+      } else {
+        simd::store(dots[head] + first, each);
+      }
     }
   }
 }
@@ -186,18 +215,21 @@ template <typename Reader, int kHeads, int kVectors>
 
 // The loops for one form of a row. The arrays go by the number of heads.
 struct Loops {
-  using Dot = void (*)(const MatrixView&, int, int, const float*, HeadVectors);
+  using Dot = void (*)(const MatrixView&, int, int, const float*, HeadVectors, Upcoming);
   using Sum = int (*)(const MatrixView&, int, int, int, HeadVectors, HeadVectors);
 
   Dot dot[AttentionTask::kMostHeads];
   Sum sum[AttentionTask::kMostHeads];
+  // For three heads, whose tile does not divide the usual widths; and for any one head.
+  Sum sumLastOfThree;
   Sum sumLastColumns;
 };
 
 template <typename Reader>
 constexpr Loops kLoops{
     {dotStrip<Reader, 1>, dotStrip<Reader, 2>, dotStrip<Reader, 3>, dotStrip<Reader, 4>},
-    {sumStrip<Reader, 1, 8>, sumStrip<Reader, 2, 4>, sumStrip<Reader, 3, 2>, sumStrip<Reader, 4, 2>},
+    {sumStrip<Reader, 1, 8>, sumStrip<Reader, 2, 4>, sumStrip<Reader, 3, 3>, sumStrip<Reader, 4, 2>},
+    sumStrip<Reader, 3, 1>,
     sumStrip<Reader, 1, 1>};
 
 const Loops& loopsFor(DataType stored) {
@@ -226,7 +258,8 @@ void applyFactors(const MatrixView& matrix, int rows, int columns, int heads, He
 void addRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVectors weights,
              HeadVectors sums) {
   const Loops& loops = loopsFor(storedType(matrix.type));
-  const int column = loops.sum[heads - 1](matrix, rows, 0, columns, weights, sums);
+  int column = loops.sum[heads - 1](matrix, rows, 0, columns, weights, sums);
+  if (heads == 3) column = loops.sumLastOfThree(matrix, rows, column, columns, weights, sums);
   for (int head = 0; head < heads && column < columns; ++head)
     loops.sumLastColumns(matrix, rows, column, columns, {weights[head], 0}, {sums[head], 0});
 }
@@ -238,7 +271,7 @@ void clear(int heads, int count, HeadVectors vectors) {
 }  // namespace
 
 void dotRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVectors vectors,
-             HeadVectors dots, float* scratch) {
+             HeadVectors dots, const MatrixView& next, int nextColumns, float* scratch) {
   int first = 0;
   if (matrix.type == DataType::Float32 && matrix.rowStride == 1) {
     // The matrix lies column by column, so the dot products are a weighted sum of its columns.
@@ -257,11 +290,17 @@ void dotRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVec
       simd::store(interleaved + column * heads + 4 * head, simd::load(vectors[head] + column) * factor);
   }
 
+  if (stored == DataType::Float32 && suitsReader(matrix, columns)) {
+    const bool isDense = next.columnStride == 1 && next.rowStride == nextColumns;
+    const Upcoming upcoming{next.from(first, 0).data, isDense ? nextColumns * next.elementBytes : 0};
+    return kLoops<Floats>.dot[heads - 1](matrix.from(first, 0), rows - first, columns, interleaved,
+                                         dots.from(first), upcoming);
+  }
   for (int count = 0; first < rows; first += count) {
     count = std::min(kStripRows, rows - first);
     const MatrixView strip = matrix.from(first, 0);
     if (suitsReader(strip, columns)) {
-      loopsFor(stored).dot[heads - 1](strip, count, columns, interleaved, dots.from(first));
+      loopsFor(stored).dot[heads - 1](strip, count, columns, interleaved, dots.from(first), {});
       applyFactors(strip, count, columns, heads, dots.from(first), Halves::kFactor / Halves::kQueryFactor);
       // Checked last, so that waiting for memory overlaps with the arithmetic.
       if (readsExactly(strip, count, columns)) continue;

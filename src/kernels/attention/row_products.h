@@ -21,8 +21,9 @@ constexpr int64_t rowProductScratchCount(int64_t columns) {
 }
 
 // dots[head][row] = the dot product of vectors[head] and that row. It may write three elements further.
+// `next` has as many rows, and may be brought into the cache meanwhile.
 void dotRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVectors vectors,
-             HeadVectors dots, float* scratch);
+             HeadVectors dots, const MatrixView& next, int nextColumns, float* scratch);
 
 // sums[head] = the sum of the rows, each times weights[head][row]. The weights, which are at most 1, are
 // lost.
