@@ -2,6 +2,7 @@
 
 #include "generated/imports.h"
 #include "generated/protocol.h"
+#include "kernels/movement/copy.h"
 
 namespace plateau::host {
 namespace {
@@ -71,7 +72,8 @@ Feed HeldRequest::feed(int input) const {
 }
 
 void HeldRequest::copyFeed(int input, std::byte* destination) const {
-  hostCopyFeed(number_, input, toNumber(destination));
+  const int bools = hostCopyFeed(number_, input, toNumber(destination));
+  if (bools > 0) kernels::normalizeBools(reinterpret_cast<uint8_t*>(destination), bools);
 }
 
 void HeldRequest::copyFeedPart(int input, int64_t first, int64_t count, std::byte* destination) const {

@@ -193,7 +193,7 @@ export const IMPORTS = {
   readFile: 'bool(int file, double offset, double to, double length)',
   applyText: 'int(int number, double from, double count, int parameter, double to, double room)',
   describeFeed: 'void(int request, int input, double to)',
-  copyFeed: 'void(int request, int input, double to)',
+  copyFeed: 'int(int request, int input, double to)',
   copyFeedPart: 'void(int request, int input, double first, double count, double to)',
   wants: 'bool(int request, int output)',
 };

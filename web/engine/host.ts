@@ -23,6 +23,9 @@ export interface Files {
 /** Longer than any name, and shorter than the longest string that an engine allows. */
 const MAX_TEXT_BYTES = 2 ** 27;
 
+/** Below this, making a view to copy from costs more than it saves. */
+const LEAST_UNZEROED_BYTES = 8192;
+
 export const now = (): number => (typeof performance === 'undefined' ? Date.now() : performance.now());
 
 export class Host implements Imports {
@@ -51,7 +54,10 @@ export class Host implements Imports {
     const { type, address, dims } = from;
     const first = address / type.size;
     const count = countOf(dims);
-    if (!from.strides) return allocating(() => this.#views[type.code].slice(first, first + count));
+    if (!from.strides && count * type.size < LEAST_UNZEROED_BYTES)
+      return allocating(() => this.#views[type.code].slice(first, first + count));
+    // Unlike `slice`, this does not fill the new array with zeros first.
+    if (!from.strides) return allocating(() => new type.Array(this.view(type, address, count)));
     return this.copyTo(
       from,
       allocating(() => new type.Array(count)),
@@ -158,14 +164,14 @@ export class Host implements Imports {
     for (let axis = 0; axis < dims.length; axis++) fields[at + FeedFields.dims + axis] = dims[axis];
   }
 
-  copyFeed(request: number, input: number, to: number): void {
+  /** Returns how many bools it copied, which the wasm then makes 0 or 1. */
+  copyFeed(request: number, input: number, to: number): number {
     const { type, data, dims } = this.#request(request)?.feeds[input] as Required<Feed>;
     const count = countOf(dims);
     // Its buffer may have been detached or resized while the run was paused.
-    if (count === 0 || data.length !== count) return;
+    if (count === 0 || data.length !== count) return 0;
     (this.#views[type.code] as Uint8Array).set(data as Uint8Array, to / type.size);
-    if (type.name !== 'bool') return;
-    for (let at = to; at < to + count; at++) if (this.bytes[at] > 1) this.bytes[at] = 1;
+    return type.name === 'bool' ? count : 0;
   }
 
   copyFeedPart(request: number, input: number, first: number, count: number, to: number): void {

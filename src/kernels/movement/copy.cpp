@@ -40,15 +40,67 @@ int simplifyAxes(const Tensor& from, const Tensor& to, Axis* axes) {
 // Covers one to two words' worth of bytes with two words that may overlap.
 template <typename Word>
 void copyEnds(const std::byte* from, std::byte* to, size_t bytes) {
-  std::memcpy(to, from, sizeof(Word));
-  std::memcpy(to + bytes - sizeof(Word), from + bytes - sizeof(Word), sizeof(Word));
+  simd::store(to, simd::load<Word>(from));
+  simd::store(to + bytes - sizeof(Word), simd::load<Word>(from + bytes - sizeof(Word)));
+}
+
+// Every other word, or one channel of an image's bytes, a vector at a time. Returns how many of `count` are
+// done.
+template <typename T>
+[[gnu::always_inline]] inline size_t gatherVectors(const T* from, size_t stride, size_t count, T* to) {
+  size_t i = 0;
+  if constexpr (sizeof(T) == 4) {
+    PLATEAU_PLAIN_LOOP
+    for (; stride == 2 && i + 4 <= count; i += 4)
+      simd::store(to + i, __builtin_shufflevector(simd::load(from + 2 * i), simd::load(from + 2 * i + 3), 0,
+                                                  2, 5, 7));
+  } else if constexpr (sizeof(T) == 1) {
+    using simd::U8x16;
+    PLATEAU_PLAIN_LOOP
+    for (; stride == 3 && i + 8 <= count; i += 8) {
+      const auto low = simd::load<U8x16>(from + 3 * i);
+      const auto high = simd::load<U8x16>(from + 3 * i + 6);
+      const U8x16 eight =
+          __builtin_shufflevector(low, high, 0, 3, 6, 9, 12, 15, 28, 31, 0, 0, 0, 0, 0, 0, 0, 0);
+      std::memcpy(to + i, &eight, 8);
+    }
+  }
+  return i;
 }
 
 template <typename T>
-void copyElements(const T* from, T* to, Axis inner, Axis outer) {
-  for (size_t row = 0; row < outer.size; ++row, from += outer.fromStride, to += outer.toStride) {
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (size_t i = 0; i < inner.size; ++i) to[i * inner.toStride] = from[i * inner.fromStride];
+[[gnu::noinline]] void copyElements(const T* from, T* to, Axis inner, Axis outer) {
+  // The loop runs along the longer axis, a strip at a time, so that the other finds its lines in the cache.
+  constexpr size_t kStrip = 256;
+  if (inner.size < 8 && inner.size < outer.size) std::swap(inner, outer);
+  const size_t strip =
+      outer.size > 1 && (outer.fromStride < inner.fromStride || outer.toStride < inner.toStride) ? kStrip
+                                                                                                 : inner.size;
+  PLATEAU_PLAIN_LOOP
+  for (size_t first = 0; first < inner.size; first += strip) {
+    PLATEAU_PLAIN_LOOP
+    for (size_t row = 0; row < outer.size; ++row) {
+      const T* source = from + row * outer.fromStride + first * inner.fromStride;
+      T* target = to + row * outer.toStride + first * inner.toStride;
+      size_t left = std::min(strip, inner.size - first);
+      if (inner.toStride == 1) {
+        const size_t done = gatherVectors(source, inner.fromStride, left, target);
+        source += done * inner.fromStride;
+        target += done;
+        left -= done;
+      }
+      const auto move = [&] {
+        *target = *source;
+        source += inner.fromStride;
+        target += inner.toStride;
+      };
+      PLATEAU_PLAIN_LOOP
+      for (; left >= 4; left -= 4) {
+        for (int i = 0; i < 4; ++i) move();
+      }
+      PLATEAU_PLAIN_LOOP
+      for (; left > 0; --left) move();
+    }
   }
 }
 
@@ -79,6 +131,17 @@ size_t packPixels(const uint32_t* from, uint32_t* to, size_t pixels, size_t chan
   return pixel;
 }
 
+// What a transpose of whole squares has left.
+template <typename T>
+void copyEdges(const T* from, T* to, Axis inner, Axis outer, size_t rows, size_t columns) {
+  if (columns < inner.size) {
+    copyElements(from + columns * inner.fromStride, to + columns, {inner.size - columns, inner.fromStride, 1},
+                 {rows, 1, outer.toStride});
+  }
+  if (rows < outer.size)
+    copyElements(from + rows, to + rows * outer.toStride, inner, {outer.size - rows, 1, outer.toStride});
+}
+
 // `inner` is dense in the destination and `outer` in the source. Bands of 16 rows use whole cache lines.
 void transposeWords(const uint32_t* from, uint32_t* to, Axis inner, Axis outer) {
   const auto arePacked = [](size_t channels, size_t pixelStride) {
@@ -107,11 +170,38 @@ void transposeWords(const uint32_t* from, uint32_t* to, Axis inner, Axis outer) 
       }
     }
   }
-  if (columns < inner.size) {
-    copyElements(from + columns * inner.fromStride, to + columns, {inner.size - columns, inner.fromStride, 1},
-                 {rows, 1, outer.toStride});
+  copyEdges(from, to, inner, outer, rows, columns);
+}
+
+// As transposeWords, in squares of eight.
+void transposeBytes(const uint8_t* from, uint8_t* to, Axis inner, Axis outer) {
+  using simd::U8x16;
+  using U64x2 = uint64_t __attribute__((vector_size(16)));
+  const size_t rows = outer.size & ~size_t{7};
+  const size_t columns = inner.size & ~size_t{7};
+  for (size_t row = 0; row < rows; row += 8) {
+    for (size_t column = 0; column < columns; column += 8) {
+      U8x16 pairs[4];
+      for (size_t i = 0; i < 4; ++i) {
+        const uint8_t* first = from + (column + 2 * i) * inner.fromStride + row;
+        pairs[i] = reinterpret_cast<U8x16>(
+            U64x2{simd::load<uint64_t>(first), simd::load<uint64_t>(first + inner.fromStride)});
+      }
+      // Each round of interleaving rotates the six bits of a byte's position by one.
+      for (int round = 0; round < 3; ++round) {
+        const U8x16 old[] = {pairs[0], pairs[1], pairs[2], pairs[3]};
+        for (int i = 0; i < 2; ++i) {
+          pairs[2 * i] = __builtin_shufflevector(old[i], old[i + 2], 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21,
+                                                 6, 22, 7, 23);
+          pairs[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 2], 8, 24, 9, 25, 10, 26, 11, 27, 12, 28,
+                                                     13, 29, 14, 30, 15, 31);
+        }
+      }
+      for (size_t i = 0; i < 8; ++i)
+        simd::store(to + (row + i) * outer.toStride + column, reinterpret_cast<U64x2>(pairs[i / 2])[i % 2]);
+    }
   }
-  copyElements(from + rows, to + rows * outer.toStride, inner, {outer.size - rows, 1, outer.toStride});
+  copyEdges(from, to, inner, outer, rows, columns);
 }
 
 template <typename T>
@@ -125,7 +215,7 @@ void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis 
     }
     return;
   }
-  if (inner.toStride == 1 && inner.fromStride == 0) {
+  if (inner.toStride == 1 && inner.fromStride == 0 && inner.size >= 4) {
     for (size_t row = 0; row < outer.size; ++row) {
       std::fill_n(to + row * outer.toStride, inner.size, T{from[row * outer.fromStride]});
     }
@@ -133,6 +223,8 @@ void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis 
   }
   if constexpr (sizeof(T) == 4) {
     if (inner.toStride == 1 && outer.fromStride == 1) return transposeWords(from, to, inner, outer);
+  } else if constexpr (sizeof(T) == 1) {
+    if (inner.toStride == 1 && outer.fromStride == 1) return transposeBytes(from, to, inner, outer);
   }
   copyElements(from, to, inner, outer);
 }
@@ -175,7 +267,7 @@ constexpr size_t kTaskElements = 16384;
 
 }  // namespace
 
-void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
+[[gnu::noinline]] void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
   // Below this, memory.copy's call out of wasm costs more than it saves.
   constexpr size_t kBulkBytes = 512;
   if (bytes >= kBulkBytes) {
@@ -189,12 +281,31 @@ void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
     if (bytes == 1) *to = *from;
     return;
   }
-#pragma clang loop unroll(disable)
-  for (size_t at = 0; at + 16 < bytes; at += 16) {
-    simd::store(to + at, simd::load(from + at));
+  if (bytes <= 32) return copyEnds<simd::U8x16>(from, to, bytes);
+  PLATEAU_PLAIN_LOOP
+  for (size_t at = 0; at + 32 < bytes; at += 32) {
+    copyEnds<simd::U8x16>(from + at, to + at, 32);
     asm volatile("" ::: "memory");  // Keeps the compiler from making this loop a memory.copy.
   }
-  simd::store(to + bytes - 16, simd::load(from + bytes - 16));
+  copyEnds<simd::U8x16>(from + bytes - 32, to + bytes - 32, 32);
+}
+
+void reverseWords(uint32_t* words, size_t count) {
+  uint32_t* end = words + count;
+  PLATEAU_PLAIN_LOOP
+  for (; end - words >= 8; words += 4, end -= 4) {
+    const simd::F32x4 low = simd::load(words);
+    const simd::F32x4 high = simd::load(end - 4);
+    simd::store(words, __builtin_shufflevector(high, high, 3, 2, 1, 0));
+    simd::store(end - 4, __builtin_shufflevector(low, low, 3, 2, 1, 0));
+  }
+  PLATEAU_PLAIN_LOOP
+  for (; end - words >= 2; ++words) std::swap(*words, *--end);
+}
+
+void normalizeBools(uint8_t* bytes, int count) {
+  PLATEAU_VECTOR_LOOP
+  for (int i = 0; i < count; ++i) bytes[i] = std::min<uint8_t>(bytes[i], 1);
 }
 
 void fill(std::byte* to, size_t count, const std::byte* element, int size) {
@@ -221,6 +332,9 @@ void copy(const Tensor& from, const Tensor& to) {
   for (int axis = 2; axis < rank && axes[0].fromStride > 1; ++axis) {
     if (axes[axis].fromStride == 1) std::swap(axes[1], axes[axis]);
   }
+  // A tiny plane would cost more to find than to copy.
+  if (rank > 2 && axes[0].size * axes[1].size < 16 && axes[2].size > axes[1].size)
+    std::swap(axes[1], axes[2]);
   const size_t size = elementSize(to.type);
   Planes planes{from.data, to.data, size, axes, rank, copyPlane<uint8_t>};
   if (size == 2) planes.copyOne = copyPlane<uint16_t>;

@@ -12,6 +12,45 @@ namespace plateau::kernels {
 using simd::I32x4;
 using simd::U32x4;
 
+namespace {
+
+template <typename Word>
+void gatherWords(const std::byte* data, size_t elementSize, const uint32_t* offsets, int count,
+                 std::byte* to) {
+#pragma clang loop vectorize(disable) unroll_count(sizeof(Word) == 4 ? 4 : 1)
+  for (int i = 0; i < count; ++i)
+    simd::store(to + sizeof(Word) * i, simd::load<Word>(data + elementSize * offsets[i]));
+}
+
+template <typename Word>
+bool gatherWordsOfRow(const Word* row, uint32_t step, const AxisIndices& indices, int count, Word* to) {
+  const auto* next = static_cast<const int64_t*>(indices.first);
+  const auto dim = static_cast<uint64_t>(indices.dim);
+  const uint32_t stride = indices.stride;
+  uint32_t offset = 0;
+#pragma clang loop vectorize(disable) unroll_count(4)
+  for (int i = 0; i < count; ++i, offset += step) {
+    auto position = static_cast<uint64_t>(next[i]);
+    if (position >= dim) [[unlikely]] {
+      position += dim;
+      if (position >= dim) return false;
+    }
+    to[i] = row[offset + static_cast<uint32_t>(position) * stride];
+  }
+  return true;
+}
+
+}  // namespace
+
+bool gatherRow(const std::byte* row, int elementSize, uint32_t step, const AxisIndices& indices, int count,
+               std::byte* to) {
+  if (elementSize == 4)
+    return gatherWordsOfRow(reinterpret_cast<const uint32_t*>(row), step, indices, count,
+                            reinterpret_cast<uint32_t*>(to));
+  return gatherWordsOfRow(reinterpret_cast<const uint64_t*>(row), step, indices, count,
+                          reinterpret_cast<uint64_t*>(to));
+}
+
 void spaceOffsets(uint32_t first, uint32_t step, int count, uint32_t* offsets) {
   PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) offsets[i] = first + i * step;
@@ -47,11 +86,9 @@ bool addIndices(const AxisIndices& indices, int count, uint32_t* offsets) {
 
 void gatherRuns(const std::byte* data, int elementSize, const uint32_t* offsets, int count, size_t bytes,
                 std::byte* to) {
-  if (bytes == 4 && elementSize == 4) {
-#pragma clang loop vectorize(disable) unroll_count(4)
-    for (int i = 0; i < count; ++i) std::memcpy(to + 4 * i, data + size_t{4} * offsets[i], 4);
-    return;
-  }
+  if (bytes == 4 && elementSize == 4) return gatherWords<uint32_t>(data, 4, offsets, count, to);
+  if (bytes == 8) return gatherWords<uint64_t>(data, elementSize, offsets, count, to);
+  if (bytes == 16) return gatherWords<U32x4>(data, elementSize, offsets, count, to);
   PLATEAU_PLAIN_LOOP
   for (int i = 0; i < count; ++i) copyBytes(data + size_t{offsets[i]} * elementSize, to + i * bytes, bytes);
 }

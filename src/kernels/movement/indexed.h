@@ -21,6 +21,11 @@ void spaceOffsets(uint32_t first, uint32_t step, int count, uint32_t* offsets);
 // Adds each index's position times the axis's stride. Returns false if one is out of range.
 bool addIndices(const AxisIndices& indices, int count, uint32_t* offsets);
 
+// to[i] = row[i * step + position i * stride] in one pass, for elements of 4 or 8 bytes and 64-bit indices
+// that follow one another. Returns false if one is out of range.
+bool gatherRow(const std::byte* row, int elementSize, uint32_t step, const AxisIndices& indices, int count,
+               std::byte* to);
+
 // These move a run of `bytes` at each offset, from or to a dense array.
 void gatherRuns(const std::byte* data, int elementSize, const uint32_t* offsets, int count, size_t bytes,
                 std::byte* to);

@@ -2,6 +2,7 @@
 
 #include "ops/convolution/window.h"
 #include "ops/framework/registry.h"
+#include "ops/movement/indexing.h"
 
 namespace plateau {
 namespace {
@@ -38,7 +39,7 @@ class MaxUnpool : public Operator {
     for (int64_t i = 0, count = input.count(); i < count; ++i) {
       const int64_t index = indices[i];
       require(index >= 0 && index < positions, "index {} is outside the shape {}", index, output.shape);
-      std::memcpy(output.data + index * size, input.data + i * size, size);
+      copySlice(input.data + i * size, output.data + index * size, size);
     }
   }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/element_store.h"
+#include "kernels/movement/ramp.h"
 #include "ops/framework/inference.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
@@ -45,13 +46,16 @@ class Range : public Operator {
     const Tensor& out = call.output(0);
     const auto count = static_cast<size_t>(out.shape[0]);
     if (type_ == DataType::Int64) {
-      // Unsigned, since a product may overflow where the sum does not.
+      // Unsigned, since the step after the last may overflow.
       const auto start = static_cast<uint64_t>(call.integer(0));
       const auto delta = static_cast<uint64_t>(call.integer(2));
-      for (size_t i = 0; i < count; ++i) out.as<uint64_t>()[i] = start + i * delta;
+      auto* to = out.as<uint64_t>();
+      for (uint64_t value = start, *end = to + count; to != end; value += delta) *to++ = value;
     } else {
       const double start = call.real(0);
       const double delta = call.real(2);
+      if (type_ == DataType::Float32)
+        return kernels::writeRamp(start, delta, static_cast<int>(count), 1, out.as<float>());
       for (size_t i = 0; i < count; ++i) storeReal(out, i, start + static_cast<double>(i) * delta);
     }
   }

@@ -50,17 +50,11 @@ class Gather : public Operator {
       const Tensor slice = narrowed(data, axis_, static_cast<int64_t>(indices.position(0, dim)), 1);
       return kernels::copy(slice, Tensor::contiguous(data.type, slice.shape, to));
     }
-    const AxisLayout layout(data, axis_);
-    const size_t bytes = layout.sliceBytes;
     if (indices.size() == 1) {
+      const size_t bytes = elementSize(data.type);
       return copySlice(data.data + indices.position(0, dim) * data.strides[0] * bytes, to, bytes);
     }
-    for (size_t run = 0; run < layout.outer; ++run, to += indices.size() * bytes) {
-      const std::byte* from = data.data + run * layout.size * bytes;
-      for (int i = 0; i < indices.size(); ++i) {
-        copySlice(from + indices.position(i, dim) * bytes, to + i * bytes, bytes);
-      }
-    }
+    gatherAlong(data, axis_, call.input(1), to);
   }
 
  private:
@@ -95,10 +89,31 @@ class GatherElements : public Operator {
   }
 
   void compute(Compute& call) override {
-    gatherAt(call, Positions::ofElements(call.input(0), call.input(1), axis_));
+    if (!gatherRows(call)) gatherAt(call, Positions::ofElements(call.input(0), call.input(1), axis_));
   }
 
  private:
+  // The quick way for the common types. It leaves the rest, and an index that is out of range, to gatherAt.
+  bool gatherRows(const Compute& call) const {
+    const Tensor& data = call.input(0);
+    const Tensor& indices = call.input(1);
+    const int size = elementSize(data.type);
+    const auto columns = static_cast<int>(indices.shape.back());
+    if (indices.type != DataType::Int64 || size < 4 || columns < 8) return false;
+    Strides strides = data.strides;
+    strides[axis_] = 0;
+    Cursor rows(indices.shape.slice(0, indices.rank() - 1), strides);
+    kernels::AxisIndices along{nullptr, true, 1, static_cast<int>(data.shape[axis_]),
+                               static_cast<uint32_t>(data.strides[axis_])};
+    for (size_t done = 0, count = indices.count(); done < count; done += columns, rows.advance()) {
+      along.first = indices.as<int64_t>() + done;
+      if (!kernels::gatherRow(data.data + rows.offset() * size, size, strides.back(), along, columns,
+                              call.output(0).data + done * size))
+        return false;
+    }
+    return true;
+  }
+
   int64_t axisAttribute_;
   int axis_ = 0;
 };

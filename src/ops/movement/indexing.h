@@ -88,8 +88,9 @@ struct AxisLayout {
   size_t sliceBytes;
 };
 
-// copyBytes, without a call for the commonest size of one element.
+// copyBytes, without a call for the commonest sizes of one element.
 [[gnu::always_inline]] inline void copySlice(const std::byte* from, std::byte* to, size_t bytes) {
+  if (bytes == 8) return static_cast<void>(__builtin_memcpy(to, from, 8));
   if (bytes != 4) return kernels::copyBytes(from, to, bytes);
   __builtin_memcpy(to, from, 4);
 }

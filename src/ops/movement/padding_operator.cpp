@@ -22,7 +22,11 @@ int64_t repeatedSlice(Border border, int64_t position, int64_t size) {
 void PaddingOperator::compute(Compute& call) {
   const Tensor& out = call.output(0);
   const std::byte* value = constant(call);
-  if (inside_.count() == 0) return kernels::fill(out.data, out.count(), value, elementSize(out.type));
+  const Tensor dense = Tensor::contiguous(out.type, out.shape.permuted(order_), out.data);
+  // Around short rows, one fill of everything is quicker than two small ones for each.
+  const bool fillsAll = inside_.count() == 0 || (border_ == Border::Constant && paddedRowBytes(dense) <= 256);
+  if (fillsAll) kernels::fill(out.data, out.count(), value, elementSize(out.type));
+  if (inside_.count() == 0) return;
   Tensor from = call.input(0);
   Tensor to = out;
   for (int axis = 0; axis < out.rank(); ++axis) {
@@ -31,16 +35,20 @@ void PaddingOperator::compute(Compute& call) {
   }
   from.shape = to.shape = inside_;
   kernels::copy(from, to);
+  if (fillsAll) return;
 
   // Borders are filled from the innermost axis outwards, so a slice already has its own borders when an outer
   // axis copies it.
-  const Tensor dense = Tensor::contiguous(out.type, out.shape.permuted(order_), out.data);
   for (int depth = out.rank() - 1; depth >= 0; --depth) {
     const int axis = static_cast<int>(order_[depth]);
     const int64_t first = std::max<int64_t>(before_[axis], 0);
     const int64_t size = inside_[axis];
     if (size == out.shape[axis]) continue;
     const AxisLayout layout(dense, depth);
+    if (layout.sliceBytes < 16 && layout.outer >= 32 && out.shape[axis] - size <= 16) {
+      fillColumns(dense, depth, first, size, value);
+      continue;
+    }
     const Band bands[] = {{-first, 0}, {size, out.shape[axis] - first}};
     for (size_t run = 0; run < layout.outer; ++run) {
       std::byte* interior = out.data + (run * layout.size + first) * layout.sliceBytes;
@@ -70,6 +78,27 @@ void PaddingOperator::preparePadding(Prepare& call, const Shape& before, const S
 
 const std::byte* PaddingOperator::constant(const Compute& /*call*/) const {
   return reinterpret_cast<const std::byte*>(&value_);
+}
+
+size_t PaddingOperator::paddedRowBytes(const Tensor& dense) const {
+  int depth = dense.rank() - 1;
+  while (dense.shape[depth] == inside_[static_cast<int>(order_[depth])]) --depth;
+  const AxisLayout layout(dense, depth);
+  return layout.size * layout.sliceBytes;
+}
+
+void PaddingOperator::fillColumns(const Tensor& dense, int axis, int64_t first, int64_t size,
+                                  const std::byte* value) const {
+  for (int64_t position = 0; position < dense.shape[axis]; ++position) {
+    if (position == first) position += size;
+    if (position == dense.shape[axis]) return;
+    const Tensor to = narrowed(dense, axis, position, 1);
+    kernels::copy(
+        border_ == Border::Constant
+            ? Tensor{to.type, to.shape, Strides::filled(to.rank(), 0), const_cast<std::byte*>(value)}
+            : narrowed(dense, axis, first + repeatedSlice(border_, position - first, size), 1),
+        to);
+  }
 }
 
 void PaddingOperator::fillBand(std::byte* interior, int64_t size, int64_t sliceBytes, Band band,

@@ -30,6 +30,13 @@ class PaddingOperator : public Operator {
     int64_t end;
   };
 
+  // `dense` is the output with its axes in memory order. A row is the innermost padded axis, with all inside
+  // it.
+  size_t paddedRowBytes(const Tensor& dense) const;
+  // Fills the borders of one axis a slice at a time, down all rows. The interior is `size` slices from
+  // `first` on.
+  void fillColumns(const Tensor& dense, int axis, int64_t first, int64_t size, const std::byte* value) const;
+  // Fills one border of one row.
   void fillBand(std::byte* interior, int64_t size, int64_t sliceBytes, Band band, const std::byte* value,
                 int valueBytes) const;
 

@@ -10,6 +10,9 @@ int checkElementIndices(const Shape& data, const Shape& indices, int64_t axis);
 // For GatherND and ScatterND: the shape of all the slices that the indices name.
 Shape shapeOfSlices(const Shape& data, const Shape& indices, int64_t batchAxes);
 
+// Copies the slices of contiguous `data` that the indices name on one axis, or fails.
+void gatherAlong(const Tensor& data, int axis, const Tensor& indices, std::byte* to);
+
 // The offsets in `data` of the runs of elements that checked indices name, in order.
 class Positions {
  public:

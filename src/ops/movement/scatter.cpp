@@ -29,8 +29,10 @@ void combine(Reduction reduction, const std::byte* fromBytes, std::byte* toBytes
       to[i] = static_cast<T>(static_cast<Wide>(to[i]) + static_cast<Wide>(value));
     } else if (reduction == Reduction::Mul) {
       to[i] = static_cast<T>(static_cast<Wide>(to[i]) * static_cast<Wide>(value));
-    } else if (std::isnan(value) || (reduction == Reduction::Max ? value > to[i] : value < to[i])) {
-      to[i] = value;
+    } else {
+      // Chosen by address, since the data would decide a branch.
+      const bool replaces = std::isnan(value) | (reduction == Reduction::Max ? value > to[i] : value < to[i]);
+      to[i] = *(replaces ? from + i : to + i);
     }
   }
 }

@@ -17,6 +17,10 @@ void reverseInPlace(const Tensor& contiguous, int axis) {
   const size_t runBytes = layout.size * layout.sliceBytes;
   for (size_t run = 0; run < layout.outer; ++run) {
     std::byte* low = contiguous.data + run * runBytes;
+    if (layout.sliceBytes == 4 && elementSize(contiguous.type) == 4) {
+      kernels::reverseWords(reinterpret_cast<uint32_t*>(low), layout.size);
+      continue;
+    }
     std::byte* high = low + runBytes - layout.sliceBytes;
     for (; low < high; low += layout.sliceBytes, high -= layout.sliceBytes) {
       std::byte held[256];

@@ -1,6 +1,7 @@
 
 
 #include "core/element_store.h"
+#include "kernels/movement/ramp.h"
 #include "kernels/threads/thread_pool.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
@@ -53,8 +54,7 @@ class AffineGrid : public Operator {
         const double step = theta(0) * (coordinate(1, width) - point[0]);
         const int first = row * width * axes + axis;
         if (grid.type == Float32) {
-          float* to = grid.as<float>() + first;
-          for (int x = 0; x < width; ++x) to[x * axes] = static_cast<float>(start + step * x);
+          kernels::writeRamp(start, step, width, axes, grid.as<float>() + first);
         } else {
           for (int x = 0; x < width; ++x) storeReal(grid, first + x * axes, start + step * x);
         }

@@ -1,5 +1,6 @@
 import {
   expectMatchesReference,
+  expectNodeFails,
   expectNodeMatches,
   f32,
   i64,
@@ -149,4 +150,25 @@ describe('a scatter that takes the mean', () => {
       { opset: 29, expected: [tensor(type, [value])] },
     ),
   );
+});
+
+test.each(['uint8', 'float32', 'int64'])('gathers of %s by many indices', async (type) => {
+  const rng = random(3);
+  const indices = (size, dims) => rng.tensor('int64', dims, { min: -size, max: size - 1 });
+  const data = rng.tensor(type, [21, 30, 2]);
+  await expectNodeMatches('Gather', [data, indices(30, [1100])], { axis: 1 });
+  await expectNodeMatches('GatherElements', [data, indices(30, [21, 13, 1])], { axis: 1 });
+  await expectNodeMatches('GatherElements', [data, indices(2, [21, 30, 11])], { axis: 2 });
+  const wide = rng.tensor(type, [9, 35]);
+  await expectNodeMatches('GatherElements', [wide, indices(9, [4, 33])]);
+  for (const bad of [9, -10, 2 ** 32]) {
+    const stray = i64((at) => (at === 70 ? bad : 0), [4, 33]);
+    await expectNodeFails(
+      'GatherElements',
+      [wide, stray],
+      {},
+      ['INVALID_INPUT'],
+      new RegExp(`index ${bad} `),
+    );
+  }
 });

@@ -1,4 +1,4 @@
-import { expectNodeMatches, f32, i64 } from '../../support/index.js';
+import { expectNodeMatches, f32, i64, random, weight } from '../../support/index.js';
 import { expectMatchesOnViews, ints, strided } from '../../support/views.js';
 import { NUMBERS, someAxes, sweep } from '../sweep.js';
 
@@ -59,3 +59,12 @@ sweep(
     }),
   { leastRank: 2, types: ['float32', 'int64'], cases: 15 },
 );
+
+test.each(['constant', 'reflect', 'edge', 'wrap'])('narrow %s borders beside many rows', async (mode) => {
+  const rng = random(3);
+  for (const width of [5, 90]) {
+    const inputs = [rng.f32([2, 20, width]), weight(i64([0, 1, 3, 0, 2, 2])), weight(rng.f32([]))];
+    await expectNodeMatches('Pad', inputs, { mode });
+    await expectNodeMatches('Pad', inputs.with(1, weight(i64([0, 0, 0, 0, 0, 4]))), { mode });
+  }
+});

@@ -68,3 +68,33 @@ test.each([2, 3])('Transpose between planes and pixels of %i channels', async (c
     await expectNodeMatches('Transpose', [rng.f32([2, pixels, channels])], { perm: [0, 2, 1] });
   }
 });
+
+test.each(['uint8', 'float16', 'float32', 'int64'])(
+  'transposes of %s with long and short axes',
+  async (type) => {
+    const rng = random(3);
+    for (const [dims, perm] of [
+      [
+        [43, 29],
+        [1, 0],
+      ],
+      [
+        [301, 3],
+        [1, 0],
+      ],
+      [
+        [3, 301],
+        [1, 0],
+      ],
+      [
+        [300, 3, 3],
+        [0, 2, 1],
+      ],
+      [
+        [2, 17, 19, 2],
+        [3, 0, 2, 1],
+      ],
+    ])
+      await expectNodeMatches('Transpose', [rng.tensor(type, dims)], { perm });
+  },
+);

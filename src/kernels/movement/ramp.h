@@ -1,0 +1,8 @@
+#pragma once
+
+namespace plateau::kernels {
+
+// to[i * stride] = start + i * step, computed in float64 and then rounded.
+void writeRamp(double start, double step, int count, int stride, float* to);
+
+}  // namespace plateau::kernels
