@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "kernels/elementwise/element_loop.h"
+#include "kernels/elementwise/power.h"
 
 namespace plateau::kernels {
 namespace {
@@ -32,21 +33,51 @@ ElementLoop mapReals(Apply apply) {
   }
 }
 
+template <typename T, typename Compare>
+ElementLoop mapComparison(Compare compare) {
+  if constexpr (sizeof(T) == 4) {
+    using Vector [[gnu::vector_size(16)]] = T;
+    return mapToBytes<Vector>([](Vector a, Vector b) { return asFlags(Compare{}(a, b)); });
+  } else {
+    return mapTwo<T>(compare);
+  }
+}
+
+// a > b is b < a, so each loop serves twice.
+template <typename T, typename Compare>
+void compareSwapped(const void* a, const void* b, const void* c, void* out, int count,
+                    const ElementStep& step) {
+  ElementLoop loop = mapComparison<T>(Compare{});
+  simd::pin(loop);  // Or else the loop would be inlined here.
+  loop(b, a, c, out, count, step);
+}
+
 template <typename T>
 ElementLoop comparisonLoop(Function function) {
-  constexpr Goal kGoal = sizeof(T) == 4 ? Goal::Speed : Goal::Size;
   switch (function) {
     case Equal:
-      return mapTwo<T, T, kGoal>(std::equal_to<>{});
+      return mapComparison<T>(std::equal_to<>{});
     case Less:
-      return mapTwo<T, T, kGoal>(std::less<>{});
+      return mapComparison<T>(std::less<>{});
     case LessOrEqual:
-      return mapTwo<T, T, kGoal>(std::less_equal<>{});
+      return mapComparison<T>(std::less_equal<>{});
     case Greater:
-      return mapTwo<T, T, kGoal>(std::greater<>{});
+      return compareSwapped<T, std::less<>>;
     default:
-      return mapTwo<T, T, kGoal>(std::greater_equal<>{});
+      return compareSwapped<T, std::less_equal<>>;
   }
+}
+
+// std::fmod works a bit at a time. The quotient of two floats is nearly always small, and then float64 holds
+// it and its product with the divisor exactly.
+template <typename T>
+[[gnu::noinline]] T remainderOf(T a, T b) {
+  if constexpr (std::is_same_v<T, float>) {
+    const double quotient = std::trunc(double{a} / b);
+    if (std::fabs(quotient) < 0x1p28 && std::isfinite(b))
+      return std::copysign(static_cast<float>(a - quotient * b), a);
+  }
+  return static_cast<T>(std::fmod(double{a}, double{b}));
 }
 
 // Turns a remainder with the dividend's sign into one with the divisor's.
@@ -78,15 +109,15 @@ ElementLoop realLoop(Function function) {
     case Cube:
       return mapReals<T>([](auto x, auto) { return x * x * x; });
     case Pow:
-      return mapTwo<T>([](T a, T b) { return std::pow(a, b); });
+      if constexpr (std::is_same_v<T, float>) return powerOfFloats;
+      return powerLoop(DataType::Float64, DataType::Float64);
     case Phase:
       return mapTwo<T>([](T y, T x) { return static_cast<T>(std::atan2(y + 0.0, x + 0.0)); });
     case FMod:
-      return mapTwo<T>([](T a, T b) { return static_cast<T>(std::fmod(double{a}, double{b})); });
+      return mapTwo<T>([](T a, T b) { return remainderOf(a, b); });
     case Mod:
       // A zero takes the divisor's sign too.
-      return mapTwo<T>(
-          [](T a, T b) { return std::copysign(floorRemainder<T>(std::fmod(double{a}, double{b}), b), b); });
+      return mapTwo<T>([](T a, T b) { return std::copysign(floorRemainder(remainderOf(a, b), b), b); });
     default:
       return comparisonLoop<T>(function);
   }
@@ -109,17 +140,17 @@ ElementLoop wrappingLoop(Function function) {
   constexpr Goal kGoal = sizeof(Bits) == 4 ? Goal::Speed : Goal::Size;
   switch (function) {
     case Add:
-      return mapTwo<Bits, Bits, kGoal>(std::plus<>{});
+      return mapTwo<Bits, Bits, Goal::Speed>(std::plus<>{});
     case Sub:
       return mapTwo<Bits, Bits, kGoal>(std::minus<>{});
     case Mul:
       return mapTwo<Bits, Bits, kGoal>(std::multiplies<>{});
     case BitwiseAnd:
-      return mapTwo<Bits>(std::bit_and<>{});
+      return mapTwo<Bits, Bits, kGoal>(std::bit_and<>{});
     case BitwiseOr:
-      return mapTwo<Bits>(std::bit_or<>{});
+      return mapTwo<Bits, Bits, kGoal>(std::bit_or<>{});
     case BitwiseXor:
-      return mapTwo<Bits>(std::bit_xor<>{});
+      return mapTwo<Bits, Bits, kGoal>(std::bit_xor<>{});
     case ShiftLeft:
       return mapTwo<Bits>([](Bits a, Bits b) -> Bits { return b < 8 * sizeof(Bits) ? a << b : 0; });
     default:
@@ -224,7 +255,7 @@ ElementLoop binaryLoop(Function function, DataType type) {
 }
 
 ElementLoop powerLoop(DataType base, DataType exponent) {
-  if (base == DataType::Float32) return exponent == base ? realLoop<float>(Pow) : powerOf<float>(exponent);
+  if (base == DataType::Float32) return exponent == base ? powerOfFloats : powerOf<float>(exponent);
   if (base == DataType::Float64) return powerOf<double>(exponent);
   return base == DataType::Int64 ? powerOf<int64_t>(exponent) : powerOf<int32_t>(exponent);
 }

@@ -66,6 +66,16 @@ void narrowFloats(const void* floats, const void*, const void*, void* halves, in
   forEachElement<Goal::Size>(count, [&](int i) { to[i] = halfFromDouble(from[i]); });
 }
 
+// As truncateTo.
+simd::I32x4 truncateLanes(simd::F32x4 x) {
+#ifdef __wasm_simd128__
+  return wasm_i32x4_trunc_sat_f32x4(reinterpret_cast<v128_t>(x));
+#else
+  return simd::I32x4{truncateTo<int32_t>(x[0]), truncateTo<int32_t>(x[1]), truncateTo<int32_t>(x[2]),
+                     truncateTo<int32_t>(x[3])};
+#endif
+}
+
 template <typename Wide>
 ElementLoop widen(DataType from) {
   switch (from) {
@@ -100,7 +110,7 @@ ElementLoop widen(DataType from) {
 
 ElementLoop narrowInteger(int bytes) {
   if (bytes == 1) return convert<uint64_t, uint8_t>();
-  return bytes == 2 ? convert<uint64_t, uint16_t>() : convert<uint64_t, uint32_t>();
+  return bytes == 2 ? convert<uint64_t, uint16_t>() : convert<uint64_t, uint32_t, Goal::Speed>();
 }
 
 ElementLoop narrowReal(DataType to) {
@@ -134,12 +144,46 @@ ElementLoop toFloat32(DataType from) {
   }
 }
 
+ElementLoop fromFloat32(DataType to) {
+  using simd::F32x4;
+  switch (to) {
+    case Float16:
+      return narrowFloats;
+    case BFloat16:
+      return convert<float, BFloat, Goal::Speed>();
+    case Bool:
+      return mapToBytes<F32x4>([](F32x4 x) { return asFlags(x != 0); });
+    case Int8:
+    case UInt8:
+      // As through int64: a float beyond int32 is a multiple of 256, unless it saturates there too.
+      return mapToBytes<F32x4>(
+          [](F32x4 x) { return truncateLanes(x) & 255 & ((x < 0x1p31F) | (x >= 0x1p63F)); });
+    case Int32:
+      return [](const void* from, const void*, const void*, void* to, int count, const ElementStep&) {
+        simd::transform(static_cast<const float*>(from), static_cast<float*>(to), count,
+                        [](F32x4 x) { return reinterpret_cast<F32x4>(truncateLanes(x)); });
+      };
+    default:
+      return nullptr;
+  }
+}
+
+// Bytes are computed with as int32, and int32 as int64 in reductions and functions of one operand.
+ElementLoop betweenIntegers(DataType from, DataType to) {
+  if (from == UInt8 && to == Int32) return convert<uint8_t, int32_t, Goal::Speed>();
+  if (from == Int8 && to == Int32) return convert<int8_t, int32_t, Goal::Speed>();
+  if (from == Int32 && (to == UInt8 || to == Int8))
+    return mapToBytes<simd::I32x4>([](simd::I32x4 x) { return x & 255; });
+  if (from == Int32 && to == Int64) return convert<int32_t, int64_t, Goal::Speed>();
+  return from == Int64 && to == Bool ? convert<int64_t, Flag>() : nullptr;
+}
+
 }  // namespace
 
 int conversionSteps(DataType from, DataType to, std::span<ElementStep, 2> steps) {
-  ElementLoop direct = to == Float32 ? toFloat32(from) : nullptr;
-  if (from == Float32 && to == Float16) direct = narrowFloats;
-  if (from == Float32 && to == BFloat16) direct = convert<float, BFloat, Goal::Speed>();
+  const ElementLoop direct = to == Float32     ? toFloat32(from)
+                             : from == Float32 ? fromFloat32(to)
+                                               : betweenIntegers(from, to);
   if (direct != nullptr) {
     steps[0] = {.loop = direct};
     return 1;

@@ -114,7 +114,7 @@ void runSteps(std::span<const ElementStep> steps, std::span<const Tensor* const>
 
 // For float32, float64, int64 and uint64, and bool for Not.
 ElementLoop unaryLoop(Function function, DataType type);
-// Null where float32 has no loop of its own.
+// The float32 loops of unaryLoop.
 ElementLoop vectorUnaryLoop(Function function);
 // For float32, float64, int32, int64 and uint64; bool for logic and Equal; strings for Equal. Integer
 // arithmetic wraps, and division by zero gives zero.

@@ -1,4 +1,4 @@
-// Functions of one operand, an element at a time. The common ones have vector loops for float32 too.
+// Functions of one operand, an element at a time. float32 has vector loops instead.
 #include <cmath>
 #include <numbers>
 
@@ -114,30 +114,48 @@ double activated(const Activation& activation, double x) {
   }
 }
 
-template <typename T>
+// `apply` takes and gives a vector of T. The compiler's own vector loops would give up where `out` is `a`.
+template <typename T, typename Apply>
+ElementLoop mapLanes(Apply /*apply*/) {
+  return [](const void* a, const void*, const void*, void* out, int count, const ElementStep&) {
+    using Vector [[gnu::vector_size(16)]] = T;
+    constexpr int kLanes = 16 / sizeof(T);
+    const auto* from = static_cast<const T*>(a);
+    auto* to = static_cast<T*>(out);
+    PLATEAU_PLAIN_LOOP
+    for (; count >= kLanes; count -= kLanes, from += kLanes, to += kLanes)
+      simd::store(to, Apply{}(simd::load<Vector>(from)));
+    forEachElement<Goal::Size>(count, [&](int i) { to[i] = Apply{}(Vector{from[i]})[0]; });
+  };
+}
+
 ElementLoop realLoop(Function function) {
-  if (function == Function::IsNaN) {
-    return mapOne<T, sizeof(T) == 4 ? Goal::Speed : Goal::Size>([](T x) { return std::isnan(x); });
-  }
+  if (function == Function::Sqrt)
+    return mapLanes<double>([](auto x) { return __builtin_elementwise_sqrt(x); });
+  if (function == Function::IsNaN) return mapOne<double>([](double x) { return std::isnan(x); });
   if (function == Function::IsInf) {
-    return mapOne<T>([](T x, const ElementStep& step) {
+    return mapOne<double>([](double x, const ElementStep& step) {
       return std::isinf(x) && (x < 0 ? step.parameters.alpha : step.parameters.beta) != 0;
     });
   }
-  return mapOne<T>([](T x, const ElementStep& step) { return static_cast<T>(evaluate(x, step)); });
+  return mapOne<double>([](double x, const ElementStep& step) { return evaluate(x, step); });
+}
+
+// Null for the other functions.
+ElementLoop wrappingLoop(Function function, bool isSigned) {
+  if (function == Function::Neg) return mapLanes<uint64_t>([](auto x) { return -x; });
+  if (function == Function::BitwiseNot) return mapLanes<uint64_t>([](auto x) { return ~x; });
+  if (function != Function::Abs || !isSigned) return nullptr;
+  return mapLanes<uint64_t>([](auto x) { return (x ^ -(x >> 63)) + (x >> 63); });
 }
 
 template <typename T>
-ElementLoop integerLoop() {
+ElementLoop integerLoop(Function function) {
+  if (const ElementLoop loop = wrappingLoop(function, std::is_signed_v<T>)) return loop;
   return mapOne<T>([](T x, const ElementStep& step) -> T {
-    const auto negated = static_cast<T>(0 - static_cast<uint64_t>(x));
     switch (step.function) {
-      case Function::Abs:
-        return x < 0 ? negated : x;
-      case Function::Neg:
-        return negated;
-      case Function::BitwiseNot:
-        return ~x;
+      case Function::Abs:  // Without a sign.
+        return x;
       case Function::Activate:  // Only Relu takes integers.
         return x < 0 ? 0 : x;
       default:
@@ -151,16 +169,15 @@ ElementLoop integerLoop() {
 ElementLoop unaryLoop(Function function, DataType type) {
   switch (type) {
     case DataType::Float32:
-      if (const ElementLoop loop = vectorUnaryLoop(function)) return loop;
-      return realLoop<float>(function);
+      return vectorUnaryLoop(function);
     case DataType::Float64:
-      return realLoop<double>(function);
+      return realLoop(function);
     case DataType::Int64:
-      return integerLoop<int64_t>();
+      return integerLoop<int64_t>(function);
     case DataType::UInt64:
-      return integerLoop<uint64_t>();
+      return integerLoop<uint64_t>(function);
     default:
-      return mapOne<uint8_t, Goal::Speed>([](uint8_t x) { return x == 0; });
+      return mapLanes<uint8_t>([](auto x) { return -(x == 0); });
   }
 }
 

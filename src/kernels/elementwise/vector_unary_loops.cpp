@@ -1,7 +1,7 @@
 // Functions of one float32 operand, four elements at a time.
 #include <Eigen/Core>
 
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/element_loop.h"
 
 namespace plateau::kernels {
 namespace {
@@ -92,6 +92,79 @@ F32x4 mish(F32x4 x) {
   return x * (n / (n + constant<2.0F>()));
 }
 
+F32x4 logarithm(F32x4 x) {
+  using simd::I32x4;
+  const auto isSubnormal = x < constant<0x1p-126F>();
+  const auto bits = reinterpret_cast<I32x4>(isSubnormal ? x * constant<0x1p24F>() : x);
+  // The mantissa is between sqrt(1/2) and sqrt(2), and its logarithm is 2 atanh((m - 1) / (m + 1)).
+  const I32x4 exponent = (bits - constant<0x3F3504F3>()) >> 23;
+  const auto mantissa = reinterpret_cast<F32x4>(bits - exponent * (1 << 23));
+  const F32x4 s = (mantissa - constant<1.0F>()) / (mantissa + constant<1.0F>());
+  const F32x4 near = s * simd::polynomial<2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9>(s * s);
+  const F32x4 n = simd::toFloats(exponent - (isSubnormal & constant<24>()));
+  const F32x4 result =
+      simd::multiplyAdd(n, constant<0.693145752F>(), simd::multiplyAdd(n, constant<1.42860677e-6F>(), near));
+  const F32x4 infinity = constant<INFINITY>();
+  const I32x4 isUsual = (x > 0) & (x < infinity);
+  if (simd::laneBits(isUsual) == 15) [[likely]]
+    return result;
+  return isUsual ? result : x == 0 ? -infinity : x < 0 ? constant<NAN>() : x;
+}
+
+// Functions that others build on are not inlined, to keep one copy of each.
+[[gnu::noinline]] F32x4 cosine(F32x4 x) {
+  return withEigen(x, [](const auto& angles) { return angles.cos(); });
+}
+
+[[gnu::noinline]] F32x4 logOfOnePlus(F32x4 x) {
+  // The quotient undoes the rounding of the sum.
+  const F32x4 sum = x + constant<1.0F>();
+  const F32x4 rounded = sum - constant<1.0F>();
+  return rounded == 0 ? x : logarithm(sum) * (rounded == x ? constant<1.0F>() : x / rounded);
+}
+
+// Asinh and Acosh are log(1 + moderate), or log(2 size) where a square could overflow.
+[[gnu::noinline]] F32x4 inverseHyperbolic(F32x4 size, F32x4 moderate) {
+  const auto isLarge = size > constant<1e9F>();
+  return logOfOnePlus(isLarge ? size : moderate) + (isLarge ? constant<0.693147181F>() : F32x4{});
+}
+
+// exp(size) / 2, which is still finite a little after exp(size) is not.
+[[gnu::noinline]] F32x4 halfExponential(F32x4 size) {
+  const F32x4 root = simd::exp(size * constant<0.5F>());
+  return root * constant<0.5F>() * root;
+}
+
+F32x4 withSignOf(F32x4 size, F32x4 x) { return __builtin_elementwise_copysign(size, x); }
+F32x4 squareRoot(F32x4 x) { return __builtin_elementwise_sqrt(x); }
+
+F32x4 hyperbolicSine(F32x4 x) {
+  const F32x4 half = halfExponential(simd::abs(x));
+  const F32x4 nearZero = x * simd::polynomial<1.0F, 1.0F / 6, 1.0F / 120, 1.0F / 5040, 1.0F / 362880>(x * x);
+  return simd::abs(x) < constant<1.0F>() ? nearZero : withSignOf(half - constant<0.25F>() / half, x);
+}
+
+F32x4 hyperbolicCosine(F32x4 x) {
+  const F32x4 half = halfExponential(simd::abs(x));
+  return simd::max(half + constant<0.25F>() / half, constant<1.0F>());
+}
+
+F32x4 inverseHyperbolicSine(F32x4 x) {
+  const F32x4 one = constant<1.0F>();
+  const F32x4 size = simd::abs(x);
+  return withSignOf(inverseHyperbolic(size, size + x * x / (one + squareRoot(one + x * x))), x);
+}
+
+F32x4 inverseHyperbolicCosine(F32x4 x) {
+  const F32x4 one = constant<1.0F>();
+  return inverseHyperbolic(x, x - one + squareRoot(x - one) * squareRoot(x + one));
+}
+
+F32x4 inverseHyperbolicTangent(F32x4 x) {
+  const F32x4 size = simd::abs(x);
+  return withSignOf(constant<0.5F>() * logOfOnePlus((size + size) / (constant<1.0F>() - size)), x);
+}
+
 void activationLoop(const void* from, const void*, const void*, void* to, int count,
                     const ElementStep& step) {
   activate(step.parameters, static_cast<const float*>(from), static_cast<float*>(to), count);
@@ -121,11 +194,31 @@ ElementLoop vectorUnaryLoop(Function function) {
     case Exp:
       return mapVectors([](F32x4 x) { return exponential(x); });
     case Log:
-      return mapArrays([](const auto& x) { return x.log(); });
+      return mapVectors([](F32x4 x) { return logarithm(x); });
+    case Log1p:
+      return mapVectors([](F32x4 x) { return logOfOnePlus(x); });
+    case Expm1:
+      return mapVectors([](F32x4 x) { return expMinusOne(x); });
     case Sin:
       return mapVectors([](F32x4 x) { return sine(x); });
     case Cos:
-      return mapArrays([](const auto& x) { return x.cos(); });
+      return mapVectors([](F32x4 x) { return cosine(x); });
+    case Tan:
+      return mapVectors([](F32x4 x) { return sine(x) / cosine(x); });
+    case Asin:
+      return mapArrays([](const auto& x) { return x.asin(); });
+    case Acos:
+      return mapArrays([](const auto& x) { return x.acos(); });
+    case Sinh:
+      return mapVectors([](F32x4 x) { return hyperbolicSine(x); });
+    case Cosh:
+      return mapVectors([](F32x4 x) { return hyperbolicCosine(x); });
+    case Asinh:
+      return mapVectors([](F32x4 x) { return inverseHyperbolicSine(x); });
+    case Acosh:
+      return mapVectors([](F32x4 x) { return inverseHyperbolicCosine(x); });
+    case Atanh:
+      return mapVectors([](F32x4 x) { return inverseHyperbolicTangent(x); });
     case Atan:
       return mapArrays([](const auto& x) { return x.atan(); });
     case Erf:
@@ -141,6 +234,25 @@ ElementLoop vectorUnaryLoop(Function function) {
       return mapVectors([](F32x4 x) { return x / (1.0F + simd::abs(x)); });
     case Mish:
       return mapVectors([](F32x4 x) { return mish(x); });
+    case Celu:
+      return mapVectors(
+          [](F32x4 x, float alpha, float) { return x < 0 ? alpha * expMinusOne(x / alpha) : x; });
+    case Sign:
+      return mapVectors([](F32x4 x) { return simd::abs(x) > 0 ? withSignOf(constant<1.0F>(), x) : x; });
+    case Shrink:
+      return mapVectors([](F32x4 x, float limit, float bias) {
+        return x < -limit ? x + bias : x > limit ? x - bias : F32x4{};
+      });
+    case ThresholdedRelu:
+      return mapVectors([](F32x4 x, float alpha, float) { return x > alpha ? x : F32x4{}; });
+    case IsNaN:
+      return mapToBytes<F32x4>([](F32x4 x) { return asFlags(x != x); });
+    case IsInf:
+      return mapToBytes<F32x4>([](F32x4 x, const Activation& counts) {
+        // Nothing equals NaN.
+        return asFlags((x == (counts.alpha != 0 ? -INFINITY : NAN)) |
+                       (x == (counts.beta != 0 ? INFINITY : NAN)));
+      });
     default:
       return nullptr;
   }

@@ -116,14 +116,16 @@ void quantizeRange(const Quantization& how, Numbers reals, int first, int end, N
 // Returns how many it did: all whole vectors of codes.
 int dequantizeBytes(const std::byte* codes, int count, float scale, float zero, bool isSigned, float* reals) {
   const F32x4 scales = simd::splat(scale);
-  const F32x4 zeros = simd::splat(zero);
-  const int whole = count & ~7;
+  // Flipping the top bit of a signed code adds 128 to it.
+  const simd::U8x16 flip = simd::U8x16{} + static_cast<uint8_t>(isSigned ? 0x80 : 0);
+  const F32x4 zeros = simd::splat(isSigned ? zero + 128 : zero);
+  const int whole = count & ~15;
   PLATEAU_PLAIN_LOOP
-  for (const std::byte* end = codes + whole; codes != end; codes += 8, reals += 8) {
+  for (const std::byte* end = codes + whole; codes != end; codes += 16, reals += 16) {
     simd::pin(reals);
-    const simd::I16x8 eight = isSigned ? simd::loadSignedBytes(codes) : simd::loadUnsignedBytes(codes);
-    simd::store(reals, (simd::toFloats(simd::lowHalf(eight)) - zeros) * scales);
-    simd::store(reals + 4, (simd::toFloats(simd::highHalf(eight)) - zeros) * scales);
+    simd::I32x4 quarters[4];
+    simd::widenBytes(simd::load<simd::U8x16>(codes) ^ flip, quarters);
+    for (int i = 0; i < 4; ++i) simd::store(reals + 4 * i, (simd::toFloats(quarters[i]) - zeros) * scales);
   }
   return whole;
 }

@@ -19,6 +19,15 @@ template <typename To, typename From>
   return convert<F32x4>(value);
 }
 
+// Bit i is set where lane i of a comparison is true.
+[[gnu::always_inline]] inline unsigned laneBits(I32x4 mask) {
+#ifdef __wasm_simd128__
+  return wasm_i32x4_bitmask(mask);
+#else
+  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+#endif
+}
+
 // Eight bytes, each widened to 16 bits.
 [[gnu::always_inline]] inline I16x8 loadSignedBytes(const void* from) {
 #ifdef __wasm_simd128__
@@ -58,6 +67,21 @@ template <typename To, typename From>
   const I32x4 low = lowHalf(a) * lowHalf(b);
   const I32x4 high = highHalf(a) * highHalf(b);
   return __builtin_shufflevector(low, high, 0, 2, 4, 6) + __builtin_shufflevector(low, high, 1, 3, 5, 7);
+#endif
+}
+
+// The reverse of narrowToBytes.
+[[gnu::always_inline]] inline void widenBytes(U8x16 bytes, I32x4 (&quarters)[4]) {
+#ifdef __wasm_simd128__
+  const auto all = reinterpret_cast<v128_t>(bytes);
+  for (int half = 0; half < 2; ++half) {
+    v128_t eight = half == 0 ? wasm_u16x8_extend_low_u8x16(all) : wasm_u16x8_extend_high_u8x16(all);
+    pin(eight);  // Or else Clang picks the bytes with shuffles.
+    quarters[2 * half] = wasm_u32x4_extend_low_u16x8(eight);
+    quarters[2 * half + 1] = wasm_u32x4_extend_high_u16x8(eight);
+  }
+#else
+  for (int i = 0; i < 16; ++i) quarters[i / 4][i % 4] = bytes[i];
 #endif
 }
 

@@ -1,5 +1,6 @@
 // Functions of two or more operands that broadcast.
 #include <algorithm>
+#include <cmath>
 
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/symbolic_functions.h"
@@ -76,12 +77,15 @@ class Power : public ElementwiseOperator {
   }
 
   void compute(Compute& call) override {
-    const Tensor& exponent = call.input(1);
-    const bool isSimple = call.input(0).type == DataType::Float32 && exponent.count() == 1 &&
-                          powerFunction(call.real(1)) != Pow;
-    step_.loop =
-        isSimple ? kernels::binaryLoop(powerFunction(call.real(1)), DataType::Float32) : generalLoop_;
-    const Tensor* inputs[] = {&call.input(0), isSimple ? &call.input(0) : &exponent};
+    const Tensor* inputs[] = {&call.input(0), &call.input(1)};
+    step_.loop = generalLoop_;
+    // One exponent that a float holds exactly takes a float32 loop, whatever its own type.
+    float exponent = inputs[1]->count() == 1 ? static_cast<float>(call.real(1)) : NAN;
+    const Tensor scalar = Tensor::contiguous(DataType::Float32, {}, &exponent);
+    if (inputs[0]->type == DataType::Float32 && std::fabs(exponent) <= 0x1p24F && exponent == call.real(1)) {
+      step_.loop = kernels::binaryLoop(powerFunction(exponent), DataType::Float32);
+      inputs[1] = &scalar;
+    }
     kernels::runSteps({&step_, 1}, inputs, call.output(0));
   }
 

@@ -182,3 +182,44 @@ test('wrong shapes, types and attributes are refused', async () => {
     /direction/,
   );
 });
+
+describe('Pow of floats', () => {
+  const power = (bases, exponents, options) => {
+    const [x, y] = [f32(bases, [bases.length, 1]), f32(exponents)];
+    // In IEEE 754, unlike JavaScript, these powers are 1.
+    const isOne = (a, b) => a === 1 || (a === -1 && Math.abs(b) === Infinity);
+    const powers = [...x.data].flatMap((a) => [...y.data].map((b) => (isOne(a, b) ? 1 : a ** b)));
+    const expected = f32(powers, [bases.length, exponents.length]);
+    return expectNodeMatches('Pow', [x, y], {}, { expected: [expected], ...options }).then(([z]) => [
+      z.data,
+      expected.data,
+    ]);
+  };
+  const signed = (sizes) => [NaN, ...sizes.flatMap((size) => [size, -size])];
+
+  test('is within one step of the true power', () => {
+    const bases = [...Array(200)].map(() => 2 ** rng.float(-20, 20));
+    const exponents = [...Array(53)].map(() => rng.float(-6, 6));
+    return power(bases, exponents, { rtol: 2 ** -23, atol: 0 });
+  });
+
+  test('is exact where a float holds the power', () =>
+    power([2, 3, -3, 5, 7, 10, 0.5, 1.5], [0, 1, 2, 3, 4, 5, 6, 7, 8], { rtol: 0, atol: 0 }));
+
+  test('follows IEEE 754 at zeros, signs, infinities and the ends of the range', async () => {
+    const [got, expected] = await power(
+      signed([0, 2 ** -140, 2 ** -126, 0.25, 1, 4, 2 ** 126, Infinity]),
+      signed([0, 1e-40, 0.5, 1, 2, 3, 70, 2 ** 23 + 1, 1e30, Infinity]),
+    );
+    expect([...got]).toEqual([...expected]);
+  });
+});
+
+test('fmod of floats is exact for quotients of any size', async () => {
+  const draw = () => rng.pick([1, -1]) * 2 ** rng.float(-22, 22);
+  const x = f32([0, -0, 6, -6, Infinity, NaN, ...Array.from({ length: 90 }, draw)], [96, 1]);
+  const y = f32([0, 3, Infinity, 1e-42, ...Array.from({ length: 60 }, draw)]);
+  const expected = f32((at) => x.data[at >> 6] % y.data[at % 64], [96, 64]);
+  const [result] = await expectNodeMatches('Mod', [x, y], { fmod: 1 }, { expected: [expected] });
+  expect([...result.data]).toEqual([...expected.data]);
+});

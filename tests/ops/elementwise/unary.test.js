@@ -167,3 +167,8 @@ test.each([
   const x = f32([1e-8, -1e-20, 0.5, -0.9, 30, 100, -1, -2, 0, Infinity, -Infinity, NaN]);
   return expectNodeMatches(op, [x], {}, { opset: 29, expected: [f32(x.data.map(apply))], atol: 0 });
 });
+
+test('Log of subnormal numbers', () => {
+  const x = f32([2 ** -149, 3e-42, 2 ** -127, 2 ** -126]);
+  return expectNodeMatches('Log', [x], {}, { expected: [f32(x.data.map(Math.log))], rtol: 2e-6 });
+});
