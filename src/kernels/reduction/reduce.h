@@ -5,7 +5,7 @@
 #include "core/data_type.h"
 #include "kernels/reduction/axis_split.h"
 
-// Work along the middle axis of a dense array of float32, float64, int64 or uint64.
+// Reductions along the middle axis of a dense array of float32, float64, int64 or uint64.
 namespace plateau::kernels {
 
 enum class Reduction : uint8_t { Sum, Mean, LogSum, SumSquare, L2, L1, Prod, Max, Min, LogSumExp, Lp };
@@ -13,17 +13,5 @@ enum class Reduction : uint8_t { Sum, Mean, LogSum, SumSquare, L2, L1, Prod, Max
 // Max and Min give NaN if they meet one, and take any integer type and bool too. Integers wrap. The mean of
 // nothing is 0, as in onnxruntime. `p` is Lp's order.
 void reduce(Reduction reduction, DataType type, const void* from, void* to, AxisSplit split, double p);
-
-// The position of the largest or smallest element, the first or last among equals. The length is not 0.
-void findExtremes(DataType type, const void* from, int64_t* to, AxisSplit split, bool largest, bool last);
-
-struct Accumulation {
-  bool multiplies = false;
-  bool exclusive = false;
-  bool reverse = false;
-};
-
-// Running sums or products. `to` may be `from`.
-void accumulate(Accumulation accumulation, DataType type, const void* from, void* to, AxisSplit split);
 
 }  // namespace plateau::kernels

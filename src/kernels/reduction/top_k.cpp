@@ -13,7 +13,7 @@ namespace plateau::kernels {
 namespace {
 
 // Up to this k, the best so far are kept in order.
-constexpr int kMostInserted = 8;
+constexpr int kMostInserted = 32;
 
 // One integer that is smaller for the better element: its value in the high half, and then its position.
 [[gnu::always_inline]] inline uint64_t rankOf(float value, int index, bool largest) {

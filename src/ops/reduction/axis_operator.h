@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/reduction/reduce.h"
+#include "kernels/reduction/axis_split.h"
 #include "ops/framework/operator.h"
 
 namespace plateau {

@@ -1,6 +1,6 @@
 
 
-#include "kernels/reduction/reduce.h"
+#include "kernels/reduction/accumulate.h"
 #include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "kernels/reduction/reduce.h"
+#include "kernels/reduction/find_extremes.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/axis_operator.h"
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/simd/simd.h"
 #include "ops/framework/registry.h"
 #include "ops/reduction/sort_key.h"
 
@@ -8,30 +9,28 @@ namespace plateau {
 namespace {
 
 struct Box {
-  float low[2];
-  float high[2];
+  // The two low bounds negated, and then the high ones. An intersection is then the lesser of each.
+  simd::F32x4 bounds;
 
   static Box read(const float* numbers, bool isCentred) {
     Box box;
     for (int axis = 0; axis < 2; ++axis) {
       const float a = numbers[axis];
       const float b = numbers[axis + 2];
-      box.low[axis] = isCentred ? a - b / 2 : std::min(a, b);
-      box.high[axis] = isCentred ? a + b / 2 : std::max(a, b);
+      box.bounds[axis] = -(isCentred ? a - b / 2 : std::min(a, b));
+      box.bounds[axis + 2] = isCentred ? a + b / 2 : std::max(a, b);
     }
     return box;
   }
 
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+  simd::F32x4 extents() const { return bounds + __builtin_shufflevector(bounds, bounds, 2, 3, 0, 1); }
+  float area() const { return extents()[0] * extents()[1]; }
 
-  // Whether their intersection over their union is above the threshold.
+  // Whether their intersection over their union is above the threshold. It has no branch for the data to
+  // decide.
   bool overlaps(const Box& other, float threshold) const {
-    float shared = 1;
-    for (int axis = 0; axis < 2; ++axis) {
-      const float extent = std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]);
-      if (extent <= 0) return false;
-      shared *= extent;
-    }
+    const simd::F32x4 sides = simd::max(Box{simd::min(bounds, other.bounds)}.extents(), simd::F32x4{});
+    const float shared = sides[0] * sides[1];
     return shared / (area() + other.area() - shared) > threshold;
   }
 };

@@ -18,6 +18,7 @@ inline uint64_t sortKeyOf(double value) {
 
 [[gnu::always_inline]] inline uint64_t sortKeyAt(const Tensor& tensor, size_t offset) {
   if (tensor.type == DataType::Float32) return sortKeyOf(tensor.as<float>()[offset]);
+  if (tensor.type == DataType::Int64) return tensor.as<uint64_t>()[offset] ^ kSignBit;
   if (kFloatTypes.contains(tensor.type)) return sortKeyOf(tensor.realAt(offset));
   return static_cast<uint64_t>(tensor.integerAt(offset)) ^ (tensor.type == DataType::UInt64 ? 0 : kSignBit);
 }

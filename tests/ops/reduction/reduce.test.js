@@ -159,3 +159,14 @@ test.each(['float16', 'float32', 'float64'])('LogCumSumExp of %s along each axis
     await expectNodeMatches('LogCumSumExp', [x], { axis }, { opset: 29, reference: { python: 'onnx' } });
   }
 });
+
+test.each(['ArgMax', 'ArgMin'])('%s finds the first or last of equals in a long row', async (op) => {
+  for (const length of [8, 9, 23, 200]) {
+    const x = f32(() => rng.int(-length, length) >> 2, [40, length]);
+    for (const last of [0, 1]) await expectNodeMatches(op, [x], { axis: 1, select_last_index: last });
+  }
+});
+
+test.each(['ReduceLogSumExp', 'ReduceSum', 'ReduceMax'])('%s of many long columns', (op) =>
+  expectNodeMatches(op, [rng.f32([2, 150, 263], { min: -1, max: 9 }), weight(i64([1]))]),
+);
