@@ -1,38 +1,95 @@
 #include "kernels/classical_ml/vectors.h"
 
 #include <Eigen/Core>
+#include <algorithm>
 
+#include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
 namespace {
 
-// The sum of term(features, weights), which is given arrays. Eight sums at a time need not wait for each
-// other.
-template <typename Term>
-[[gnu::flatten]] double sumOf(const double* features, std::span<const float> weights, Term term) {
-  const auto terms = [&]<int kWidth>(size_t first) -> Eigen::Array<double, kWidth, 1> {
-    return term(Eigen::Array<double, kWidth, 1>::Map(features + first),
-                Eigen::Array<float, kWidth, 1>::Map(weights.data() + first).template cast<double>());
+using simd::F32x4;
+
+// Compares the rows of `many`, four at a time, with two others. Lane i of results[j] is for rows i and j.
+template <Comparison kComparison>
+[[gnu::noinline]] void compareTile(const float* const* many, const float* const* few, int width,
+                                   F32x4* results) {
+  F32x4 sums[2][4] = {};
+  const auto addTerms = [&](const auto& load) __attribute__((always_inline)) {
+    const F32x4 others[] = {load(few[0]), load(few[1])};
+    for (int i = 0; i < 4; ++i) {
+      const F32x4 x = load(many[i]);
+      for (int j = 0; j < 2; ++j) {
+        sums[j][i] = kComparison == Comparison::Product
+                         ? simd::multiplyAdd(x, others[j], sums[j][i])
+                         : simd::multiplyAdd(x - others[j], x - others[j], sums[j][i]);
+        simd::pin(sums[j][i]);
+      }
+    }
   };
-  Eigen::Array<double, 8, 1> sums = Eigen::Array<double, 8, 1>::Zero();
-  size_t i = 0;
+  int at = 0;
   PLATEAU_PLAIN_LOOP
-  for (; i + 8 <= weights.size(); i += 8) sums += terms.template operator()<8>(i);
-  double sum = sums.sum();
+  for (; at + 4 <= width; at += 4) addTerms([&](const float* row) { return simd::load(row + at); });
   PLATEAU_PLAIN_LOOP
-  for (; i < weights.size(); ++i) sum += terms.template operator()<1>(i)[0];
-  return sum;
+  for (; at < width; ++at) addTerms([&](const float* row) { return F32x4{row[at]}; });
+  for (int j = 0; j < 2; ++j) {
+    simd::transpose(sums[j][0], sums[j][1], sums[j][2], sums[j][3]);
+    results[j] = (sums[j][0] + sums[j][1]) + (sums[j][2] + sums[j][3]);
+  }
 }
 
 }  // namespace
 
-double dot(const double* features, std::span<const float> weights) {
-  return sumOf(features, weights, [](const auto& x, const auto& weight) { return x * weight; });
+void compareRows(Comparison comparison, FloatRows a, FloatRows b, int width, float* results) {
+  const auto compare = comparison == Comparison::Product ? compareTile<Comparison::Product>
+                                                         : compareTile<Comparison::SquaredDistance>;
+  // Both comparisons are symmetric, so the side that has more rows takes the tile's longer side.
+  const bool hasManyB = b.count >= a.count;
+  const FloatRows many = hasManyB ? b : a;
+  const FloatRows few = hasManyB ? a : b;
+  const int manyStride = hasManyB ? 1 : b.count;
+  const int fewStride = hasManyB ? b.count : 1;
+  for (int i = 0; i < many.count; i += 4) {
+    // A tile that overhangs repeats the last row.
+    const int lanes = std::min(4, many.count - i);
+    const float* manyRows[4];
+    for (int lane = 0; lane < 4; ++lane)
+      manyRows[lane] = many.first + (i + std::min(lane, lanes - 1)) * width;
+    for (int j = 0; j < few.count; j += 2) {
+      const int rows = std::min(2, few.count - j);
+      const float* fewRows[] = {few.first + j * width, few.first + (j + rows - 1) * width};
+      F32x4 tile[2];
+      compare(manyRows, fewRows, width, tile);
+      PLATEAU_PLAIN_LOOP
+      for (int row = 0; row < rows; ++row) {
+        float* to = results + i * manyStride + (j + row) * fewStride;
+        if (lanes == 4 && manyStride == 1) {
+          simd::store(to, tile[row]);
+          continue;
+        }
+        PLATEAU_PLAIN_LOOP
+        for (int lane = 0; lane < lanes; ++lane) to[lane * manyStride] = tile[row][lane];
+      }
+    }
+  }
 }
 
-double squaredDistance(const double* features, std::span<const float> point) {
-  return sumOf(features, point, [](const auto& x, const auto& y) { return (x - y).square(); });
+[[gnu::flatten]] double wideDot(const float* values, std::span<const float> weights) {
+  const auto terms = [&]<int kWidth>(size_t first) -> Eigen::Array<double, kWidth, 1> {
+    using Floats = Eigen::Array<float, kWidth, 1>;
+    return Floats::Map(values + first).template cast<double>() *
+           Floats::Map(weights.data() + first).template cast<double>();
+  };
+  // Eight sums at a time need not wait for each other.
+  Eigen::Array<double, 8, 1> sums = Eigen::Array<double, 8, 1>::Zero();
+  size_t i = 0;
+  PLATEAU_PLAIN_LOOP
+  for (; i + 8 <= weights.size(); i += 8) sums += terms.operator()<8>(i);
+  double sum = sums.sum();
+  PLATEAU_PLAIN_LOOP
+  for (; i < weights.size(); ++i) sum += terms.operator()<1>(i)[0];
+  return sum;
 }
 
 }  // namespace plateau::kernels

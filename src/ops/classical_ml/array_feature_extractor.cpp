@@ -1,8 +1,7 @@
 
 
-#include "kernels/movement/copy.h"
 #include "ops/framework/registry.h"
-#include "ops/movement/indexing.h"
+#include "ops/movement/positions.h"
 
 namespace plateau {
 namespace {
@@ -23,16 +22,7 @@ class ArrayFeatureExtractor : public Operator {
   }
 
   void compute(Compute& call) override {
-    const Tensor& in = call.input(0);
-    const Integers indices(call.input(1));
-    const AxisLayout layout(in, in.rank() - 1);
-    const size_t size = layout.sliceBytes;
-    std::byte* to = call.output(0).data;
-    for (size_t row = 0; row < layout.outer; ++row) {
-      for (int i = 0; i < indices.size(); ++i, to += size) {
-        kernels::copyBytes(in.data + (row * layout.size + indices.position(i, layout.size)) * size, to, size);
-      }
-    }
+    gatherAlong(call.input(0), call.input(0).rank() - 1, call.input(1), call.output(0).data);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/classical_ml/vectors.h"
 #include "ops/framework/operator.h"
 
 namespace plateau {
@@ -20,6 +21,7 @@ class AttributeRows {
 
   size_t count() const { return values_.size() / width_; }
   size_t width() const { return width_; }
+  kernels::FloatRows all() const { return {values_.data(), static_cast<int>(count())}; }
   std::span<const float> operator[](size_t row) const { return {values_.data() + row * width_, width_}; }
 
  private:

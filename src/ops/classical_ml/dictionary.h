@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unordered_map>
+#include <vector>
 
 #include "ops/framework/operator.h"
 
@@ -14,15 +14,22 @@ class Dictionary {
   static constexpr uint32_t kAbsent = UINT32_MAX;
 
   // A key keeps its first number, which is returned.
-  uint32_t add(uint64_t key, uint32_t number) { return numbers_.try_emplace(key, number).first->second; }
-  uint32_t find(uint64_t key) const {
-    const auto found = numbers_.find(key);
-    return found != numbers_.end() ? found->second : kAbsent;
-  }
-  uint32_t size() const { return numbers_.size(); }
+  uint32_t add(uint64_t key, uint32_t number);
+  uint32_t find(uint64_t key) const { return entries_[placeOf(key)].number; }
+  uint32_t size() const { return size_; }
 
  private:
-  std::unordered_map<uint64_t, uint32_t> numbers_;
+  struct Entry {
+    uint64_t key = 0;
+    uint32_t number = kAbsent;
+  };
+
+  // Where the key is, or else where it would go.
+  size_t placeOf(uint64_t key) const;
+
+  // A hash table with open addressing. Its size is a power of two, and it is at most half full.
+  std::vector<Entry> entries_ = std::vector<Entry>(2);
+  uint32_t size_ = 0;
 };
 
 }  // namespace plateau

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -27,6 +28,7 @@ class Imputer : public FeatureMap {
     const Tensor& in = call.input(0);
     const Tensor& out = call.output(0);
     const size_t size = elementSize(in.type);
+    if (in.type == DataType::Float32) return imputeFloats(in.as<float>(), out.as<float>(), in.count());
     kernels::copy(in, out);
     for (size_t i = 0, count = in.count(); i < count; ++i) {
       if (isReal_ && (std::isnan(missingReal_) ? std::isnan(in.realAt(i)) : in.realAt(i) == missingReal_)) {
@@ -39,6 +41,15 @@ class Imputer : public FeatureMap {
   }
 
  private:
+  void imputeFloats(const float* from, float* to, size_t count) const {
+    const auto missing = static_cast<float>(missingReal_);
+    std::copy_n(from, count, to);
+    for (size_t i = 0; i < count; ++i) {
+      if (std::isnan(missing) ? std::isnan(from[i]) : from[i] == missing)
+        to[i] = static_cast<float>(reals_[i % reals_.size()]);
+    }
+  }
+
   bool isReal_;
   std::vector<int64_t> integers_;
   std::vector<double> reals_;

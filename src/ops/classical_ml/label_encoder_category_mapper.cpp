@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/element_store.h"
-#include "kernels/movement/copy.h"
 #include "ops/classical_ml/dictionary.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
@@ -17,6 +16,7 @@ namespace {
 
 // Equal for equal elements of one type, and for all NaNs.
 uint64_t keyAt(const Tensor& tensor, size_t offset) {
+  if (tensor.type == DataType::Int64) return tensor.as<uint64_t>()[offset];
   if (!kFloatTypes.contains(tensor.type)) return tensor.integerAt(offset);
   const double value = tensor.realAt(offset);
   return std::isnan(value) ? UINT64_MAX : std::bit_cast<uint64_t>(value + 0.0);
@@ -94,10 +94,10 @@ class Mapper : public Operator {
   void compute(Compute& call) override {
     const Tensor& in = call.input(0);
     const size_t size = elementSize(values_.type);
-    for (size_t i = 0, count = in.count(); i < count; ++i) {
+    std::byte* to = call.output(0).data;
+    for (size_t i = 0, count = in.count(); i < count; ++i, to += size) {
       const size_t position = std::min<size_t>(positions_.find(keyAt(in, i)), values_.words.size() - 1);
-      kernels::copyBytes(reinterpret_cast<const std::byte*>(&values_.words[position]),
-                         call.output(0).data + i * size, size);
+      copySlice(reinterpret_cast<const std::byte*>(&values_.words[position]), to, size);
     }
   }
 

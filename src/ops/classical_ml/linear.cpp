@@ -22,15 +22,22 @@ class Linear : public Predictor {
     weights_ = AttributeRows(attributes, "coefficients", isBinary_ ? 1 : scores_);
     require(intercepts_.empty() || intercepts_.size() == weights_.count(),
             "it has {} intercepts for {} scores", intercepts_.size(), scores_);
+    setup.castTo(0, DataType::Float32);
     features_ = weights_.width();
+    rowWork_ = weights_.count();
   }
 
  private:
-  size_t predict(const double* features, double* scores, double* /*work*/) const override {
-    for (size_t i = 0; i < weights_.count(); ++i) {
-      scores[i] = kernels::dot(features, weights_[i]) + (intercepts_.empty() ? 0 : intercepts_[i]);
+  void predict(const Batch& batch) const override {
+    kernels::compareRows(kernels::Comparison::Product, floatRows(batch), weights_.all(),
+                         static_cast<int>(features_), batch.rowWork);
+    const float* products = batch.rowWork;
+    const size_t count = weights_.count();
+    double* scores = batch.scores;
+    for (int row = 0; row < batch.rows; ++row, scores += scores_, products += count) {
+      for (size_t i = 0; i < count; ++i) scores[i] = products[i] + (intercepts_.empty() ? 0 : intercepts_[i]);
+      if (!labels_.empty()) batch.winners[row] = isBinary_ ? splitBinary(scores, false) : winner(scores);
     }
-    return isBinary_ ? splitBinary(scores, false) : winner(scores);
   }
 
   std::vector<double> intercepts_;

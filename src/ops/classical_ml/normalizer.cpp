@@ -3,6 +3,7 @@
 
 #include "core/element_store.h"
 #include "kernels/normalization/normalization.h"
+#include "kernels/normalization/softmax.h"
 #include "ops/classical_ml/feature_map.h"
 #include "ops/framework/registry.h"
 #include "ops/movement/indexing.h"
@@ -26,6 +27,14 @@ class Normalizer : public FeatureMap {
                                   width, norm_ == Norm::L1 ? 1 : 2);
     }
     for (size_t first = 0, count = in.count(); first < count; first += features) {
+      if (in.type == DataType::Float32) {
+        const float* from = in.as<float>() + first;
+        float* to = call.out<float>(0) + first;
+        const float largest = kernels::largestOf(from, static_cast<int>(features));
+        const float divisor = largest == 0 ? 1 : largest;
+        for (size_t i = 0; i < features; ++i) to[i] = from[i] / divisor;
+        continue;
+      }
       double norm = norm_ == Norm::Max ? -INFINITY : 0;
       for (size_t i = first; i < first + features; ++i) {
         const double x = in.realAt(i);

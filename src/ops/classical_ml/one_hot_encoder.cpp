@@ -33,7 +33,7 @@ class OneHotEncoder : public Operator {
     const Tensor& in = call.input(0);
     std::memset(call.output(0).data, 0, call.output(0).bytes());
     for (size_t i = 0, count = in.count(); i < count; ++i) {
-      const bool isNumber = !std::isnan(in.realAt(i));
+      const bool isNumber = !kFloatTypes.contains(in.type) || !std::isnan(in.realAt(i));
       const uint32_t category = isNumber ? categories_.find(in.integerAt(i)) : Dictionary::kAbsent;
       require(allowsUnknown_ || category != Dictionary::kAbsent, "element {} is of no known category", i);
       if (category != Dictionary::kAbsent) call.out<float>(0)[i * count_ + category] = 1;

@@ -6,10 +6,14 @@
 #include <string>
 
 #include "core/element_store.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/normalization/softmax.h"
 #include "ops/movement/indexing.h"
 
 namespace plateau {
 namespace {
+
+constexpr int kBatchRows = 16;
 
 // The inverse of the standard normal distribution function, by Newton's method on its logarithm.
 double probit(double probability) {
@@ -76,33 +80,53 @@ void Predictor::prepare(Prepare& call) {
   const int64_t rows = shape.count(0, shape.rank() - 1);
   if (!labels_.empty()) call.output(0, {rows});
   call.output(labels_.empty() ? 0 : 1, {rows, scores_});
-  row_ = call.scratch<double>(features_ + Shape{scores_}.count() + work_);
+  const int64_t batchRows = std::min<int64_t>(rows, kBatchRows);
+  doubles_ = call.scratch<double>(work_ + batchRows * Shape{scores_}.count());
+  floats_ = call.scratch<float>(batchRows * rowWork_);
 }
 
 void Predictor::compute(Compute& call) {
-  const Tensor& in = call.input(0);
   const int scoreOutput = labels_.empty() ? 0 : 1;
-  double* features = call.scratch(row_);
-  double* scores = features + features_;
-  for (int64_t row = 0; row < call.output(0).shape[0]; ++row) {
-    const int64_t first = row * in.shape.back();
-    if (in.type == DataType::Float32) {
-      std::copy_n(in.as<float>() + first, features_, features);
-    } else {
-      for (int64_t i = 0; i < features_; ++i) features[i] = in.realAt(first + i);
+  const auto rows = static_cast<int>(call.output(0).shape[0]);
+  const auto width = static_cast<size_t>(scores_);
+  double* scores = call.scratch(doubles_) + work_;
+  // The common transforms are left until the scores are float32, and then take vector kernels.
+  const bool isFloat = scoreOutput < call.outputCount() && call.output(scoreOutput).type == DataType::Float32;
+  const bool transformsLater =
+      isFloat && (transform_ == Transform::Softmax || transform_ == Transform::Logistic);
+  const bool transformsRows = transform_ != Transform::None && !transformsLater;
+  size_t winners[kBatchRows];
+  Batch batch{call.input(0), 0, 0, scores, winners, call.scratch(doubles_), call.scratch(floats_)};
+  for (; batch.firstRow < rows; batch.firstRow += batch.rows) {
+    batch.rows = std::min(rows - batch.firstRow, kBatchRows);
+    const size_t count = batch.rows * width;
+    std::fill_n(scores, count, 0);
+    predict(batch);
+    for (int row = 0; !labels_.empty() && row < batch.rows; ++row) {
+      if (call.output(0).type == DataType::String) {
+        call.out<uint32_t>(0)[batch.firstRow + row] = labels_[winners[row]];
+      } else {
+        call.out<int64_t>(0)[batch.firstRow + row] = labels_[winners[row]];
+      }
     }
-    std::fill_n(scores, scores_ + work_, 0);
-    const size_t chosen = predict(features, scores, scores + scores_);
-    if (call.output(0).type == DataType::String) call.out<uint32_t>(0)[row] = labels_[chosen];
-    if (call.output(0).type == DataType::Int64) call.out<int64_t>(0)[row] = labels_[chosen];
     if (scoreOutput >= call.outputCount()) continue;
-    applyTransform({scores, static_cast<size_t>(scores_)});
-    for (int64_t i = 0; i < scores_; ++i) storeReal(call.output(scoreOutput), row * scores_ + i, scores[i]);
+    for (size_t at = 0; transformsRows && at < count; at += width) applyTransform({scores + at, width});
+    const Tensor& out = call.output(scoreOutput);
+    const size_t first = batch.firstRow * width;
+    if (isFloat) {
+      std::copy_n(scores, count, out.as<float>() + first);
+    } else {
+      for (size_t i = 0; i < count; ++i) storeReal(out, first + i, scores[i]);
+    }
   }
+  if (!transformsLater || rows == 0) return;
+  float* all = call.out<float>(scoreOutput);
+  if (transform_ == Transform::Softmax)
+    return kernels::softmax(all, all, {rows, static_cast<int>(width)}, false);
+  kernels::activate({kernels::Activation::Kind::Sigmoid}, all, all, static_cast<int>(rows * width));
 }
 
 void Predictor::applyTransform(std::span<double> scores) const {
-  if (transform_ == Transform::None) return;
   if (transform_ == Transform::Logistic || transform_ == Transform::Probit) {
     for (double& score : scores)
       score = transform_ == Transform::Probit ? probit(score) : 1 / (1 + std::exp(-score));

@@ -4,9 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/classical_ml/vectors.h"
 #include "ops/framework/operator.h"
 
-// What the predictors of ai.onnx.ml share. They compute in float64 whatever their type.
+// What the predictors of ai.onnx.ml share.
 namespace plateau {
 
 // The attribute as a list of floats or a tensor, or else the tensor `name`_as_tensor.
@@ -25,12 +26,30 @@ class Predictor : public Operator {
   // Numbered as in TreeEnsemble.
   enum class Transform : uint8_t { None, Softmax, Logistic, SoftmaxZero, Probit };
 
+  // A few rows, which can share each read of the model's weights.
+  struct Batch {
+    const Tensor& input;
+    int firstRow;
+    int rows;
+    // `scores_` for each row, which start at zero.
+    double* scores;
+    // The position of each row's label.
+    size_t* winners;
+    // Uninitialised: `work_` in all, and `rowWork_` for each row.
+    double* work;
+    float* rowWork;
+  };
+
   // A classifier has labels.
   Predictor(Setup& setup, std::string_view integerLabels = {});
 
   void readTransform(const Attributes& attributes);
-  // Fills `scores`, which start at zero, before their transform. Returns the label's position.
-  virtual size_t predict(const double* features, double* scores, double* work) const = 0;
+  // Fills in the scores, before their transform, and a classifier's winners.
+  virtual void predict(const Batch& batch) const = 0;
+  // The features, for a predictor that has them cast to float32.
+  kernels::FloatRows floatRows(const Batch& batch) const {
+    return {batch.input.as<float>() + batch.firstRow * features_, batch.rows};
+  }
 
   // The first of the largest scores, compared as the float32 that the caller sees.
   size_t winner(const double* scores) const;
@@ -44,11 +63,13 @@ class Predictor : public Operator {
   bool allowsMoreFeatures_ = false;
   int64_t scores_ = 1;
   int64_t work_ = 0;
+  int64_t rowWork_ = 0;
 
  private:
   void applyTransform(std::span<double> scores) const;
 
-  Scratch<double> row_;
+  Scratch<double> doubles_;
+  Scratch<float> floats_;
 };
 
 }  // namespace plateau

@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "kernels/classical_ml/vectors.h"
+#include "kernels/elementwise/elementwise.h"
 #include "ops/classical_ml/attribute_rows.h"
 #include "ops/classical_ml/predictor.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -26,6 +28,7 @@ class Machine : public Predictor {
             setup.attributes().choice("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}))),
         rho_(realList(setup.attributes(), "rho")) {
     readTransform(setup.attributes());
+    setup.castTo(0, DataType::Float32);
     // A machine without support vectors has no use for this list.
     setup.ignoreAttributes({"support_vectors"});
     require(!rho_.empty(), "the attribute 'rho' is missing");
@@ -44,7 +47,7 @@ class Machine : public Predictor {
     vectors_ = AttributeRows(attributes, hasSupports_ ? "support_vectors" : "coefficients",
                              hasSupports_ ? supports : scores_);
     features_ = vectors_.width();
-    work_ = vectors_.count();
+    rowWork_ = vectors_.count();
     if (!hasSupports_) {
       kernel_ = Kernel::Linear;
       return;
@@ -53,9 +56,8 @@ class Machine : public Predictor {
     require(coefficients_.width() == vectors_.count(), "it needs a coefficient for each support vector");
   }
 
-  void compareWithVectors(const double* features, double* similarities) const {
-    for (size_t i = 0; i < vectors_.count(); ++i) similarities[i] = similarity(features, vectors_[i]);
-  }
+  // Fills in one row's scores from its similarity to each vector, and returns the label's position.
+  virtual size_t score(const float* similarities, double* scores, double* work) const = 0;
 
   enum class Kernel : uint8_t { Linear, Polynomial, Radial, Sigmoid };
 
@@ -66,17 +68,40 @@ class Machine : public Predictor {
   bool hasSupports_ = false;
 
  private:
-  double similarity(const double* features, std::span<const float> vector) const {
-    if (kernel_ == Kernel::Radial) return std::exp(-gamma_ * kernels::squaredDistance(features, vector));
-    const double product = kernels::dot(features, vector);
-    if (kernel_ == Kernel::Linear) return product;
-    const double scaled = gamma_ * product + constant_;
-    return kernel_ == Kernel::Sigmoid ? std::tanh(scaled) : std::pow(scaled, degree_);
+  void predict(const Batch& batch) const final {
+    using kernels::Comparison;
+    kernels::compareRows(kernel_ == Kernel::Radial ? Comparison::SquaredDistance : Comparison::Product,
+                         floatRows(batch), vectors_.all(), static_cast<int>(features_), batch.rowWork);
+    if (kernel_ != Kernel::Linear)
+      applyKernel(Tensor::contiguous(DataType::Float32, {batch.rows * rowWork_}, batch.rowWork));
+    for (int row = 0; row < batch.rows; ++row)
+      batch.winners[row] = score(batch.rowWork + row * rowWork_, batch.scores + row * scores_, batch.work);
   }
 
-  double gamma_ = 0;
-  double constant_ = 0;
-  double degree_ = 0;
+  // Turns each product or squared distance x into f(gamma * x + constant).
+  void applyKernel(const Tensor& comparisons) const {
+    using enum kernels::Function;
+    constexpr DataType kType = DataType::Float32;
+    const bool isRadial = kernel_ == Kernel::Radial;
+    float numbers[] = {isRadial ? -gamma_ : gamma_, isRadial ? 0 : constant_, degree_};
+    const Tensor gamma = Tensor::contiguous(kType, {}, numbers);
+    const Tensor constant = Tensor::contiguous(kType, {}, numbers + 1);
+    const Tensor degree = Tensor::contiguous(kType, {}, numbers + 2);
+    const Tensor* inputs[] = {&comparisons, &gamma, &constant, &degree};
+    const kernels::ElementStep steps[] = {
+        {.loop = kernels::binaryLoop(Mul, kType), .a = 0, .b = 1},
+        {.loop = kernels::binaryLoop(Add, kType), .a = 4, .b = 2},
+        {.loop = kernel_ == Kernel::Polynomial ? kernels::binaryLoop(powerFunction(degree_), kType)
+                                               : kernels::unaryLoop(isRadial ? Exp : Activate, kType),
+         .a = 5,
+         .b = 3,
+         .parameters = {kernels::Activation::Kind::Tanh}}};
+    kernels::runSteps(steps, inputs, comparisons);
+  }
+
+  float gamma_ = 0;
+  float constant_ = 0;
+  float degree_ = 0;
 };
 
 class SvmRegressor : public Machine {
@@ -86,9 +111,8 @@ class SvmRegressor : public Machine {
   }
 
  private:
-  size_t predict(const double* features, double* scores, double* work) const override {
-    compareWithVectors(features, work);
-    *scores = (hasSupports_ ? kernels::dot(work, coefficients_[0]) : *work) + rho_[0];
+  size_t score(const float* similarities, double* scores, double* /*work*/) const override {
+    *scores = (hasSupports_ ? kernels::wideDot(similarities, coefficients_[0]) : *similarities) + rho_[0];
     if (givesSign_) *scores = *scores > 0 ? 1 : -1;
     return 0;
   }
@@ -161,18 +185,19 @@ class SvmClassifier : public Machine {
   }
 
  private:
-  size_t predict(const double* features, double* scores, double* work) const override {
-    compareWithVectors(features, work);
+  size_t score(const float* similarities, double* scores, double* work) const override {
     const size_t classes = labels_.size();
     if (!hasSupports_) {
-      for (size_t i = 0; i < classes; ++i) scores[i] = work[i] + rho_[0];
+      for (size_t i = 0; i < classes; ++i) scores[i] = similarities[i] + rho_[0];
       return winner(scores);
     }
-    double* wins = work + vectors_.count();
+    std::fill_n(work, work_, 0);
+    double* wins = work;
     double* beats = wins + classes;
     const auto weigh = [&](size_t owner, size_t row) {
-      return kernels::dot(work + starts_[owner],
-                          coefficients_[row].subspan(starts_[owner], starts_[owner + 1] - starts_[owner]));
+      return kernels::wideDot(
+          similarities + starts_[owner],
+          coefficients_[row].subspan(starts_[owner], starts_[owner + 1] - starts_[owner]));
     };
     for (size_t i = 0, pair = 0; i < classes; ++i) {
       for (size_t j = i + 1; j < classes; ++j, ++pair) {

@@ -95,3 +95,35 @@ test('lists that disagree are refused', async () => {
     /coefficient/,
   );
 });
+
+test.each([1, 2, 7, 37])('%i vectors against fewer and more rows', async (count) => {
+  for (const [rows, features] of [
+    [1, 1],
+    [3, 8],
+    [35, 23],
+  ]) {
+    const vectors = weights(count * features);
+    const input = [rng.f32([rows, features])];
+    await expectMl('LinearRegressor', input, { coefficients: vectors, targets: count });
+    const machine = { kernel_type: 'RBF', kernel_params: [0.1, 0, 3], n_supports: count, rho: [0.5] };
+    await expectMl('SVMRegressor', input, {
+      ...machine,
+      support_vectors: vectors,
+      coefficients: weights(count),
+    });
+  }
+});
+
+test.each(['float64', 'int32', 'int64'])('a linear classifier takes %s features', (type) => {
+  const model = {
+    coefficients: weights(3 * FEATURES),
+    intercepts: weights(3),
+    classlabels_ints: [4, 5, 2 ** 40 + 1],
+  };
+  return expectMl(
+    'LinearClassifier',
+    [rng.tensor(type, [20, FEATURES], { min: -5, max: 5 })],
+    model,
+    classifies,
+  );
+});
