@@ -178,7 +178,8 @@ TileRun gatherTransposed(const void* context, int tile, Segment* segments) {
 // pixels enough for a few vectors.
 bool isWorthStaging(const Convolution& conv) {
   constexpr int kLeastPixels = 64;
-  return (conv.groups > 1 || conv.window.taps() > 1) && conv.window.outputPixels() >= kLeastPixels;
+  return (conv.groups > 1 || conv.window.taps() > 1) && conv.window.outputPixels() >= kLeastPixels &&
+         conv.outputChannels <= kMostStagedOutputs;
 }
 
 int64_t zerosBytes(const Convolution& conv) { return roundUp(int64_t{conv.inputStride()} * 4, kCacheLine); }

@@ -8,6 +8,8 @@ namespace plateau::kernels {
 int64_t depthwiseScratchBytes(const Convolution& conv);
 void convolveDepthwise(const Convolution& conv, const float* zeros, std::byte* scratch);
 
+// With more output channels in a group, a channels-last image is better left to the product's tile.
+inline constexpr int kMostStagedOutputs = 4;
 // Needs no scratch.
 void convolveThin(const Convolution& conv);
 

@@ -1,4 +1,4 @@
-// Convolution, or its transpose, with at most four output channels in a group. The product's tile is eight
+// Convolution, or its transpose, with few output channels in a group. The product's tile is eight
 // channels wide and would mostly compute nothing, so here vectors run along the pixels: see staged_tile.h.
 #include <algorithm>
 
@@ -11,7 +11,6 @@ namespace {
 
 using simd::F32x4;
 
-constexpr int kMostOutputs = 4;
 constexpr int kChannelsAtOnce = 4;
 // Each of the two buffers, the staged inputs and the sums. Together they fit the first-level cache.
 constexpr int kBufferFloats = 4096;
@@ -29,12 +28,12 @@ struct Spacing {
 };
 
 // Adds the terms to kOutputs runs of `length` sums.
-template <int kOutputs>
+template <int kOutputs, int kRun = kStagedRun>
 [[gnu::noinline]] void addTerms(const Term* first, const Term* end, const float* inputs, const float* weights,
                                 float* sums, Spacing spacing, int length) {
-  constexpr int kVectors = kStagedRun / 4;
+  constexpr int kVectors = kRun / 4;
   PLATEAU_PLAIN_LOOP
-  for (const float* last = inputs + length; inputs != last; inputs += kStagedRun, sums += kStagedRun) {
+  for (const float* last = inputs + length; inputs != last; inputs += kRun, sums += kRun) {
     F32x4 held[kOutputs][kVectors];
     for (int output = 0; output < kOutputs; ++output) {
       for (int v = 0; v < kVectors; ++v) held[output][v] = simd::load(sums + output * spacing.sums + 4 * v);
@@ -72,14 +71,25 @@ int channelsAtOnce(const Convolution& conv) { return std::clamp(conv.inputChanne
 int stagedSpacing(const Convolution& conv) { return kBufferFloats / channelsAtOnce(conv); }
 int sumSpacing(const Convolution& conv) { return kBufferFloats / conv.outputChannels; }
 
+// Planar rows that need no padding and no halo are already what staging would make of them. Only the sums
+// then limit a tile, and longer runs are read faster.
+bool readsInPlace(const Convolution& conv) {
+  return conv.isPlanar && StagedAxis(conv.window.height, conv.transposed).isUnchanged() &&
+         StagedAxis(conv.window.width, conv.transposed).isUnchanged();
+}
+
 StagedTiles tilesOf(const Convolution& conv) {
-  return {conv.window, conv.transposed, stagedSpacing(conv), sumSpacing(conv)};
+  return {conv.window, conv.transposed, readsInPlace(conv) ? 2 * kBufferFloats : stagedSpacing(conv),
+          sumSpacing(conv)};
 }
 
 class ThinConvolution {
  public:
   explicit ThinConvolution(const Convolution& conv)
-      : conv_(conv), tiles_(tilesOf(conv)), phases_(tiles_.y.outputPhases * tiles_.x.outputPhases) {
+      : conv_(conv),
+        tiles_(tilesOf(conv)),
+        inPlace_(readsInPlace(conv)),
+        phases_(tiles_.y.outputPhases * tiles_.x.outputPhases) {
     // Within a phase the terms go channel by channel, so that fewer channels take a prefix of them.
     const int width = conv.window.width.kernel;
     int count = 0;
@@ -137,25 +147,43 @@ class ThinConvolution {
       tiles_.stage(tile, start(channel), pixelStride, 0, staged + channel * stagedSpacing(conv_));
   }
 
-  // Two runs of sums at a time share each load of an input: those of two output channels or, where there is
-  // only one, of two neighbouring phases that read the same pixel.
-  void addChannels(const Term* terms, int channels, const float* inputs, const float* weights, float* sums,
-                   int length) const {
+  void stageLastRun(const float* from, int channels, int count, float* staged) const {
+    PLATEAU_PLAIN_LOOP
+    for (int channel = 0; channel < channels;
+         ++channel, from += conv_.window.inputPixels(), staged += stagedSpacing(conv_)) {
+      PLATEAU_PLAIN_LOOP
+      for (int i = 0; i < kStagedRun; ++i) staged[i] = i < count ? from[i] : 0;
+    }
+  }
+
+  // Two runs of sums at a time share each load of an input: those of two output channels or, for an odd one
+  // out, of two neighbouring phases that read the same pixels. The runs are `length` apart, and their first
+  // `count` sums are added to.
+  [[gnu::noinline]] void addChannels(const Term* terms, int channels, const float* inputs,
+                                     const float* weights, float* sums, int length, int count) const {
+    if (count == 0) return;
     const int outputs = conv_.outputChannels;
     const WindowAxis& width = conv_.window.width;
-    const bool pairsPhases = outputs == 1 && conv_.transposed && width.kernel == width.stride &&
-                             width.dilation == 1 && width.stride % 2 == 0;
-    const Spacing spacing =
-        pairsPhases ? Spacing{length, conv_.inputChannels * kPanelWidth} : Spacing{sumSpacing(conv_), 1};
-    for (int phase = 0; phase < phases_; phase += pairsPhases ? 2 : 1) {
+    const bool pairsPhases = conv_.transposed && width.kernel % width.stride == 0 && width.dilation == 1;
+    for (int phase = 0; phase < phases_; ++phase) {
       const Term* first = terms + firstTerms_[phase];
       const Term* end =
           first + (firstTerms_[phase + 1] - firstTerms_[phase]) / channelsAtOnce(conv_) * channels;
-      for (int output = 0; output < outputs; output += 2) {
-        const auto add = pairsPhases || output + 1 < outputs ? addTerms<2> : addTerms<1>;
-        add(first, end, inputs, weights + output, sums + output * spacing.sums + phase * length, spacing,
-            length);
+      float* run = sums + phase * length;
+      int output = 0;
+      for (; output + 1 < outputs; output += 2, run += 2 * sumSpacing(conv_))
+        addTerms<2>(first, end, inputs, weights + output, run, {sumSpacing(conv_), 1}, count);
+      const int column = phase % width.stride;
+      if (output == outputs || (pairsPhases && column % 2 == 1)) continue;
+      if (pairsPhases && column + 1 < width.stride) {
+        addTerms<2>(first, end, inputs, weights + output, run, {length, conv_.inputChannels * kPanelWidth},
+                    count);
+        continue;
       }
+      // With only four sums, each would wait for its last addition.
+      const int wide = count / (2 * kStagedRun) * (2 * kStagedRun);
+      addTerms<1, 2 * kStagedRun>(first, end, inputs, weights + output, run, {}, wide);
+      if (wide < count) addTerms<1>(first, end, inputs + wide, weights + output, run + wide, {}, kStagedRun);
     }
   }
 
@@ -172,21 +200,24 @@ class ThinConvolution {
       PLATEAU_PLAIN_LOOP
       for (int i = 0; i < phases_ * length; i += 4) simd::store(sums + output * spacing + i, start);
     }
-    // Planar rows that need no padding and no halo are already what staging would make of them.
     const int pixels = conv_.window.inputPixels();
     const int firstPixel = tile.top * conv_.window.width.input + tile.left;
-    const bool inPlace = conv_.isPlanar && tiles_.y.isUnchanged() && tiles_.x.isUnchanged() &&
-                         (tile.rows == 1 || tiles_.pitch() == conv_.window.width.input) &&
-                         length <= pixels - firstPixel;
+    // In place, only a last run that would pass the end of the image is staged.
+    const int unstaged = !inPlace_ ? 0 : length <= pixels - firstPixel ? length : length - kStagedRun;
     for (int channel = 0; channel < conv_.inputChannels; channel += kChannelsAtOnce) {
       const int channels = std::min(kChannelsAtOnce, conv_.inputChannels - channel);
       const int first = group * conv_.inputChannels + channel;
-      if (!inPlace) stage(image, first, channels, tile, staged);
-      addChannels(inPlace ? inPlaceTerms_ : terms_, channels,
-                  inPlace
-                      ? conv_.input + channelOffset(image, first, conv_.inputStride(), pixels) + firstPixel
-                      : staged,
-                  weightsOf(group) + channel * kPanelWidth, sums, length);
+      const float* weights = weightsOf(group) + channel * kPanelWidth;
+      if (inPlace_) {
+        const float* from =
+            conv_.input + channelOffset(image, first, conv_.inputStride(), pixels) + firstPixel;
+        addChannels(inPlaceTerms_, channels, from, weights, sums, length, unstaged);
+        if (unstaged < length)
+          stageLastRun(from + unstaged, channels, pixels - firstPixel - unstaged, staged);
+      } else {
+        stage(image, first, channels, tile, staged);
+      }
+      addChannels(terms_, channels, staged, weights, sums + unstaged, length, length - unstaged);
     }
     PLATEAU_PLAIN_LOOP
     for (int output = 0; output < outputs; ++output)
@@ -210,9 +241,17 @@ class ThinConvolution {
       float* row =
           sums + line % y.outputPhases * x.outputPhases * length + line / y.outputPhases * tiles_.pitch();
       if (const int phases = x.outputPhases; phases > 1) {
+        int paired = 0;
+        PLATEAU_PLAIN_LOOP
+        for (; phases == 2 && paired + 4 <= tile.columns; paired += 4) {
+          const F32x4 even = simd::load(row + paired);
+          const F32x4 odd = simd::load(row + length + paired);
+          simd::store(spare + 2 * paired, __builtin_shufflevector(even, odd, 0, 4, 1, 5));
+          simd::store(spare + 2 * paired + 4, __builtin_shufflevector(even, odd, 2, 6, 3, 7));
+        }
         for (int phase = 0; phase < phases; ++phase) {
           PLATEAU_PLAIN_LOOP
-          for (int i = 0; i < tile.columns; ++i) spare[i * phases + phase] = row[phase * length + i];
+          for (int i = paired; i < tile.columns; ++i) spare[i * phases + phase] = row[phase * length + i];
         }
         row = spare + (begin - left);
       }
@@ -241,6 +280,7 @@ class ThinConvolution {
 
   const Convolution& conv_;
   StagedTiles tiles_;
+  bool inPlace_;
   int phases_;
   Term terms_[kChannelsAtOnce * kMostStagedTaps];
   // The same terms, for inputs that are read where they are.
@@ -252,9 +292,18 @@ class ThinConvolution {
 }  // namespace
 
 bool isThin(const Convolution& conv) {
-  if (conv.outputChannels < 1 || conv.outputChannels > kMostOutputs || conv.suppliesPanels()) return false;
+  // Where each input meets few weights, changing its layout would take longer than a half-empty tile.
+  const auto readsOnce = [&](const WindowAxis& axis) {
+    return axis.kernel == (conv.transposed ? axis.stride : 1);
+  };
+  const bool isBrief =
+      readsOnce(conv.window.height) && readsOnce(conv.window.width) && conv.inputChannels >= 16;
+  if (conv.outputChannels < 1 || conv.outputChannels > (isBrief ? kPanelWidth - 1 : kMostStagedOutputs) ||
+      conv.suppliesPanels())
+    return false;
   // With four channels or more, the depthwise kernel fills its vectors.
-  return (!conv.isDepthwise() || conv.groups < 4) && tilesOf(conv).fit();
+  return (!conv.isDepthwise() || conv.groups < 4) &&
+         StagedTiles(conv.window, conv.transposed, stagedSpacing(conv), sumSpacing(conv)).fit();
 }
 
 void convolveThin(const Convolution& conv) { ThinConvolution(conv).run(); }

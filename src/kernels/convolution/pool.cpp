@@ -1,15 +1,13 @@
 #include "kernels/convolution/pool.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <span>
 #include <type_traits>
 
-#include "kernels/convolution/staged_tile.h"
-#include "kernels/movement/copy.h"
+#include "kernels/convolution/pool_planes.h"
+#include "kernels/reduction/reduce.h"
 #include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
 
@@ -126,104 +124,58 @@ void normPixel(const void* context, const Box& box, size_t pixel) {
   }
 }
 
+void storeIndex(const Job& job, size_t pixel, int position) {
+  if (job.isColumnMajor && position >= 0) {
+    const auto& [depth, height, width] = job.pool.window;
+    const int within = position % job.pool.window.inputPixels();
+    const int row = within / width.input;
+    position += (within % width.input * height.input + row % height.input) * depth.input +
+                row / height.input - within;
+  }
+  job.indices[pixel] = position;
+}
+
+// The first position that holds the maximum, which is already in the output. A window of NaN alone has its
+// last.
 void indexPixel(const void* context, const Box& box, size_t pixel) {
   const Job& job = *static_cast<const Job*>(context);
-  const auto valueAt = [](const Tensor& tensor, size_t at) {
-    return tensor.type == DataType::Float32 ? tensor.as<float>()[at]
-                                            : tensor.realAt(static_cast<int64_t>(at));
-  };
-  // The first position that holds the maximum, found without a branch that the data would decide.
-  const double most = valueAt(job.output, pixel);
-  unsigned first = UINT_MAX;
-  int last = -1;
+  const double most = job.output.realAt(static_cast<int64_t>(pixel));
+  int best = -1;
+  bool isFound = false;
   box.forEach(1, [&](size_t at) {
-    last = static_cast<int>(at);
-    first = std::min(first, static_cast<unsigned>(at) | (0U - (valueAt(job.input, at) != most)));
+    if (isFound) return;
+    best = static_cast<int>(at);
+    isFound = job.input.realAt(best) == most;
   });
-  // A window of NaN alone has none.
-  int best = first != UINT_MAX ? static_cast<int>(first) : last;
-  if (job.isColumnMajor && best >= 0) {
-    const auto& [depth, height, width] = job.pool.window;
-    const int within = best % job.pool.window.inputPixels();
-    const int row = within / width.input;
-    best += (within % width.input * height.input + row % height.input) * depth.input + row / height.input -
-            within;
-  }
-  job.indices[pixel] = best;
+  storeIndex(job, pixel, best);
 }
 
-constexpr int kStagedFloats = 2048;
-
-// One tile of a float32 image that has a single channel.
-template <Pool::Kind kKind>
-[[gnu::noinline]] void poolTile(const Pool& pool, const StagedTiles& tiles, const StagedTiles::Tile& tile,
-                                std::span<const int> offsets, const float* image, float* output) {
-  constexpr int kVectors = kStagedRun / 4;
-  constexpr float kStart = kKind == Pool::Kind::Max ? -std::numeric_limits<float>::infinity() : 0;
-  // Results replace the inputs, as every tap reads at or after its own position.
-  alignas(16) float staged[kStagedFloats];
-  tiles.stage(tile, image, 1, kStart, staged);
-  PLATEAU_PLAIN_LOOP
-  for (float *run = staged, *end = run + tiles.runLength(tile); run != end; run += kStagedRun) {
-    simd::F32x4 results[kVectors];
-    std::ranges::fill(results, simd::splat(kStart));
-    PLATEAU_PLAIN_LOOP
-    for (const int offset : offsets) {
-      const float* from = run + offset;
-      simd::pin(from);
-      for (int v = 0; v < kVectors; ++v) {
-        const simd::F32x4 value = simd::load(from + 4 * v);
-        results[v] = kKind == Pool::Kind::Max ? simd::max(results[v], value) : results[v] + value;
-      }
-    }
-    for (int v = 0; v < kVectors; ++v) simd::store(run + 4 * v, results[v]);
+// The same for float32, with the maximum too. Each lane has its own quarter of the images, so one box serves
+// all.
+void maxAndIndexPixel(const void* context, const Box& box, size_t pixel) {
+  const Job& job = *static_cast<const Job*>(context);
+  const int quarter = (job.pool.images + 3) / 4;
+  const size_t outputStep = static_cast<size_t>(quarter) * job.pool.window.outputPixels();
+  const size_t outputs = static_cast<size_t>(job.pool.images) * job.pool.window.outputPixels();
+  // A lane past the last image repeats the first lane.
+  int parts[4];
+  for (int lane = 0; lane < 4; ++lane) parts[lane] = pixel + lane * outputStep < outputs ? lane : 0;
+  const auto shifts = simd::load<simd::I32x4>(parts) * quarter * job.pool.window.inputPixels();
+  const float* input = job.input.as<float>();
+  simd::F32x4 most = simd::splat(-INFINITY);
+  simd::I32x4 best = ~simd::I32x4{};
+  simd::I32x4 isOpen = best;
+  box.forEach(1, [&](size_t at) {
+    const float* from = input + at;
+    const simd::F32x4 values{*from, from[shifts[1]], from[shifts[2]], from[shifts[3]]};
+    best = ((values > most) | isOpen) != 0 ? shifts + static_cast<int>(at) : best;
+    isOpen &= values != values;
+    most = simd::max(most, values);
+  });
+  for (int lane = 0; lane < 4; ++lane) {
+    job.output.as<float>()[pixel + parts[lane] * outputStep] = most[lane];
+    storeIndex(job, pixel + parts[lane] * outputStep, best[lane]);
   }
-
-  const auto counted = [](const WindowAxis& axis, int position) {
-    return static_cast<float>(std::max(axis.endTap(position) - axis.firstTap(position), 1));
-  };
-  float widths[kStagedFloats];
-  const WindowAxis& width = pool.counted.width;
-  for (int x = 0; kKind == Pool::Kind::Average && x < tile.columns;) {
-    const int alike = std::clamp(width.interiorFrom(tile.left + x), 1, tile.columns - x);
-    std::fill_n(widths + x, alike, counted(width, tile.left + x));
-    x += alike;
-  }
-  for (int y = 0; y < tile.rows; ++y) {
-    const float* from = staged + y * tiles.pitch();
-    float* to = output + (tile.top + y) * pool.window.width.output + tile.left;
-    if constexpr (kKind == Pool::Kind::Max) {
-      copyBytes(reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to),
-                tile.columns * sizeof(float));
-    } else {
-      const float height = counted(pool.counted.height, tile.top + y);
-      PLATEAU_VECTOR_LOOP
-      for (int x = 0; x < tile.columns; ++x) to[x] = from[x] / (height * widths[x]);
-    }
-  }
-}
-
-// Planar images have no channels to fill a vector with, so vectors run along their rows. Returns false
-// if the window does not suit that.
-bool poolPlanes(const Pool& pool, const float* input, float* output) {
-  const Window3d& window = pool.window;
-  const StagedTiles tiles(window, false, kStagedFloats, kStagedFloats);
-  if (!tiles.fit() || window.outputPixels() < 4) return false;
-  int offsets[kMostStagedTaps];
-  const auto taps = static_cast<size_t>(window.taps());
-  PLATEAU_PLAIN_LOOP
-  for (int tap = 0; tap < window.taps(); ++tap)
-    offsets[tap] = tiles.tapOffset(tap / window.width.kernel, tap % window.width.kernel);
-  const auto kernel =
-      pool.kind == Pool::Kind::Max ? poolTile<Pool::Kind::Max> : poolTile<Pool::Kind::Average>;
-  const int count = tiles.count();
-  parallelItems(pool.images * count, int64_t{window.outputPixels() / count} * window.taps(),
-                [&](int item, int) {
-                  const int image = item / count;
-                  kernel(pool, tiles, tiles.tile(item % count), {offsets, taps},
-                         input + image * window.inputPixels(), output + image * window.outputPixels());
-                });
-  return true;
 }
 
 template <typename T>
@@ -241,6 +193,13 @@ PixelKernel kernelFor(Pool::Kind kind, DataType type) {
 }  // namespace
 
 void pool(const Pool& pool, const Tensor& input, const Tensor& output) {
+  const auto isWhole = [](const WindowAxis& axis) {
+    return axis.kernel == axis.input && axis.pad == 0 && axis.dilation == 1 && axis.output == 1;
+  };
+  if (pool.kind == Pool::Kind::Average && isWhole(pool.window.depth) && isWhole(pool.window.height) &&
+      isWhole(pool.window.width))
+    return reduce(Reduction::Mean, input.type, input.data, output.data,
+                  {pool.images, pool.window.taps(), pool.channels}, 0);
   const bool isPlanar =
       pool.channels == 1 && input.type == DataType::Float32 && pool.kind != Pool::Kind::Norm;
   if (isPlanar && poolPlanes(pool, input.as<float>(), output.as<float>())) return;
@@ -250,8 +209,13 @@ void pool(const Pool& pool, const Tensor& input, const Tensor& output) {
 
 void maxPoolWithIndices(const Pool& pool, bool isColumnMajor, const Tensor& input, const Tensor& output,
                         int64_t* indices) {
-  kernels::pool(pool, input, output);
   const Job job{pool, input, output, indices, isColumnMajor};
+  if (input.type == DataType::Float32) {
+    Pool quarter = pool;
+    quarter.images = (pool.images + 3) / 4;
+    return forEachPixel(quarter, maxAndIndexPixel, &job);
+  }
+  kernels::pool(pool, input, output);
   forEachPixel(pool, indexPixel, &job);
 }
 

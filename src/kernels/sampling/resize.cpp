@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
-#include <utility>
 
 #include "kernels/movement/copy.h"
 #include "kernels/simd/simd.h"
@@ -27,6 +26,37 @@ struct RowTaps {
     }
   }
 };
+
+// How many outputs each input of a nearest axis makes in turn, or 0 if they do not all make the same number.
+int repeatsOf(const ResizeAxis& axis) {
+  const int repeats = axis.outputSize / axis.inputSize;
+  if (repeats * axis.inputSize != axis.outputSize) return 0;
+  PLATEAU_PLAIN_LOOP
+  for (int x = 0; x < axis.outputSize; ++x) {
+    if (axis.taps[x].index != x / repeats) return 0;
+  }
+  return repeats;
+}
+
+// Writes each of `count` words at least twice.
+void repeatWords(const uint32_t* from, int count, int repeats, uint32_t* to) {
+  int i = 0;
+  PLATEAU_PLAIN_LOOP
+  for (; repeats == 2 && i + 4 <= count; i += 4, to += 8) {
+    const simd::F32x4 words = simd::load(from + i);
+    simd::store(to, __builtin_shufflevector(words, words, 0, 0, 1, 1));
+    simd::store(to + 4, __builtin_shufflevector(words, words, 2, 2, 3, 3));
+  }
+  // A vector may reach into the next word's place, so the last word is written apart.
+  PLATEAU_PLAIN_LOOP
+  for (; i + 1 < count; ++i, to += repeats) {
+    const simd::U32x4 word = simd::U32x4{} + from[i];
+    PLATEAU_PLAIN_LOOP
+    for (int at = 0; at < repeats; at += 4) simd::store(to + at, word);
+  }
+  PLATEAU_PLAIN_LOOP
+  for (int at = 0; i < count && at < repeats; ++at) to[at] = from[i];
+}
 
 int rowCount(const Resize& resize) {
   int rows = 1;
@@ -123,23 +153,14 @@ void resizeNearest(const Resize& resize, int elementSize, const std::byte* input
   const ResizeAxis last = resize.axes[resize.rank - 1];
   const int length = last.outputSize * resize.inner;
   const size_t runBytes = static_cast<size_t>(resize.inner) * elementSize;
-  // `previous` is the input row that the row before was made from, or null.
-  const auto resizeRow = [&](int row, const std::byte*& previous) {
-    std::byte* to = output + runBytes * last.outputSize * row;
-    const RowTaps taps(resize, row);
-    const std::byte* repeated = std::exchange(previous, nullptr);
-    if (taps.isOutside) return fillRun(fill, elementSize, length, to);
-    size_t source = 0;
-    PLATEAU_PLAIN_LOOP
-    for (int axis = 0; axis + 1 < resize.rank; ++axis) {
-      source = source * resize.axes[axis].inputSize + taps.first[axis]->index;
-    }
+  const bool hasWords = runBytes == 4 && elementSize == 4;
+  const int repeats = hasWords ? repeatsOf(last) : 0;
+  const auto resizeRow = [&](const std::byte* from, std::byte* to) {
     const size_t bytes = runBytes;
-    const std::byte* from = input + bytes * last.inputSize * source;
-    previous = from;
-    const size_t rowBytes = bytes * last.outputSize;
-    if (from == repeated) return copyBytes(to - rowBytes, to, rowBytes);
-    if (bytes == 4 && elementSize == 4) {
+    if (repeats > 1)
+      return repeatWords(reinterpret_cast<const uint32_t*>(from), last.inputSize, repeats,
+                         reinterpret_cast<uint32_t*>(to));
+    if (hasWords) {
       const auto* words = reinterpret_cast<const uint32_t*>(from);
       const auto outside = simd::load<uint32_t>(fill);
       PLATEAU_PLAIN_LOOP
@@ -155,14 +176,38 @@ void resizeNearest(const Resize& resize, int elementSize, const std::byte* input
       }
     }
   };
-  constexpr int kBandRows = 8;
-  const int rows = rowCount(resize);
-  parallelItems((rows - 1) / kBandRows + 1, int64_t{length} * kBandRows, [&](int band, int) {
-    const std::byte* previous = nullptr;
-    PLATEAU_PLAIN_LOOP
-    for (int i = 0; i < std::min(kBandRows, rows - band * kBandRows); ++i)
-      resizeRow(band * kBandRows + i, previous);
-  });
+  // A band's rows are neighbours along one axis, so the axes outside that are looked up once.
+  constexpr int kBandRows = 32;
+  constexpr ResizeTap kOnly{0, 1};
+  const ResizeAxis down = resize.rank > 1 ? resize.axes[resize.rank - 2] : ResizeAxis{1, 1, 1, &kOnly};
+  const int bands = (down.outputSize - 1) / kBandRows + 1;
+  const size_t rowBytes = runBytes * last.outputSize;
+  parallelItems(rowCount(resize) / down.outputSize * bands,
+                int64_t{length} * std::min(kBandRows, down.outputSize), [&](int item, int) {
+                  const int top = item % bands * kBandRows;
+                  const int row = item / bands * down.outputSize + top;
+                  const RowTaps taps(resize, row);
+                  size_t plane = 0;
+                  bool isOutside = false;
+                  PLATEAU_PLAIN_LOOP
+                  for (int axis = 0; axis + 2 < resize.rank; ++axis) {
+                    plane = plane * resize.axes[axis].inputSize + taps.first[axis]->index;
+                    isOutside |= taps.first[axis]->index == ResizeTap::kOutside;
+                  }
+                  std::byte* to = output + rowBytes * row;
+                  PLATEAU_PLAIN_LOOP
+                  for (int y = top, end = top + std::min(kBandRows, down.outputSize - top); y < end;
+                       ++y, to += rowBytes) {
+                    const int source = down.taps[y].index;
+                    if (isOutside || source == ResizeTap::kOutside) {
+                      fillRun(fill, elementSize, length, to);
+                    } else if (y > top && source == down.taps[y - 1].index) {
+                      copyBytes(to - rowBytes, to, rowBytes);
+                    } else {
+                      resizeRow(input + runBytes * last.inputSize * (plane * down.inputSize + source), to);
+                    }
+                  }
+                });
 }
 
 template <typename T>

@@ -72,7 +72,7 @@ T gridPosition(const GridSample& sample, T coordinate, int size) {
 }
 
 template <typename T>
-Taps<T> gridTaps(const GridSample& sample, T coordinate, int size) {
+[[gnu::noinline]] Taps<T> gridTaps(const GridSample& sample, T coordinate, int size) {
   using Mode = GridSample::Mode;
   const T at = gridPosition(sample, coordinate, size);
   const T below = sample.mode == Mode::Nearest ? std::nearbyint(at) : std::floor(at);
@@ -103,15 +103,15 @@ void gatherTaps(const GridSample& sample, const Taps<T>* taps, int axis, size_t 
   }
 }
 
-// The four pixels around one point of a flat image, and their shares. Those in the padding are left out.
-struct Corners {
-  int count;
-  int pixels[4];
-  float weights[4];
+// One pixel's part in the sample at a point of a flat image. Pixels in the padding have none.
+struct Share {
+  int pixel;
+  float weight;
 };
 
-[[gnu::always_inline]] inline void findCorners(const GridSample& sample, const float* point,
-                                               Corners& corners) {
+// These write a point's shares, and return how many.
+[[gnu::always_inline]] inline int findLinearShares(const GridSample& sample, const float* point,
+                                                   Share* shares) {
   const int height = sample.sizes[0];
   const int width = sample.sizes[1];
   const float x = gridPosition(sample, point[0], width);
@@ -127,71 +127,101 @@ struct Corners {
   int count = 0;
   for (int corner = 0; corner < 4; ++corner) {
     if ((rows[corner / 2] | columns[corner % 2]) < 0) continue;
-    corners.pixels[count] = rows[corner / 2] * width + columns[corner % 2];
-    corners.weights[count++] = down[corner / 2] * across[corner % 2];
+    shares[count++] = {rows[corner / 2] * width + columns[corner % 2], down[corner / 2] * across[corner % 2]};
   }
-  corners.count = count;
+  return count;
 }
 
-// T is a float, or a vector of neighbouring channels.
-template <typename T>
-[[gnu::always_inline]] inline T blend(const Corners& corners, const float* image, int pixelStride) {
-  const auto share = [&](int i) {
-    return simd::load<T>(image + corners.pixels[i] * pixelStride) * corners.weights[i];
+int findNearestShare(const GridSample& sample, const float* point, Share* shares) {
+  const auto nearest = [&](float coordinate, int size) {
+    return paddedIndex(sample, static_cast<int>(std::nearbyint(gridPosition(sample, coordinate, size))),
+                       size);
   };
-  if (corners.count == 4) return share(0) + share(1) + share(2) + share(3);
-  T sum{};
+  const int column = nearest(point[0], sample.sizes[1]);
+  const int row = nearest(point[1], sample.sizes[0]);
+  *shares = {row * sample.sizes[1] + column, 1};
+  return (row | column) < 0 ? 0 : 1;
+}
+
+int findCubicShares(const GridSample& sample, const float* point, Share* shares) {
+  const Taps<float> columns = gridTaps(sample, point[0], sample.sizes[1]);
+  const Taps<float> rows = gridTaps(sample, point[1], sample.sizes[0]);
   PLATEAU_PLAIN_LOOP
-  for (int i = 0; i < corners.count; ++i) sum += share(i);
+  for (int y = 0; y < rows.count; ++y) {
+    PLATEAU_PLAIN_LOOP
+    for (int x = 0; x < columns.count; ++x)
+      *shares++ = {rows.indices[y] * sample.sizes[1] + columns.indices[x],
+                   rows.weights[y] * columns.weights[x]};
+  }
+  return rows.count * columns.count;
+}
+
+// `read` gives four channels of a pixel.
+template <typename Read>
+[[gnu::always_inline]] inline simd::F32x4 blend(const Share* shares, int count, const Read& read) {
+  const auto term = [&](int i) { return read(shares[i].pixel) * shares[i].weight; };
+  if (count == 4) return term(0) + term(1) + term(2) + term(3);
+  simd::F32x4 sum{};
+  PLATEAU_PLAIN_LOOP
+  for (int i = 0; i < count; ++i) sum += term(i);
   return sum;
 }
 
-// The corners of a strip of points are found once, and then serve every channel.
-void sampleBilinear(const GridSample& sample, const float* input, const float* grid, float* output) {
-  constexpr int kStrip = 512;
-  const int strips = (sample.points - 1) / kStrip + 1;
+// The shares of a strip of points are found once, and then serve every channel.
+void sampleFlat(const GridSample& sample, const float* input, const float* grid, float* output) {
+  using Mode = GridSample::Mode;
+  constexpr int kStripShares = 4096;
+  const int spacing = sample.mode == Mode::Cubic ? 16 : 4;
+  const int strip = kStripShares / spacing;
+  const int strips = (sample.points - 1) / strip + 1;
   const int channels = sample.channels;
   const int pixels = sample.sizes[0] * sample.sizes[1];
-  parallelItems(sample.images * strips, (int64_t{channels} + 8) * kStrip, [&](int item, int) {
+  parallelItems(sample.images * strips, (int64_t{channels} + 8) * strip, [&](int item, int) {
     const int image = item / strips;
-    const int first = item % strips * kStrip;
-    const int count = std::min(kStrip, sample.points - first);
-    Corners corners[kStrip];
+    const int first = item % strips * strip;
+    const int count = std::min(strip, sample.points - first);
+    Share shares[kStripShares];
+    uint8_t counts[kStripShares / 4];
     PLATEAU_PLAIN_LOOP
-    for (int i = 0; i < count; ++i)
-      findCorners(sample, grid + 2 * (image * sample.points + first + i), corners[i]);
+    for (int i = 0; i < count; ++i) {
+      const float* point = grid + 2 * (image * sample.points + first + i);
+      Share* own = shares + i * spacing;
+      counts[i] = sample.mode == Mode::Linear    ? findLinearShares(sample, point, own)
+                  : sample.mode == Mode::Nearest ? findNearestShare(sample, point, own)
+                                                 : findCubicShares(sample, point, own);
+    }
     const float* from = input + image * channels * pixels;
     float* to = output + image * channels * sample.points;
-    if (sample.isPlanar) {
-      // Several planes at a time share the loading of each point's corners.
-      constexpr int kPlanes = 4;
-      const int points = sample.points;
-      int channel = 0;
-      for (; channel + kPlanes <= channels;
-           channel += kPlanes, from += kPlanes * pixels, to += kPlanes * points) {
+    int channel = 0;
+    if (!sample.isPlanar) {
+      channel = channels & ~3;
+      for (int i = 0; i < count; ++i) {
         PLATEAU_PLAIN_LOOP
-        for (int i = 0; i < count; ++i) {
-          float blended[kPlanes];
-          for (int plane = 0; plane < kPlanes; ++plane)
-            blended[plane] = blend<float>(corners[i], from + plane * pixels, 1);
-          for (int plane = 0; plane < kPlanes; ++plane) to[plane * points + first + i] = blended[plane];
+        for (int at = 0; at < channel; at += 4) {
+          simd::store(to + (first + i) * channels + at,
+                      blend(shares + i * spacing, counts[i],
+                            [&](int pixel) { return simd::load(from + pixel * channels + at); }));
         }
       }
-      for (; channel < channels; ++channel, from += pixels, to += points) {
-        PLATEAU_PLAIN_LOOP
-        for (int i = 0; i < count; ++i) to[first + i] = blend<float>(corners[i], from, 1);
-      }
-      return;
     }
-    for (int i = 0; i < count; ++i) {
-      const Corners point = corners[i];
-      float* result = to + (first + i) * channels;
-      int channel = 0;
+    // Channels that are not four neighbours are read a lane at a time. The last one fills the lanes to spare.
+    const int step = sample.isPlanar ? 1 : channels;
+    for (; channel < channels; channel += 4) {
+      const float* sources[4];
+      float* targets[4];
+      for (int lane = 0; lane < 4; ++lane) {
+        const int own = std::min(channel + lane, channels - 1);
+        sources[lane] = from + own * (sample.isPlanar ? pixels : 1);
+        targets[lane] = to + own * (sample.isPlanar ? sample.points : 1) + first * step;
+      }
       PLATEAU_PLAIN_LOOP
-      for (; channel + 4 <= channels; channel += 4)
-        simd::store(result + channel, blend<simd::F32x4>(point, from + channel, channels));
-      PLATEAU_PLAIN_LOOP
-      for (; channel < channels; ++channel) result[channel] = blend<float>(point, from + channel, channels);
+      for (int i = 0; i < count; ++i) {
+        const simd::F32x4 sum = blend(shares + i * spacing, counts[i], [&](int pixel) {
+          const int at = pixel * step;
+          return simd::F32x4{sources[0][at], sources[1][at], sources[2][at], sources[3][at]};
+        });
+        for (int lane = 0; lane < 4; ++lane) targets[lane][i * step] = sum[lane];
+      }
     }
   });
 }
@@ -273,7 +303,7 @@ void poolBin(const RegionPool& pool, const BinSide<T>& ys, const BinSide<T>& xs,
 template <typename T>
 void gridSample(const GridSample& sample, const T* input, const T* grid, T* output) {
   if constexpr (std::is_same_v<T, float>) {
-    if (sample.isBilinear()) return sampleBilinear(sample, input, grid, output);
+    if (sample.rank == 2) return sampleFlat(sample, input, grid, output);
   }
   parallelItems(sample.images * sample.points, (int64_t{sample.channels} + 8) * 4, [&](int point, int) {
     const T* coordinates = grid + static_cast<size_t>(point) * sample.rank;

@@ -19,10 +19,8 @@ struct GridSample {
   int points;  // Of one image.
   int rank;
   int sizes[limits::kRank];
-  // The input and the output are channels-first instead. Only for float32, and if isBilinear.
+  // The input and the output are channels-first instead. Only for float32, and a rank of 2.
   bool isPlanar;
-
-  bool isBilinear() const { return mode == Mode::Linear && rank == 2; }
 };
 
 // A point of `grid` has a coordinate for each axis, the innermost first.

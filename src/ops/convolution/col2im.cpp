@@ -43,37 +43,55 @@ class Col2Im : public Operator {
   }
 
  private:
+  // For one tap, a row of windows meets the image at evenly spaced pixels of one of its rows.
+  struct Run {
+    int column;
+    int pixel;
+    int count;
+  };
+
+  // `column` is where the row starts in a plane of the input.
+  Run runAt(int column) const {
+    const auto windows = static_cast<int>(window_.output.count());
+    const int64_t stride = window_.strides.back();
+    const int64_t rowLength = window_.output.back();
+    Shape point = meetingPoint(window_, column % windows, column / windows);
+    const int64_t skipped = std::clamp<int64_t>(ceilDiv(-point.back(), stride), 0, rowLength);
+    const int64_t end =
+        std::clamp<int64_t>(ceilDiv(window_.input.back() - point.back(), stride), skipped, rowLength);
+    point.back() += skipped * stride;
+    const int pixel = pixelAt(point, window_.input);
+    return pixel < 0 ? Run{}
+                     : Run{static_cast<int>(column + skipped), pixel, static_cast<int>(end - skipped)};
+  }
+
   template <typename T>
   void addWindows(Compute& call) const {
+    // A batch of runs serves each plane in turn, so that the input is read in order.
+    constexpr int kBatch = 512;
     const auto planes = static_cast<int>(call.output(0).shape.count(0, 2));
     const auto pixels = static_cast<int>(window_.input.count());
-    const auto taps = static_cast<int>(window_.kernel.count());
-    const auto windows = static_cast<int>(window_.output.count());
-    const T* columns = call.in<T>(0);
-    T* image = call.out<T>(0);
-    // A row of windows at a time: for one tap, they meet the image at evenly spaced pixels of one of its
-    // rows.
-    const int64_t width = window_.input.back();
+    const auto columns = static_cast<int>(window_.kernel.count() * window_.output.count());
     const int64_t stride = window_.strides.back();
-    const auto rowLength = static_cast<int>(window_.output.back());
-    for (int i = 0; i < taps * windows; i += rowLength) {
-      Shape point = meetingPoint(window_, i % windows, i / windows);
-      const int64_t skipped = std::max<int64_t>(ceilDiv(-point.back(), stride), 0);
-      const auto count =
-          static_cast<int>(std::min<int64_t>(ceilDiv(width - point.back(), stride), rowLength) -
-                           std::min<int64_t>(skipped, rowLength));
-      point.back() += skipped * stride;
-      const int pixel = pixelAt(point, window_.input);
-      for (int plane = 0; pixel >= 0 && count > 0 && plane < planes; ++plane) {
-        T* to = image + plane * pixels + pixel;
-        const T* from = columns + plane * taps * windows + i + skipped;
-        if constexpr (std::is_same_v<T, float>) {
-          if (stride == 1) {
-            kernels::addTo(to, from, count);
-            continue;
+    Run runs[kBatch];
+    for (int column = 0; column < columns;) {
+      Run* end = runs;
+      for (; end != runs + kBatch && column < columns; column += static_cast<int>(window_.output.back()))
+        *end++ = runAt(column);
+      for (int plane = 0; plane < planes; ++plane) {
+        T* image = call.out<T>(0) + plane * pixels;
+        const T* input = call.in<T>(0) + plane * columns;
+        for (const Run* run = runs; run != end; ++run) {
+          T* to = image + run->pixel;
+          const T* from = input + run->column;
+          if constexpr (std::is_same_v<T, float>) {
+            if (stride == 1) {
+              kernels::addTo(to, from, run->count);
+              continue;
+            }
           }
+          for (int x = 0; x < run->count; ++x) to[x * stride] += from[x];
         }
-        for (int x = 0; x < count; ++x) to[x * stride] += from[x];
       }
     }
   }

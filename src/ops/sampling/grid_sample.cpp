@@ -31,7 +31,7 @@ class GridSample : public Operator {
   void prepare(Prepare& call) override {
     const Shape sizes = spatialDims(call.input(0).shape);
     sample_.rank = sizes.rank();
-    sample_.isPlanar = call.input(0).type == Float32 && sample_.isBilinear() && call.input(0).strides[1] != 1;
+    sample_.isPlanar = call.input(0).type == Float32 && sample_.rank == 2 && call.input(0).strides[1] != 1;
     const Shape order = sample_.isPlanar ? Shape::iota(4) : channelsLastOrder(sizes.rank() + 2);
     const Tensor& input = call.requireOrder(0, order);
     const Tensor& grid = call.input(1);

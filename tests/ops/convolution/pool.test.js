@@ -100,3 +100,23 @@ test('pools refuse what they cannot do', async () => {
   const empty = i64([1, 1, 0]);
   await expectNodeFails('MaxUnpool', [f32(1, one), i64(0, one), empty], { kernel_shape: [2] }, BAD, /hold/);
 });
+
+test.each([
+  [[20, 20], { kernel_shape: [13, 13], pads: [6, 6, 6, 6] }],
+  [[33, 70], { kernel_shape: [8, 8], strides: [8, 8], ceil_mode: 1 }],
+  [[7, 7], { kernel_shape: [7, 7] }],
+  [[6, 9, 37], { kernel_shape: [3, 2, 3], strides: [2, 1, 2], pads: [1, 0, 1, 1, 1, 1] }],
+  [[3100], { kernel_shape: [1023], strides: [5], pads: [600, 600] }],
+  [[3100], { kernel_shape: [1025], strides: [400] }],
+  [[2051], { kernel_shape: [2], strides: [2], pads: [1, 1] }],
+])('planes of %j under the window %j', async (size, window) => {
+  for (const op of ['MaxPool', 'AveragePool'])
+    await expectNodeMatches(op, [rng.f32([1, 3, ...size])], window);
+});
+
+test('MaxPool names the first of equal maxima, for any number of planes', async () => {
+  for (const planes of [1, 2, 5, 9]) {
+    const x = f32(() => rng.int(-1, 1), [1, planes, 6, 7]);
+    await expectNodeMatches('MaxPool', [x], { kernel_shape: [2, 3], pads: [1, 1, 1, 1] }, { outputs: 2 });
+  }
+});

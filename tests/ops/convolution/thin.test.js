@@ -36,6 +36,9 @@ describe.each(LAYOUTS)('%s', (layout, expectMatches) => {
 
   test.each([
     ['Conv', [3, 6, 1, 1], 1],
+    ['Conv', [7, 17, 1, 1], 1],
+    ['ConvTranspose', [17, 6, 2, 2], 2],
+    ['ConvTranspose', [6, 1, 3, 3], 3],
     ['ConvTranspose', [6, 1, 2, 2], 2],
     ['ConvTranspose', [6, 1, 4, 4], 4],
     ['ConvTranspose', [6, 3, 2, 2], 2],
@@ -44,11 +47,27 @@ describe.each(LAYOUTS)('%s', (layout, expectMatches) => {
     for (const size of [
       [61, 53],
       [3, 1501],
+      [2, 4099],
       [1, 1],
     ]) {
-      const inputs = [rng.f32([2, 6, ...size]), weight(rng.f32(filters))];
+      const inputs = [rng.f32([2, filters[op === 'Conv' ? 1 : 0], ...size]), weight(rng.f32(filters))];
       await expectMatches(op, inputs, { strides: [stride, stride] }, CLOSE);
     }
+  });
+
+  test.each([
+    [[5, 1, 9, 9], 3],
+    [[5, 3, 4, 4], 2],
+    [[5, 1, 8, 8], 4],
+  ])('ConvTranspose by %j, whose phases read the same pixels', (filters, stride) => {
+    const rng = random(6);
+    const attributes = { strides: [stride, stride], pads: [1, 2, 0, 1] };
+    return expectMatches(
+      'ConvTranspose',
+      [rng.f32([1, 5, 23, 37]), weight(rng.f32(filters))],
+      attributes,
+      CLOSE,
+    );
   });
 
   test.each(['MaxPool', 'AveragePool'])('%s', async (op) => {

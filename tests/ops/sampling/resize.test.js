@@ -131,3 +131,8 @@ test('Resize refuses what it cannot do', async () => {
   await expectNodeFails('Resize', [rng.f32([0, 3]), null, null, i64([2, 3])], {}, BAD, /empty/);
   await expectNodeFails('Resize', [x, null, f32([1, 2])], { mode: 'area' }, BAD, /area/);
 });
+
+test.each([2, 3, 4, 9])('nearest repeats each pixel %i times, over several bands of rows', async (times) => {
+  for (const width of [1, 2, 11])
+    await expectNodeMatches('Resize', [rng.f32([2, 2, 19, width]), null, weight(f32([1, 1, times, times]))]);
+});
