@@ -19,6 +19,44 @@ const window = (size, stride, pad) => ({
 });
 const boxes = (count, size) =>
   f32((at) => (rng.int(0, size / 2) + (at % 4 < 2 ? 0 : size / 2 - 1)) * 1.01, [count, 4]);
+const whole = (type, ...dims) => rng.tensor(type, dims, { min: 1, max: 100 });
+const upTo = (count) => Array.from({ length: count }, (_, index) => index);
+const machine = (kernel, vectors, features) => ({
+  kernel_type: kernel,
+  kernel_params: floats([0.1, 1, 3]),
+  support_vectors: x(vectors * features).data,
+});
+
+/** The attributes of full trees over 32 features, whose leaves vote for every target. */
+function forest(prefix, trees, depth, targets) {
+  const lists = {};
+  const append = (fields) =>
+    Object.entries(fields).forEach(([name, value]) => (lists[name] ??= []).push(value));
+  for (const tree of upTo(trees)) {
+    for (const id of upTo(2 ** (depth + 1) - 1)) {
+      const isLeaf = id >= 2 ** depth - 1;
+      append({
+        nodes_treeids: tree,
+        nodes_nodeids: id,
+        nodes_modes: isLeaf ? 'LEAF' : 'BRANCH_LEQ',
+        nodes_featureids: rng.int(0, 31),
+        nodes_values: rng.float(-0.5, 0.5),
+        nodes_truenodeids: isLeaf ? 0 : 2 * id + 1,
+        nodes_falsenodeids: isLeaf ? 0 : 2 * id + 2,
+      });
+      for (const target of upTo(isLeaf ? targets : 0)) {
+        append({
+          [`${prefix}_treeids`]: tree,
+          [`${prefix}_nodeids`]: id,
+          [`${prefix}_ids`]: target,
+          [`${prefix}_weights`]: rng.float(),
+        });
+      }
+    }
+  }
+  return lists;
+}
+
 const scale = weight(f32(0.02));
 const zero = weight(rng.tensor('uint8', [], { min: 128, max: 128 }));
 
@@ -67,6 +105,7 @@ const FAMILIES = {
     ['Conv', '7 wide, 32 to 1, 60,000', () => [x(1, 32, 60000), w(1, 32, 7)], { pads: pads(3, 1) }],
     ['Conv', '3x3, 64 to 3, 128x128', () => [x(1, 64, 128, 128), w(3, 64, 3, 3)], { pads: pads(1) }],
     ['Conv', '1x1, 64 to 1, 160x160', () => [x(1, 64, 160, 160), w(1, 64, 1, 1)]],
+    ['Conv', '1x1, 64 to 6, 80x80', () => [x(1, 64, 80, 80), w(6, 64, 1, 1)]],
     ['Conv', '5x5, 1 to 1, 512x512', () => [x(1, 1, 512, 512), w(1, 1, 5, 5)], { pads: pads(2) }],
     [
       'Conv',
@@ -88,6 +127,13 @@ const FAMILIES = {
     ],
     ['ConvTranspose', '2x2, 24 to 1, 320x320', () => [x(1, 24, 320, 320), w(24, 1, 2, 2)], window(2, 2, 0)],
     ['ConvTranspose', '4x4, 32 to 3, 128x128', () => [x(1, 32, 128, 128), w(32, 3, 4, 4)], window(4, 2, 1)],
+    ['ConvTranspose', '4x4, 64 to 1, 64x64', () => [x(1, 64, 64, 64), w(64, 1, 4, 4)], window(4, 2, 1)],
+    [
+      'ConvTranspose',
+      '9x9, stride 3, 56 to 1, 48x48',
+      () => [x(1, 56, 48, 48), w(56, 1, 9, 9)],
+      window(9, 3, 4),
+    ],
     ['ConvTranspose', '2x2, 128 to 64, 40x40', () => [x(1, 128, 40, 40), w(128, 64, 2, 2)], window(2, 2, 0)],
     [
       'ConvTranspose',
@@ -115,6 +161,15 @@ const FAMILIES = {
     ['MaxPool', '3x3, stride 2, 64x112x112', () => [x(1, 64, 112, 112)], window(3, 2, 1)],
     ['MaxPool', '5x5, padded, 256x20x20', () => [x(1, 256, 20, 20)], window(5, 1, 2)],
     ['MaxPool', '2x2 with indices, 64x112x112', () => [x(1, 64, 112, 112)], window(2, 2, 0), { outputs: 2 }],
+    ['MaxPool', '13x13, padded, 256x20x20', () => [x(1, 256, 20, 20)], window(13, 1, 6)],
+    [
+      'MaxPool',
+      '2x2x2, 16x16x32x32',
+      () => [x(1, 16, 16, 32, 32)],
+      { kernel_shape: [2, 2, 2], strides: [2, 2, 2] },
+    ],
+    ['AveragePool', '8x8, stride 8, 64x64x64', () => [x(1, 64, 64, 64)], window(8, 8, 0)],
+    ['AveragePool', '7x7, 2048x7x7', () => [x(1, 2048, 7, 7)], window(7, 1, 0)],
     ['LpPool', '3x3, 64x56x56', () => [x(1, 64, 56, 56)], window(3, 2, 0)],
     ['GlobalAveragePool', '1280x7x7', () => [x(4, 1280, 7, 7)]],
     ['GlobalMaxPool', '64x56x56', () => [x(1, 64, 56, 56)]],
@@ -151,6 +206,15 @@ const FAMILIES = {
       () => [x(256, 1536)],
     ]),
     ...['Log', 'Sqrt'].map((op) => [op, '256x1536', () => [positive(256, 1536)]]),
+    ...['Tan', 'Asin', 'Sinh', 'Atanh', 'Celu', 'Sign', 'IsInf'].map((op) => [
+      op,
+      '128x1024',
+      () => [x(128, 1024)],
+    ]),
+    ['Mod', 'two of 128x1024', () => [x(128, 1024), positive(128, 1024)], { fmod: 1 }],
+    ['Equal', 'int64, two of 128x1024', () => [whole('int64', 128, 1024), whole('int64', 128, 1024)]],
+    ['Not', '512x512', () => [flags(512, 512)]],
+    ['Cast', 'floats to bytes, 3x256x256', () => [whole('float32', 3, 256, 256)], { to: typeCode('uint8') }],
     ['PRelu', '64x112x112', () => [x(1, 64, 112, 112), w(64, 1, 1)]],
     ['Greater', 'two of 256x1536', () => [x(256, 1536), x(256, 1536)]],
     ['Where', '12x256x256 by a mask', () => [flags(256, 256), x(12, 256, 256), weight(f32(-1))]],
@@ -180,12 +244,16 @@ const FAMILIES = {
     ['ReduceSum', 'rows of 100,000x4', () => [x(100000, 4), ints([1])]],
     ['ReduceMax', '80 classes of 8,400', () => [x(1, 80, 8400), ints([1])]],
     ['ReduceLogSumExp', 'rows of 512x768', () => [x(512, 768), ints([1])]],
+    ['ReduceLogSumExp', 'columns of 512x768', () => [x(512, 768), ints([0])]],
+    ['ReduceSum', 'int32, rows of 128x1024', () => [whole('int32', 128, 1024), ints([1])]],
+    ['ArgMax', 'rows of 8,400x80', () => [x(8400, 80)], { axis: 1 }],
     ['ArgMax', '8x50,000', () => [x(8, 50000)], { axis: 1 }],
     ['ArgMax', 'over 21 channels of 128x128', () => [x(1, 21, 128, 128)], { axis: 1 }],
     ['CumSum', 'rows of 512x768', () => [x(512, 768), weight(i64(1))]],
     ['CumSum', 'columns of 512x768', () => [x(512, 768), weight(i64(0))]],
     ['TopK', '50 of 8x50,000', () => [x(8, 50000), ints([50])], {}, { outputs: 2 }],
     ['TopK', '300 of 24,000', () => [x(1, 24000), ints([300])], {}, { outputs: 2 }],
+    ['TopK', '20 of 256x1,024', () => [x(256, 1024), ints([20])], {}, { outputs: 2 }],
     ['TopK', '2 of 4,096x8', () => [x(4096, 8), ints([2])], {}, { outputs: 2 }],
     ['TopK', 'all of 50,000', () => [x(1, 50000), ints([50000])], {}, { outputs: 2 }],
     [
@@ -204,6 +272,7 @@ const FAMILIES = {
   movement: [
     ['Transpose', '64x112x112 to channels-last', () => [x(1, 64, 112, 112)], { perm: [0, 2, 3, 1] }],
     ['Transpose', '640x640x3 to planes', () => [x(1, 640, 640, 3)], { perm: [0, 3, 1, 2] }],
+    ['Transpose', 'bytes, 512x512x3 to planes', () => [bytes(1, 512, 512, 3)], { perm: [0, 3, 1, 2] }],
     ['Transpose', '512x12x64 to heads', () => [x(1, 512, 12, 64)], { perm: [0, 2, 1, 3] }],
     ['Concat', 'channels, two of 128x56x56', () => [x(1, 128, 56, 56), x(1, 128, 56, 56)], { axis: 1 }],
     ['Concat', 'last axis, two of 100,000x2', () => [x(100000, 2), x(100000, 2)], { axis: 1 }],
@@ -221,6 +290,7 @@ const FAMILIES = {
       () => [x(1, 64, 112, 112), ints([0, 0, 3, 3, 0, 0, 3, 3])],
       { mode: 'reflect' },
     ],
+    ['Pad', 'zeros, 512x14x14', () => [x(1, 512, 14, 14), ints([0, 0, 1, 1, 0, 0, 1, 1])]],
     ['Tile', '256x64 by 4x6', () => [x(256, 64), ints([4, 6])]],
     ['Expand', '256x1x64 to 12', () => [x(256, 1, 64), ints([256, 12, 64])]],
     ['DepthToSpace', '48x128x128 by 4', () => [x(1, 48, 128, 128)], { blocksize: 4, mode: 'CRD' }],
@@ -240,6 +310,7 @@ const FAMILIES = {
       () => [x(1, 8400, 256), indices(8400, 1, 300, 256)],
       { axis: 1 },
     ],
+    ['GatherElements', 'one from each of 20,000x8', () => [x(20000, 8), indices(8, 20000, 1)], { axis: 1 }],
     ['GatherND', '50,000 points of 256x256', () => [x(256, 256), indices(256, 50000, 2)]],
     [
       'ScatterElements',
@@ -273,6 +344,12 @@ const FAMILIES = {
       () => [x(1, 3, 256, 256), x(1, 256, 256, 2)],
       { padding_mode: 'border' },
     ],
+    ...['nearest', 'cubic'].map((mode) => [
+      'GridSample',
+      `${mode}, 3x128x128 at 128x128`,
+      () => [x(1, 3, 128, 128), x(1, 128, 128, 2)],
+      { mode },
+    ]),
     [
       'RoiAlign',
       '100 regions of 256x50x50',
@@ -312,6 +389,58 @@ const FAMILIES = {
         rho: floats([0]),
       },
     ],
+    [
+      'ai.onnx.ml.SVMRegressor',
+      'cubic, 500x32, 200 vectors',
+      () => [x(500, 32)],
+      { ...machine('POLY', 200, 32), n_supports: 200, coefficients: x(200).data, rho: floats([0]) },
+    ],
+    [
+      'ai.onnx.ml.SVMClassifier',
+      '200x64, 300 vectors',
+      () => [x(200, 64)],
+      {
+        ...machine('RBF', 300, 64),
+        classlabels_ints: upTo(3),
+        vectors_per_class: [100, 100, 100],
+        coefficients: x(600).data,
+        rho: x(3).data,
+      },
+      { outputs: 2 },
+    ],
+    [
+      'ai.onnx.ml.LinearClassifier',
+      '2,000x64 to 10',
+      () => [x(2000, 64)],
+      {
+        coefficients: x(640).data,
+        intercepts: x(10).data,
+        classlabels_ints: upTo(10),
+        post_transform: 'SOFTMAX',
+      },
+      { outputs: 2 },
+    ],
+    [
+      'ai.onnx.ml.TreeEnsembleRegressor',
+      '500x32, 100 trees',
+      () => [x(500, 32)],
+      { ...forest('target', 100, 6, 1), n_targets: 1 },
+    ],
+    [
+      'ai.onnx.ml.TreeEnsembleClassifier',
+      '500x32, 50 trees',
+      () => [x(500, 32)],
+      { ...forest('class', 50, 8, 3), classlabels_int64s: upTo(3) },
+      { outputs: 2 },
+    ],
+    ['ai.onnx.ml.Binarizer', '4,000x32', () => [x(4000, 32)]],
+    [
+      'ai.onnx.ml.LabelEncoder',
+      '50,000 of 100',
+      () => [indices(100, 50000)],
+      { keys_int64s: upTo(100), values_int64s: upTo(100).reverse() },
+    ],
+    ['ai.onnx.ml.OneHotEncoder', '10,000 of 20', () => [indices(20, 10000)], { cats_int64s: upTo(20) }],
   ],
 };
 
