@@ -13,20 +13,17 @@ const host::HeldRequest kRunning(host::HeldRequest::kRunning);
 
 class Profiler final : public StepObserver {
  public:
-  void beforeStep() override { start_ = host::now(); }
-  void afterStep(const std::string& name, const std::string& op, uint64_t bytes) override {
+  double now() const override { return host::now(); }
+  void afterStep(const std::string& name, const std::string& op, double milliseconds, uint64_t bytes) override {
     struct Step {
       std::string_view name, op;
       double milliseconds;
       uint64_t bytes;
     };
-    give(Step{name, op, host::now() - start_, bytes});
+    give(Step{name, op, milliseconds, bytes});
   }
 
   wire::Give<wire::ProfiledStep> give;
-
- private:
-  double start_ = 0;
 };
 
 // The result points into `taken`.

@@ -83,6 +83,7 @@ bool RoomCheck::decide(DryRun& dry, LiveRun& live, const Findings& whole) const 
 }
 
 bool RoomCheck::planParts(DryRun& dry, LiveRun& live) const {
+  live.trim();
   const uint64_t room = freeBytes();
   const PoolScope tables(heap_, {.isForRun = true});
   try {

@@ -67,13 +67,8 @@ bool LiveRun::advance(Deadline deadline) {
   return true;
 }
 
-// `compute` says whether it did anything.
-template <typename Compute>
-bool LiveRun::observed(const Step& step, const Compute& compute) {
-  if (observer_ != nullptr) observer_->beforeStep();
-  if (!compute()) return false;
-  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, steps_.heldBytes());
-  return true;
+void LiveRun::report(const Step& step, double start) {
+  if (observer_ != nullptr) observer_->afterStep(step.name, step.opName, now() - start, steps_.heldBytes());
 }
 
 void LiveRun::takePlannedStep() {
@@ -81,6 +76,7 @@ void LiveRun::takePlannedStep() {
   if (schedule_ && !parts_) {
     schedule_->current->become(schedule_->waiting.back());
     schedule_->waiting.pop_back();
+    trim();
     const PoolScope tables(heap_, {.isForRun = true});
     parts_.emplace(*schedule_->current, program_.main, slots_, steps_);
   }
@@ -89,12 +85,15 @@ void LiveRun::takePlannedStep() {
 
   const Step& step = program_.main.steps[position];
   if (step.control != nullptr || !edges_.isNeeded(position)) return takeStep();
-  wantsReview_ = !observed(step, [&] { return steps_.tryToRunWithin(step, kSmallRunBytes); });
-  if (!wantsReview_) completeStep();
+  const double start = now();
+  wantsReview_ = !steps_.tryToRunWithin(step, kSmallRunBytes);
+  if (wantsReview_) return;
+  report(step, start);
+  completeStep();
 }
 
 void LiveRun::takeTurn() {
-  observed(*parts_->nextStep(), [&] { return parts_->takeTurn(); });
+  parts_->takeTurn(observer_);
   if (parts_->nextStep() != nullptr) return;
   parts_.reset();
   reviewFrom(reviewFrom_, std::move(schedule_));
@@ -106,10 +105,9 @@ void LiveRun::takeStep() {
   const Step& step = frame.routine->steps[frame.next];
   if (depth_ == 0 && !edges_.isNeeded(frame.next)) return completeStep();
   if (step.control != nullptr) return enter(step);
-  observed(step, [&] {
-    steps_.run(step);
-    return true;
-  });
+  const double start = now();
+  steps_.run(step);
+  report(step, start);
   completeStep();
 }
 

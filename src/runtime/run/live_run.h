@@ -53,7 +53,7 @@ class LiveRun : public Evaluator {
   bool isBetweenSteps() const { return hasBegun_ && !parts_; }
   // The main routine, and then each subgraph that the run is inside.
   std::span<const Frame> frames() const { return std::span(frames_).first(depth_ + 1); }
-  // Gives the heap back all but the results, which may move.
+  // Gives the heap back all but the live values, which may move.
   void trim();
 
   // For the old elements of a stream's state that steps have overwritten so far: see UndoLog.
@@ -67,8 +67,8 @@ class LiveRun : public Evaluator {
   void takeStep();
   void takePlannedStep();
   void takeTurn();
-  template <typename Compute>
-  bool observed(const Step& step, const Compute& compute);
+  double now() const { return observer_ != nullptr ? observer_->now() : 0; }
+  void report(const Step& step, double start);
   void enter(const Step& step);
   void enterTrip(const Step& step, Frame& frame);
   void leave();

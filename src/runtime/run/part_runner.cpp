@@ -133,20 +133,26 @@ double PartRunner::fractionDone() const {
   return static_cast<double>(round_ - 1) / static_cast<double>(stretch_.rounds());
 }
 
-bool PartRunner::takeTurn() {
+void PartRunner::takeTurn(StepObserver* observer) {
+  const double start = observer != nullptr ? observer->now() : 0;
   if (round_ == 1 && next_ == 0) makeRoomForKeptRows();
-  const Member& member = members_[next_];
+  Member& member = members_[next_];
   const Stretch::Flow& flow = *stretch_.flowOf(member.traced->outputs[0]);
   const int64_t begin = flow.rowsAfter(round_ - 1);
   const int64_t end = flow.rowsAfter(round_);
   if (begin < end) runPart(member, begin, end);
   retire(member.traced->inputs);
   retire(member.traced->outputs);
+  if (observer != nullptr) {
+    member.milliseconds += observer->now() - start;
+    if (begin < end) member.heldBytes = std::max(member.heldBytes, steps_.heldBytes());
+    if (round_ == stretch_.rounds())
+      observer->afterStep(member.step->name, member.step->opName, member.milliseconds, member.heldBytes);
+  }
   if (++next_ == members_.size()) {
     next_ = 0;
     ++round_;
   }
-  return begin < end;
 }
 
 void PartRunner::runPart(const Member& member, int64_t begin, int64_t end) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/parts/stretch.h"
+#include "runtime/request.h"
 #include "runtime/run/step_runner.h"
 
 namespace plateau {
@@ -27,8 +28,8 @@ class PartRunner {
 
   // The member whose turn is next, or null once the values that outlive the stretch are complete.
   const Step* nextStep() const { return round_ <= stretch_.rounds() ? members_[next_].step : nullptr; }
-  // False if that member had no rows to compute in this round.
-  bool takeTurn();
+  // `observer` may be null. It is told of each member at its last turn.
+  void takeTurn(StepObserver* observer);
   double fractionDone() const;
 
  private:
@@ -39,6 +40,9 @@ class PartRunner {
     // By input: the whole value, or null for one that a member makes or that is left out.
     std::span<Slot*> sources;
     Shape wholeInput;
+    // For a profile.
+    double milliseconds = 0;
+    uint64_t heldBytes = 0;
   };
   // A member's output.
   struct Rows {
