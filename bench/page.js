@@ -1,5 +1,7 @@
-// Keeps the latest figures in results.json, and writes the tables of docs/performance.md from them.
+// Keeps the latest figures in results.json, and writes the docs' tables and charts from them.
 import { readFileSync, writeFileSync } from 'node:fs';
+import { budgetChart } from './budget-chart.js';
+import { budgetTable } from './budgets.js';
 import { chart } from './chart.js';
 import { formatRatio, formatTime, table } from './format.js';
 import { HEAP_COLUMNS, heapCells } from './heaps.js';
@@ -11,6 +13,8 @@ import { geometricMean, ROWS } from './rows.js';
 const RESULTS = new URL('results.json', import.meta.url);
 const PAGE = new URL('../docs/performance.md', import.meta.url);
 const CHART = new URL('../docs/performance.svg', import.meta.url);
+const MEMORY_PAGE = new URL('../docs/memory.md', import.meta.url);
+const BUDGET_CHART = new URL('../docs/budgets.svg', import.meta.url);
 
 const ratioAndTime = (figures) =>
   figures && `${formatRatio(figures.onnxruntime)} (${formatTime(figures.milliseconds)})`;
@@ -61,7 +65,7 @@ const fill = (page, name, text) =>
 const rounded = (_, value) =>
   typeof value === 'number' && !Number.isInteger(value) ? +value.toPrecision(6) : value;
 
-/** Takes one `column` of the ratios, the `heaps`, the `language` model's speed or its `caches`. The other figures stay as they are. */
+/** Takes one `column` of the ratios, the `heaps`, the `budgets`, the `language` model's speed or its `caches`. The other figures stay as they are. */
 export function save({ column, ...parts }) {
   const results = { ...JSON.parse(readFileSync(RESULTS, 'utf8')), ...parts };
   if (column) {
@@ -78,4 +82,9 @@ export function save({ column, ...parts }) {
   if (results.caches) page = fill(page, 'caches', cacheTable(results.caches));
   writeFileSync(PAGE, page);
   writeFileSync(CHART, chart(results.speed.Chromium));
+  writeFileSync(
+    MEMORY_PAGE,
+    fill(readFileSync(MEMORY_PAGE, 'utf8'), 'budgets', budgetTable(results.budgets)),
+  );
+  writeFileSync(BUDGET_CHART, budgetChart(results.budgets));
 }

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { engineNames } from '../tests/support/engines.js';
+import { measureBudgets } from './budgets.js';
 import { measureHeaps } from './heaps.js';
 import { measureCaches } from './language/caches.js';
 import { measureLanguageSpeed } from './language/speed.js';
@@ -19,9 +20,10 @@ const USAGE = `Usage: npm run bench -- [row...] [options]
   --seconds <n>     how long each row is timed (default: 3, or 1 with --tune)
   --against <dist>  also time the build of Plateau in that folder, to compare before and after
   --heaps           measure each row's heap instead of its speed
+  --budgets         time large inputs in small heaps instead, in this process
   --operators       time each operator alone instead; add --help for its options
   --language        measure SmolLM2 instead of the rows: its speed or, with --heaps, its caches
-  --save            write the figures of all rows to docs/performance.md
+  --save            write the figures of all rows to the docs
   --tune            print best times and Plateau's profile instead, in this process
   --alone           with --tune: without onnxruntime-web
   --top <n>         with --tune: how many of the slowest steps to list (default: 12)`;
@@ -37,6 +39,7 @@ function parseCommandLine() {
         against: text(),
         top: text('12'),
         heaps: flag,
+        budgets: flag,
         language: flag,
         save: flag,
         tune: flag,
@@ -67,6 +70,7 @@ function parseCommandLine() {
 async function measure(options) {
   if (options.language && options.heaps) return { caches: await measureCaches() };
   if (options.language) return { language: await measureLanguageSpeed() };
+  if (options.budgets) return { budgets: await measureBudgets(options) };
   if (options.heaps) return { heaps: await measureHeaps(options) };
   return { column: await measureSpeed(options) };
 }

@@ -14,7 +14,8 @@ const host::HeldRequest kRunning(host::HeldRequest::kRunning);
 class Profiler final : public StepObserver {
  public:
   double now() const override { return host::now(); }
-  void afterStep(const std::string& name, const std::string& op, double milliseconds, uint64_t bytes) override {
+  void afterStep(const std::string& name, const std::string& op, double milliseconds,
+                 uint64_t bytes) override {
     struct Step {
       std::string_view name, op;
       double milliseconds;

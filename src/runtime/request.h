@@ -117,8 +117,10 @@ class StepObserver {
   virtual ~StepObserver() = default;
   // Milliseconds from any fixed moment.
   virtual double now() const = 0;
-  // `bytes` is what the run held during the step. One that was computed in parts is told of once, for all of them.
-  virtual void afterStep(const std::string& name, const std::string& op, double milliseconds, uint64_t bytes) = 0;
+  // `bytes` is what the run held during the step. One that was computed in parts is told of once, for all of
+  // them.
+  virtual void afterStep(const std::string& name, const std::string& op, double milliseconds,
+                         uint64_t bytes) = 0;
 };
 
 }  // namespace plateau

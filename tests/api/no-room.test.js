@@ -1,44 +1,10 @@
 // Every way of finding the heap full: the outcome is a right result or OUT_OF_MEMORY, and nothing is lost.
 import { createRuntime, estimateMemory } from 'plateau-onnx';
 import { expectOutputsClose, f32, modelWithExternalData, runReference } from '../support/index.js';
-import { footprint, inRuntime, values } from './helpers.js';
+import { failEachRequest, footprint, inRuntime, values } from './helpers.js';
 import { convNet, echo, history, HISTORY_STREAM, image, MIB, nested, nestedFeeds, word } from './models.js';
 
 const [net, other] = [convNet(1), convNet(2)];
-
-/**
- * Fails the first request that `call` makes of the heap, then the second, and so on to the last. A call may
- * get by without what it asked for: then its result is passed to `undo`, which must take back its effects.
- * A call that makes tens of thousands of requests can be failed at ever wider steps, `spread` of the way so far.
- */
-async function failEachRequest(runtime, call, { afterFailure, undo, spread = 0 } = {}) {
-  const failNth = (n) => runtime[Symbol.for('plateau.failNthRequest')](n);
-  const isNextToFail = () => {
-    try {
-      return void runtime.tensor('int8', []).dispose();
-    } catch {
-      return true;
-    }
-  };
-  const before = footprint(runtime);
-  let failures = 0;
-  for (let n = 1; ; n += 1 + Math.floor(n * spread)) {
-    failNth(n);
-    try {
-      const result = await call();
-      const wasLast = spread > 0 || isNextToFail();
-      failNth(0);
-      if (wasLast) return { result, failures };
-      await undo?.(result);
-    } catch (error) {
-      if (error.code !== 'OUT_OF_MEMORY' || !(error.neededBytes > 0))
-        throw new Error(`Request ${n}: ${error.stack}`);
-      failures++;
-      afterFailure?.();
-    }
-    expect({ n, ...footprint(runtime) }).toEqual({ n, ...before });
-  }
-}
 
 const DISPOSING = { undo: (resource) => resource.dispose() };
 const disposeOutputs = (outputs = {}) => Object.values(outputs).forEach((output) => output.dispose?.());

@@ -47,7 +47,7 @@ export async function referenceOutputs(model, cases) {
   return outputs;
 }
 
-/** Every case matches native onnxruntime: by default, within 1e-3 of each output's range. */
+/** Every case matches native onnxruntime, in the full heap and the least: by default, within 1e-3 of each output's range. */
 export async function expectModelMatches(model, cases, { bound, maxShapes = cases, ofRange = 1e-3 } = {}) {
   const expected = await referenceOutputs(model, cases);
   await withEstimatedHeap(model, { bound, maxShapes }, (session) => {
@@ -58,4 +58,15 @@ export async function expectModelMatches(model, cases, { bound, maxShapes = case
     });
     runSmallerInputs(session, cases.at(-1), 3);
   });
+
+  const { estimateMemory, loadSession } = await importPlateau();
+  const source = await sourceOf(model);
+  const { heapBytes, minHeapBytes } = await estimateMemory(source, { maxShapes });
+  if (minHeapBytes === heapBytes) return;
+  const inParts = await loadSession(source, { heapBytes: minHeapBytes });
+  cases.forEach((feeds, index) =>
+    expectOutputsClose(checkedRun(inParts, feeds), expected[index], { ofRange }),
+  );
+  runSmallerInputs(inParts, cases.at(-1), 3);
+  inParts.dispose();
 }

@@ -24,9 +24,9 @@ export function network(seed) {
     add('Conv', [x, weights([to, from, size, size], from * size * size), rng.f32([to])], {
       pads: Array(4).fill(size >> 1),
     });
-  const finish = (inputs, outputs) => {
+  const finish = (inputs, outputs, opset) => {
     const named = Object.entries(outputs).map(([name, value]) => node('Identity', value, name));
-    return model({ nodes: [...nodes, ...named], inputs, outputs: Object.keys(outputs), initializers });
+    return model({ nodes: [...nodes, ...named], inputs, outputs: Object.keys(outputs), initializers, opset });
   };
   return { rng, nodes, add, weights, conv, finish };
 }

@@ -10,6 +10,7 @@ import { root } from '../../scripts/lib/system.mjs';
 import { REPLY_TO_A, writeChatFolder } from '../generate/chat-folder.js';
 import { DECODERS, tableDecoder, tinyDecoder } from '../generate/decoders.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from '../models/catalog.js';
+import { upscaler } from '../models/networks.js';
 import { f32, i64, model, node, typeCode } from '../support/index.js';
 import { examplesAt, examplesOf, pages, runExample } from './doc-examples.js';
 
@@ -115,6 +116,14 @@ const CHECKS = {
     const { runtime, session, bound } = await run({}, '{ runtime, session, bound }');
     expect([bound, session.run({ image: ones([1, 3, 640, 480]) }).y.data[0]]).toEqual(['exact', -1]);
     runtime.dispose();
+  },
+
+  async 'memory.md: The heap as a budget'(run) {
+    write('model.onnx', upscaler());
+    const { session, heapBytes } = await run({}, '{ session, heapBytes }');
+    expect([heapBytes > 64 * 2 ** 20, session.runtime.memory().heapBytes]).toEqual([true, 64 * 2 ** 20]);
+    expect(session.run({ x: ones([1, 3, 480, 640]) }).y.dims).toEqual([1, 3, 960, 1280]);
+    session.dispose();
   },
 
   async 'memory.md: When it does not fit'(run) {

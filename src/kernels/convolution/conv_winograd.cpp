@@ -18,6 +18,8 @@ using simd::I32x4;
 
 // With fewer channels than this, the transformations cost more than they save.
 constexpr int kLeastChannels = 16;
+// With fewer output pixels, so does the weights' own. A band of two rows still gains if it is long.
+constexpr int kLeastPixels = 36;
 constexpr int kGroupWeights = kPlanes * kWeightPlane;
 // Weights are kept if they leave room in a second-level cache of 512 KiB. A band can then be small.
 constexpr int kMostKeptGroups = 9;
@@ -266,13 +268,13 @@ bool isInputFinite(const Convolution& conv, float* scratch) {
 
 bool suitsWinograd(const Convolution& conv) {
   const auto axisSuits = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output > kOutputs + 1;
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= kOutputs / 2;
   };
   const auto channelsSuit = [](int channels) { return channels >= kLeastChannels && channels % 4 == 0; };
   const auto& [depth, height, width] = conv.window;
   return !conv.transposed && conv.groups == 1 && depth.isIdentity() && depth.input == 1 &&
-         axisSuits(height) && axisSuits(width) && channelsSuit(conv.inputChannels) &&
-         channelsSuit(conv.outputChannels);
+         axisSuits(height) && axisSuits(width) && height.output * width.output >= kLeastPixels &&
+         channelsSuit(conv.inputChannels) && channelsSuit(conv.outputChannels);
 }
 
 int64_t winogradScratchBytes(const Convolution& conv) { return Layout(conv).mostFloats() * 4; }
