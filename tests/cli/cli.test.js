@@ -7,6 +7,7 @@ import jpeg from 'jpeg-js';
 import { PNG } from 'pngjs';
 import { root } from '../../scripts/lib/system.mjs';
 import { tinyDecoder } from '../generate/decoders.js';
+import { upscaler } from '../models/networks.js';
 import { f32, model, node, random } from '../support/index.js';
 
 const folder = fs.mkdtempSync(path.join(tmpdir(), 'plateau clé '));
@@ -103,16 +104,29 @@ describe('inspect', () => {
     const { stdout } = plateau('inspect', file, ...shapes);
     expect(stdout).toMatch(/past\.\{0\.\.3\}\.key \(4\) +float32.*present\.\{0\.\.3\}\.key/s);
     expect(stdout).toMatch(/total_sequence_length +100000 +assumed/);
-    expect(stdout).toMatch(/\nHeap needed: [\d.]+ MiB \(heapBytes: \d+\)\n$/);
+    expect(stdout).toMatch(/\nHeap needed\n {2}for full speed +[\d.]+ MiB.*\n {2}the least +[\d.]+ MiB.*\n$/);
     expect(json('inspect', file, ...shapes).memory.runBytes).toBeGreaterThanOrEqual(4 * 100000 * 4);
+  });
+
+  test('gives the least heap beside the one for full speed, and a run fits in it', () => {
+    const [file, shape] = [write('upscaler.onnx', upscaler()), ['-s', 'batch=1,height=300,width=200']];
+    const { heapBytes, minHeapBytes } = json('inspect', file, ...shape).memory;
+    expect(minHeapBytes).toBeLessThan(heapBytes / 2);
+    expect(plateau('inspect', file, ...shape).stdout).toMatch(
+      new RegExp(`heapBytes: ${heapBytes}\\)\n.*minHeapBytes: ${minHeapBytes}\\)\n$`),
+    );
+    const { after } = json('soak', file, ...shape, '-n', '1', '--heap', String(minHeapBytes));
+    expect(after.heapBytes).toBe(minHeapBytes);
   });
 
   test('says whether the heap is a bound, and takes one for an output', () => {
     const inputs = { x: ['float32', [1000]], dims: ['int64', [1]] };
     const ports = (op, from) => model({ inputs, nodes: [node(op, from, 'y')], outputs: ['y'] });
-    expect(plateau('inspect', write('some.onnx', ports('NonZero', 'x'))).stdout).toMatch(/needed: at most/);
+    expect(plateau('inspect', write('some.onnx', ports('NonZero', 'x'))).stdout).toMatch(
+      /full speed +at most/,
+    );
     const file = write('any.onnx', ports('ConstantOfShape', 'dims'));
-    expect(plateau('inspect', file).stdout).toMatch(/needed: at least/);
+    expect(plateau('inspect', file).stdout).toMatch(/full speed +at least/);
     const { memory } = json('inspect', file, '--shape', 'y=1000000');
     expect(memory.bound).toBe('upper');
     expect(memory.runBytes).toBeGreaterThanOrEqual(4_000_000);

@@ -8,7 +8,7 @@ import type { RuntimeOptions } from '../types.js';
 export const HELP = `Usage: plateau <command> [model.onnx] [options]
 
 Commands
-  inspect <model>  inputs, outputs, unsupported operators and the heap that it needs
+  inspect <model>  inputs, outputs, unsupported operators and the heaps that it needs
   run <model>      runs once, on the inputs given
   bench <model>    times a run, and each operator in it
   soak [model]     runs many times, and compares the heap before and after
@@ -36,7 +36,7 @@ Chat
 Options
   -o, --output <path>  run: writes a .json, .npy or .npz file, or a folder of .npy files
   -n, --runs <count>   bench (default: two seconds' worth) and soak (default: 10000)
-  --heap <size>        the heap, such as 64MiB (default: what the model needs; not for inspect)
+  --heap <size>        the heap, such as 64MiB (default: the one for full speed; not for inspect)
   --threads <count>    default: 1
   --kernels <set>      auto, simd or relaxed
   --json               prints the result, or the error, as JSON

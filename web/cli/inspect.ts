@@ -21,7 +21,9 @@ const list = (title: string, items: readonly string[]): string[] =>
 
 const portRows = (ports: readonly Port[]): string[][] => ports.map((port) => [port.name, showType(port)]);
 
-function memoryLines({ heapBytes, weightBytes, runBytes, bound, unbounded }: MemoryEstimate): string[] {
+function memoryLines(estimate: MemoryEstimate): string[] {
+  const { heapBytes, minHeapBytes, weightBytes, runBytes, bound, unbounded } = estimate;
+  const size = (bytes: number): string => BOUND_WORDS[bound] + showBytes(bytes);
   const parts = [
     ['weights', showBytes(weightBytes)],
     ['a run', showBytes(runBytes)],
@@ -30,7 +32,11 @@ function memoryLines({ heapBytes, weightBytes, runBytes, bound, unbounded }: Mem
     ...list('Of open size (give --shape an input, a dimension, or the largest dims of an output)', unbounded),
     'Memory',
     ...table(parts, 1),
-    `Heap needed: ${BOUND_WORDS[bound]}${showBytes(heapBytes)} (heapBytes: ${heapBytes})`,
+    'Heap needed',
+    ...table([
+      ['for full speed', size(heapBytes), `(heapBytes: ${heapBytes})`],
+      ['the least', size(minHeapBytes), `(minHeapBytes: ${minHeapBytes})`],
+    ]),
   ];
 }
 
