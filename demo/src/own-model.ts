@@ -11,6 +11,7 @@ import {
   type Tensor,
 } from 'plateau-onnx';
 import { byId, coalesced, formatMib, MIB, Status } from './dom.js';
+import { HeapSlider } from './heap-slider.js';
 import { InputForm } from './input-form.js';
 import type { PictureField } from './picture-field.js';
 import { declaredTables, outputTable, profileTable } from './results.js';
@@ -62,11 +63,13 @@ async function readModel(
 }
 
 function showNeed(need: MemoryEstimate | undefined): void {
-  byId<HTMLInputElement>('heap').placeholder = need?.exact ? (need.heapBytes / MIB).toFixed(2) : 'automatic';
   if (!need) return byId('need').replaceChildren();
   const size = formatMib(need.heapBytes);
   byId('need').textContent = {
-    exact: `It needs a heap of ${size}. Try a smaller one too.`,
+    exact:
+      need.minHeapBytes < need.heapBytes
+        ? `It needs a heap of ${size} for full speed, and runs in parts in as little as ${formatMib(need.minHeapBytes)}. Move the slider to compare.`
+        : `It needs a heap of ${size}. Try a smaller one too.`,
     upper: `It needs a heap of at most ${size}. Some sizes depend on the data, so a smaller one may do.`,
     lower: `It needs a heap of at least ${size}. Some sizes depend on the data, so an automatic heap has room to spare.`,
   }[need.bound];
@@ -137,6 +140,28 @@ export function startOwnModel(offer: (workload: Workload | undefined) => void): 
   let queue = Promise.resolve();
   const inTurn = (job: () => Promise<void>): Promise<void> => (queue = queue.then(job).catch(report));
 
+  const slider = new HeapSlider(
+    () => {
+      heap.value = '';
+      showChosenHeap();
+    },
+    coalesced(() => inTurn(run), report),
+  );
+
+  /** The heap to use while the field is empty. */
+  const chosenHeapBytes = (): number | undefined => slider.heapBytes ?? model?.heapBytes;
+
+  function showChosenHeap(): void {
+    const bytes = model?.need?.exact && chosenHeapBytes();
+    heap.placeholder = bytes ? (bytes / MIB).toFixed(2) : 'automatic';
+    byId('budget').ariaValueText = bytes ? formatMib(bytes) : null;
+  }
+
+  function offerHeaps(): void {
+    slider.offer(model?.need);
+    showChosenHeap();
+  }
+
   function report(error: unknown): void {
     status.fail(error);
     if (!hasCode(error, 'OUT_OF_MEMORY') || !error.neededBytes || !model?.need) return;
@@ -174,21 +199,22 @@ export function startOwnModel(offer: (workload: Workload | undefined) => void): 
     byId('declared').replaceChildren();
     status.say('Reading the model...');
     model = await readModel(files, (field, file) => inTurn(() => usePicture(field, file)));
-    const isGuessed = await guessSizes(model);
+    slider.moveToFull();
+    const isGuessed = await guessSizes(model).finally(offerHeaps);
     setup.hidden = false;
     status.say(isGuessed ? '' : 'Enter the sizes that this model expects: the usual ones do not suit it.');
   }
 
   async function estimateAgain(): Promise<void> {
     if (!model) return;
-    await estimate(model);
+    await estimate(model).finally(offerHeaps);
     status.say('');
   }
 
   async function run(): Promise<void> {
     if (!model) return;
     const { file, externalData, form } = model;
-    const heapBytes = typedHeapBytes(heap) ?? model.heapBytes;
+    const heapBytes = typedHeapBytes(heap) ?? chosenHeapBytes();
     const maxShapes = form.shapes();
     unload();
     status.say('Running...');
@@ -198,7 +224,11 @@ export function startOwnModel(offer: (workload: Workload | undefined) => void): 
     const start = performance.now();
     const outputs = (await workload.run(feeds)) as Record<string, Tensor>;
     const milliseconds = performance.now() - start;
-    byId('results').replaceChildren(outputTable(outputs), profileTable(loaded.profile(feeds)));
+    // A first run also pays for compiling and for new pages, so heaps are compared by their second.
+    const again = performance.now();
+    const steps = loaded.profile(feeds);
+    slider.record(workload.history.heapBytes, performance.now() - again);
+    byId('results').replaceChildren(outputTable(outputs), profileTable(steps));
     loaded.runtime.resetPeak();
     offer(workload);
     status.say(`The run took ${milliseconds.toFixed(1)} ms.`);
@@ -215,6 +245,8 @@ export function startOwnModel(offer: (workload: Workload | undefined) => void): 
   };
   enlarge.onclick = () => {
     heap.value = '';
+    slider.moveToFull();
+    showChosenHeap();
     setup.requestSubmit();
   };
 }

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import { PNG } from 'pngjs';
 import { REPLY_TO_A, writeChatFolder } from '../generate/chat-folder.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from '../models/catalog.js';
+import { upscaler } from '../models/networks.js';
 import { launchChromium } from '../packaging/site.js';
 import { f32, i64, model, modelWithExternalData, node, random } from '../support/index.js';
 import { serveDemo } from './site.js';
@@ -202,9 +203,11 @@ describe('a dropped file', () => {
     await page.getByLabel('Heap, MiB').fill('4');
     await click('Run on random input');
     await textOf('#own-status', /OUT_OF_MEMORY/);
-    // The screen names one size, and that is the size that fits.
-    const sizes = (await page.locator('#own').innerText()).match(/[\d.]+ MiB|\d{7,}/g);
-    expect(sizes).toHaveLength(1);
+    // The screen names sizes in one place, and the first of them is the one that it then takes.
+    const sizesIn = async (selector) =>
+      (await page.locator(selector).innerText()).match(/[\d.]+ MiB|\d{7,}/g);
+    const sizes = await sizesIn('#need');
+    expect(await sizesIn('#own')).toEqual(sizes);
     await click('Run in a heap that fits');
     await textOf('#results', /y \[20000, 64\].*Softmax/);
     await textOf('#heap-bytes', new RegExp(`^${sizes[0]}$`));
@@ -213,6 +216,27 @@ describe('a dropped file', () => {
     await click('Stop');
     await textOf('#memory-status', /changed by 0\./);
     expect(await page.locator('img').count()).toBe(0);
+  });
+
+  test('runs at either end of the slider, and lists the time in each heap', async () => {
+    await drop({ 'upscaler.onnx': upscaler() });
+    await page.getByLabel('height').fill('300');
+    await page.getByLabel('width').fill('200');
+    await page.getByLabel('Heap, MiB').fill('500');
+    const [full, least] = (await textOf('#need', /of [1-4]\d\.\d+ MiB for full speed/)).match(/[\d.]+ MiB/g);
+    expect(parseFloat(least)).toBeLessThan(parseFloat(full) / 2);
+
+    await page.getByRole('slider').press('Home');
+    await textOf('#heap-bytes', new RegExp(`^${least}$`));
+    await textOf('#results', /y \[1, 3, 600, 400\]/);
+    await page.getByRole('slider').press('End');
+    await textOf('#times', new RegExp(`^${least}[\\d.]+ ms${full}[\\d.]+ ms$`));
+    await textOf('#heap-bytes', new RegExp(`^${full}$`));
+
+    // The times were those of another size.
+    await page.getByLabel('height').fill('400');
+    await page.getByLabel('height').blur();
+    await page.locator('#times li').first().waitFor({ state: 'detached' });
   });
 
   const negate = (type) => model({ inputs: { x: type }, nodes: [node('Neg', 'x', 'y')], outputs: ['y'] });
