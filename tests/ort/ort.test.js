@@ -175,6 +175,32 @@ test('a scalar input takes a vector of one element', async () => {
   await session.release();
 });
 
+test.each([false, true])('a run goes in parts before its session moves, with proxy %s', async (proxy) => {
+  env.wasm.proxy = proxy;
+  const warn = jest.spyOn(console, 'warn');
+  const [channels, side] = [256, 600];
+  const wide = model({
+    inputs: { image: ['float32', [1, 1, 'height', 'width']] },
+    nodes: [
+      node('Conv', ['image', 'spread'], 'a'),
+      node('Relu', 'a', 'b'),
+      node('Conv', ['b', 'gather'], 'y'),
+    ],
+    initializers: { spread: f32(1, [channels, 1, 1, 1]), gather: f32(1, [1, channels, 1, 1]) },
+    outputs: ['y'],
+  });
+  const session = await InferenceSession.create(new Uint8Array(wide));
+  const { heapBytes } = await session.memory();
+  expect(heapBytes).toBeLessThan(4 * channels * side * side);
+  const { data, dims } = f32((index) => (index % 7) - 3, [1, 1, side, side]);
+  const { y } = await session.run({ image: new Tensor('float32', data, dims) });
+  expect(y.data.every((value, index) => value === channels * Math.max(data[index], 0))).toBe(true);
+  expect(await session.memory()).toMatchObject({ heapBytes });
+  expect(warn).not.toHaveBeenCalled();
+  warn.mockRestore();
+  await session.release();
+});
+
 describe.each([false, true])('where no heap is set, with proxy %s,', (proxy) => {
   // It needs 4 bytes for each of `count` elements.
   const counting = modelWithExternalData({

@@ -1,5 +1,5 @@
 // An app written for onnxruntime-web expects memory to grow. A heap never does, so when a run does not
-// fit, the model is loaded again into a larger heap and the old one is freed.
+// fit even in parts, the model is loaded again into a larger heap and the old one is freed.
 import { MAX_HEAP_BYTES } from '../binary/index.js';
 import { PlateauError } from '../errors.js';
 import type { Feeds, MemoryStats, RunOptions } from '../types.js';
@@ -57,7 +57,8 @@ export class MovingRunner implements Runner {
     const old = this.#current;
     const { heapBytes } = await old.memory();
     if (neededBytes > MAX_HEAP_BYTES || heapBytes >= MAX_HEAP_BYTES) throw failure;
-    // With room to spare, inputs that grow a little at each run do not move the model at each run.
+    // neededBytes is the least heap. With room to spare, parts are large enough to be fast, and inputs that grow
+    // a little at each run do not move the model at each run.
     const roomy = Math.min(Math.ceil((1.5 * Math.max(neededBytes, heapBytes)) / MIB) * MIB, MAX_HEAP_BYTES);
     const larger = await this.#loadAgain?.(roomy).catch((error: unknown) => {
       if (!isOutOfMemory(error) || neededBytes <= heapBytes) throw error;
