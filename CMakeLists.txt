@@ -26,6 +26,8 @@ endif()
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
 file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/runtime/run/*.cpp src/runtime/session.cpp src/memory/*.cpp src/formats/*.cpp)
+file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/passes/*.cpp src/runtime/load/*.cpp src/onnx/graph_reader.cpp
+     src/onnx/ort_reader.cpp)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 list(REMOVE_ITEM engine_sources ${kernel_sources})
 if(EMSCRIPTEN)
@@ -36,10 +38,11 @@ else()
 endif()
 
 # Everything but the kernels, compiled once for all binaries: for size, except the run path and
-# the weight formats.
+# the weight formats, and for size at any cost where the code only compiles a model.
 add_library(plateau-engine OBJECT ${engine_sources})
 target_compile_options(plateau-engine PRIVATE -Os)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 
 # The kernels, compiled for speed and once per kernel set. They alone see Eigen.
 function(plateau_add_kernels name)
