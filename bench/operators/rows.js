@@ -73,6 +73,21 @@ const FAMILIES = {
       { group: 144, pads: pads(1) },
     ],
     [
+      'QLinearConv',
+      '3x3 depthwise, 144, 56x56',
+      () => [
+        bytes(1, 144, 56, 56),
+        scale,
+        zero,
+        weight(bytes(144, 1, 3, 3)),
+        scale,
+        zero,
+        weight(f32(0.25)),
+        zero,
+      ],
+      { group: 144, pads: pads(1) },
+    ],
+    [
       'Conv',
       '7x7 depthwise, 96, 56x56',
       () => [x(1, 96, 56, 56), w(96, 1, 7, 7)],
