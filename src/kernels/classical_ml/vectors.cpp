@@ -13,8 +13,8 @@ using simd::F32x4;
 
 // Compares the rows of `many`, four at a time, with two others. Lane i of results[j] is for rows i and j.
 template <Comparison kComparison>
-[[gnu::noinline]] void compareTile(const float* const* many, const float* const* few, int width,
-                                   F32x4* results) {
+[[gnu::always_inline]] inline void compareTile(const float* const* many, const float* const* few, int width,
+                                               F32x4* results) {
   F32x4 sums[2][4] = {};
   const auto addTerms = [&](const auto& load) __attribute__((always_inline)) {
     const F32x4 others[] = {load(few[0]), load(few[1])};
@@ -39,11 +39,8 @@ template <Comparison kComparison>
   }
 }
 
-}  // namespace
-
-void compareRows(Comparison comparison, FloatRows a, FloatRows b, int width, float* results) {
-  const auto compare = comparison == Comparison::Product ? compareTile<Comparison::Product>
-                                                         : compareTile<Comparison::SquaredDistance>;
+template <Comparison kComparison>
+void compareAll(FloatRows a, FloatRows b, int width, float* results) {
   // Both comparisons are symmetric, so the side that has more rows takes the tile's longer side.
   const bool hasManyB = b.count >= a.count;
   const FloatRows many = hasManyB ? b : a;
@@ -60,19 +57,27 @@ void compareRows(Comparison comparison, FloatRows a, FloatRows b, int width, flo
       const int rows = std::min(2, few.count - j);
       const float* fewRows[] = {few.first + j * width, few.first + (j + rows - 1) * width};
       F32x4 tile[2];
-      compare(manyRows, fewRows, width, tile);
+      compareTile<kComparison>(manyRows, fewRows, width, tile);
+      float* to = results + i * manyStride + j * fewStride;
+      if (lanes == 4 && manyStride == 1) {
+        simd::store(to, tile[0]);
+        simd::store(to + (rows - 1) * fewStride, tile[1]);
+        continue;
+      }
       PLATEAU_PLAIN_LOOP
-      for (int row = 0; row < rows; ++row) {
-        float* to = results + i * manyStride + (j + row) * fewStride;
-        if (lanes == 4 && manyStride == 1) {
-          simd::store(to, tile[row]);
-          continue;
-        }
+      for (int row = 0; row < rows; ++row, to += fewStride) {
         PLATEAU_PLAIN_LOOP
         for (int lane = 0; lane < lanes; ++lane) to[lane * manyStride] = tile[row][lane];
       }
     }
   }
+}
+
+}  // namespace
+
+void compareRows(Comparison comparison, FloatRows a, FloatRows b, int width, float* results) {
+  if (comparison == Comparison::Product) return compareAll<Comparison::Product>(a, b, width, results);
+  compareAll<Comparison::SquaredDistance>(a, b, width, results);
 }
 
 [[gnu::flatten]] double wideDot(const float* values, std::span<const float> weights) {

@@ -33,11 +33,32 @@ ElementLoop mapReals(Apply apply) {
   }
 }
 
+// Masks are made from int64 tokens and positions.
+template <typename Compare>
+void compareLongs(const void* first, const void* second, const void*, void* result, int count,
+                  const ElementStep&) {
+  using I64x2 = int64_t __attribute__((vector_size(16)));
+  const auto* a = static_cast<const int64_t*>(first);
+  const auto* b = static_cast<const int64_t*>(second);
+  auto* out = static_cast<uint8_t*>(result);
+  const auto two = [&](int i) {
+    return reinterpret_cast<simd::I32x4>(Compare{}(simd::load<I64x2>(a + i), simd::load<I64x2>(b + i)));
+  };
+  PLATEAU_PLAIN_LOOP
+  for (; count >= 4; count -= 4, a += 4, b += 4, out += 4) {
+    const simd::I32x4 flags = asFlags(__builtin_shufflevector(two(0), two(2), 0, 2, 4, 6));
+    simd::store(out, reinterpret_cast<simd::U32x4>(simd::narrowToBytes(flags, flags, flags, flags))[0]);
+  }
+  forEachElement<Goal::Size>(count, [&](int i) { out[i] = Compare{}(a[i], b[i]); });
+}
+
 template <typename T, typename Compare>
 ElementLoop mapComparison(Compare compare) {
   if constexpr (sizeof(T) == 4) {
     using Vector [[gnu::vector_size(16)]] = T;
     return mapToBytes<Vector>([](Vector a, Vector b) { return asFlags(Compare{}(a, b)); });
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    return compareLongs<Compare>;
   } else {
     return mapTwo<T>(compare);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/simd/double_simd.h"
 #include "kernels/simd/integer_simd.h"
 #include "kernels/threads/tasks.h"
 
@@ -12,24 +13,12 @@ namespace {
 
 using simd::constant;
 using simd::F32x4;
+using simd::F64x2;
 using simd::I32x4;
-using F64x2 = double __attribute__((vector_size(16)));
-using U64x2 = uint64_t __attribute__((vector_size(16)));
-
-// As simd::constant.
-template <double kValue>
-[[gnu::always_inline]] inline F64x2 wideConstant() {
-  static const volatile F64x2 kLanes{kValue, kValue};
-  return F64x2{kLanes};
-}
-
-[[gnu::always_inline]] inline F64x2 multiplyAdd(F64x2 a, F64x2 b, F64x2 c) {
-#ifdef __wasm_relaxed_simd__
-  return __builtin_wasm_relaxed_madd_f64x2(a, b, c);
-#else
-  return a * b + c;
-#endif
-}
+using simd::multiplyAdd;
+using simd::U64x2;
+using simd::wideConstant;
+using simd::widen;
 
 // As simd::polynomial, with every coefficient times kScale.
 template <double kScale, double kConstant, double kLinear, double... kRest>
@@ -63,39 +52,14 @@ template <double kScale, double kConstant, double kLinear, double... kRest>
          series<1.0, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040>(rest);
 }
 
-// Lanes kFirst and kFirst + 1.
-template <int kFirst>
-[[gnu::always_inline]] inline F64x2 widen(F32x4 x) {
-#ifdef __wasm_simd128__
-  const auto lanes = reinterpret_cast<v128_t>(x);
-  return reinterpret_cast<F64x2>(
-      wasm_f64x2_promote_low_f32x4(kFirst == 0 ? lanes : wasm_i64x2_shuffle(lanes, lanes, 1, 1)));
-#else
-  return F64x2{x[kFirst], x[kFirst + 1]};
-#endif
-}
-
-[[gnu::always_inline]] inline F32x4 narrow(F64x2 low, F64x2 high) {
-#ifdef __wasm_simd128__
-  const auto half = [](F64x2 x) {
-    v128_t floats = wasm_f32x4_demote_f64x2_zero(reinterpret_cast<v128_t>(x));
-    simd::pin(floats);  // Or else Clang converts each lane apart.
-    return floats;
-  };
-  return reinterpret_cast<F32x4>(wasm_i64x2_shuffle(half(low), half(high), 0, 2));
-#else
-  return simd::convert<F32x4>(__builtin_shufflevector(low, high, 0, 1, 2, 3));
-#endif
-}
-
 [[gnu::always_inline]] inline F32x4 power(F32x4 x, F32x4 y) {
   const F32x4 size = simd::abs(x);
   constexpr int32_t kRootOfHalf = 0x3F3504F3;
   const I32x4 exponent = (reinterpret_cast<I32x4>(size) - constant<kRootOfHalf>()) >> 23;
   const auto mantissa = reinterpret_cast<F32x4>(reinterpret_cast<I32x4>(size) - exponent * (1 << 23));
   const F32x4 scale = simd::toFloats(exponent);
-  auto bits = reinterpret_cast<I32x4>(narrow(raise(widen<0>(mantissa), widen<0>(scale), widen<0>(y)),
-                                             raise(widen<2>(mantissa), widen<2>(scale), widen<2>(y))));
+  auto bits = reinterpret_cast<I32x4>(simd::narrow(raise(widen<0>(mantissa), widen<0>(scale), widen<0>(y)),
+                                                   raise(widen<2>(mantissa), widen<2>(scale), widen<2>(y))));
 
   // Zeros and negative bases are common, so they do not leave the vector.
   const I32x4 isZero = (x == 0) & (y > 0);

@@ -269,7 +269,7 @@ constexpr size_t kTaskElements = 16384;
 
 [[gnu::noinline]] void copyBytes(const std::byte* from, std::byte* to, size_t bytes) {
   // Below this, memory.copy's call out of wasm costs more than it saves.
-  constexpr size_t kBulkBytes = 512;
+  constexpr size_t kBulkBytes = 1536;
   if (bytes >= kBulkBytes) {
     std::memcpy(to, from, bytes);
     return;

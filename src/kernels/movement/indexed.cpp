@@ -28,6 +28,14 @@ bool gatherWordsOfRow(const Word* row, uint32_t step, const AxisIndices& indices
   const auto dim = static_cast<uint64_t>(indices.dim);
   const uint32_t stride = indices.stride;
   uint32_t offset = 0;
+  // The processor reads ahead only of loads that are in order, so a row that is mostly needed is touched so
+  // first.
+  constexpr int kLine = 64 / sizeof(Word);
+  if (stride == 1 && step == 0 && indices.dim / 4 <= count) {
+    PLATEAU_PLAIN_LOOP
+    for (int at = 0; at < indices.dim; at += kLine)
+      static_cast<void>(*static_cast<const volatile Word*>(row + at));
+  }
 #pragma clang loop vectorize(disable) unroll_count(4)
   for (int i = 0; i < count; ++i, offset += step) {
     auto position = static_cast<uint64_t>(next[i]);

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/simd/simd.h"
+#include "kernels/simd/integer_simd.h"
 #include "kernels/threads/tasks.h"
 
 namespace plateau::kernels {
@@ -25,21 +25,19 @@ constexpr int kMostInserted = 32;
 
 int indexOf(uint64_t rank) { return static_cast<int>(rank & UINT32_MAX); }
 
-// Passes over runs of sixteen elements in which none is better than `worst`. On a long line that is nearly
-// all.
-[[gnu::always_inline]] inline int skipWorse(const float* line, int index, int length, float worst,
-                                            bool largest) {
+// A bit for each of sixteen elements that may be better than `worst`. On a long line there are nearly always
+// none.
+[[gnu::always_inline]] inline unsigned contendersAmong(const float* sixteen, float worst, bool largest) {
   const simd::F32x4 bound = simd::splat(worst);
-  PLATEAU_PLAIN_LOOP
-  for (; length - index >= 16; index += 16) {
-    simd::I32x4 noBetter = ~simd::I32x4{};
-    for (int i = 0; i < 16; i += 4) {
-      const simd::F32x4 x = simd::load(line + index + i);
-      noBetter &= largest ? x <= bound : x >= bound;
-    }
-    if (__builtin_reduce_and(noBetter) == 0) break;
+  simd::I32x4 noBetter[4];
+  for (int i = 0; i < 4; ++i) {
+    const simd::F32x4 x = simd::load(sixteen + 4 * i);
+    noBetter[i] = largest ? x <= bound : x >= bound;
   }
-  return index;
+  if (simd::laneBits(noBetter[0] & noBetter[1] & noBetter[2] & noBetter[3]) == 15) return 0;
+  unsigned bits = 0;
+  for (int i = 0; i < 4; ++i) bits |= simd::laneBits(~noBetter[i]) << 4 * i;
+  return bits;
 }
 
 // A radix sort, a byte at a time, since a comparison sort mispredicts half of its branches.
@@ -81,11 +79,15 @@ void topK(const TopK& top, const float* line, uint64_t* work, float* values, int
   int count = 0;
   PLATEAU_PLAIN_LOOP
   for (int i = 0; inserts && i < k; ++i) work[i] = limit;
-  for (int index = 0; index < length;) {
-    if (stride == 1 && limit != UINT64_MAX)
-      index = skipWorse(line, index, length, line[indexOf(limit)], largest);
+  for (int first = 0, size = 0; first < length; first += size) {
+    size = std::min(16, length - first);
+    unsigned contenders = (1U << size) - 1;
+    if (stride == 1 && size == 16 && limit != UINT64_MAX)
+      contenders = contendersAmong(line + first, line[indexOf(limit)], largest);
+    if (contenders == 0) continue;
     PLATEAU_PLAIN_LOOP
-    for (const int end = index + std::min(16, length - index); index < end; ++index) {
+    for (; contenders != 0; contenders &= contenders - 1) {
+      const int index = first + std::countr_zero(contenders);
       const uint64_t rank = rankOf(line[index * stride], index, largest);
       if (rank >= limit) continue;
       if (inserts) {

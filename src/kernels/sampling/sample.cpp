@@ -143,17 +143,30 @@ int findNearestShare(const GridSample& sample, const float* point, Share* shares
   return (row | column) < 0 ? 0 : 1;
 }
 
+// One axis of a cubic sample. A pixel in the padding of zeros has the index -1.
+[[gnu::noinline]] void findCubicTaps(const GridSample& sample, float coordinate, int size, Share* taps) {
+  const float at = gridPosition(sample, coordinate, size);
+  const float below = std::floor(at);
+  const simd::F32x4 weights = cubicWeights(at - below, -0.75F);
+  for (int i = 0; i < 4; ++i)
+    taps[i] = {paddedIndex(sample, static_cast<int>(below) + i - 1, size), weights[i]};
+}
+
 int findCubicShares(const GridSample& sample, const float* point, Share* shares) {
-  const Taps<float> columns = gridTaps(sample, point[0], sample.sizes[1]);
-  const Taps<float> rows = gridTaps(sample, point[1], sample.sizes[0]);
+  const int width = sample.sizes[1];
+  Share columns[4];
+  Share rows[4];
+  findCubicTaps(sample, point[0], width, columns);
+  findCubicTaps(sample, point[1], sample.sizes[0], rows);
+  Share* next = shares;
   PLATEAU_PLAIN_LOOP
-  for (int y = 0; y < rows.count; ++y) {
-    PLATEAU_PLAIN_LOOP
-    for (int x = 0; x < columns.count; ++x)
-      *shares++ = {rows.indices[y] * sample.sizes[1] + columns.indices[x],
-                   rows.weights[y] * columns.weights[x]};
+  for (const Share row : rows) {
+    for (const Share column : columns) {
+      *next = {row.pixel * width + column.pixel, row.weight * column.weight};
+      next += (row.pixel | column.pixel) < 0 ? 0 : 1;
+    }
   }
-  return rows.count * columns.count;
+  return static_cast<int>(next - shares);
 }
 
 // `read` gives four channels of a pixel.
@@ -165,6 +178,18 @@ template <typename Read>
   PLATEAU_PLAIN_LOOP
   for (int i = 0; i < count; ++i) sum += term(i);
   return sum;
+}
+
+// The same for sixteen shares in four planes, where each four of them are neighbours in a row.
+[[gnu::always_inline]] inline simd::F32x4 blendSquare(const Share* shares, const float* const* planes) {
+  simd::F32x4 sums[4] = {};
+  PLATEAU_PLAIN_LOOP
+  for (const Share* row = shares; row != shares + 16; row += 4) {
+    const simd::F32x4 weights = __builtin_shufflevector(simd::load(row), simd::load(row + 2), 1, 3, 5, 7);
+    for (int plane = 0; plane < 4; ++plane) sums[plane] += simd::load(planes[plane] + row->pixel) * weights;
+  }
+  simd::transpose(sums[0], sums[1], sums[2], sums[3]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 // The shares of a strip of points are found once, and then serve every channel.
@@ -216,10 +241,13 @@ void sampleFlat(const GridSample& sample, const float* input, const float* grid,
       }
       PLATEAU_PLAIN_LOOP
       for (int i = 0; i < count; ++i) {
-        const simd::F32x4 sum = blend(shares + i * spacing, counts[i], [&](int pixel) {
+        const Share* own = shares + i * spacing;
+        const auto readLanes = [&](int pixel) {
           const int at = pixel * step;
           return simd::F32x4{sources[0][at], sources[1][at], sources[2][at], sources[3][at]};
-        });
+        };
+        const bool isSquare = counts[i] == 16 && step == 1 && own[3].pixel - own[0].pixel == 3;
+        const simd::F32x4 sum = isSquare ? blendSquare(own, sources) : blend(own, counts[i], readLanes);
         for (int lane = 0; lane < 4; ++lane) targets[lane][i * step] = sum[lane];
       }
     }

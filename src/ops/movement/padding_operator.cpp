@@ -21,6 +21,7 @@ int64_t repeatedSlice(Border border, int64_t position, int64_t size) {
 
 void PaddingOperator::compute(Compute& call) {
   const Tensor& out = call.output(0);
+  if (border_ == Border::Wrap && repeatWhole(call.input(0), out)) return;
   const std::byte* value = constant(call);
   const Tensor dense = Tensor::contiguous(out.type, out.shape.permuted(order_), out.data);
   // Around short rows, one fill of everything is quicker than two small ones for each.
@@ -78,6 +79,22 @@ void PaddingOperator::preparePadding(Prepare& call, const Shape& before, const S
 
 const std::byte* PaddingOperator::constant(const Compute& /*call*/) const {
   return reinterpret_cast<const std::byte*>(&value_);
+}
+
+bool PaddingOperator::repeatWhole(const Tensor& data, const Tensor& out) const {
+  // Short rows are repeated faster by doubling.
+  constexpr int kLeastRow = 32;
+  Tensor from{data.type, {}, {}, data.data};
+  for (const int64_t index : order_) {
+    const auto axis = static_cast<int>(index);
+    const int64_t size = data.shape[axis];
+    if (before_[axis] != 0 || out.shape[axis] % size != 0 || from.rank() + 2 > limits::kRank) return false;
+    from.shape.append({out.shape[axis] / size, size});
+    from.strides.append({0, data.strides[axis]});
+  }
+  if (from.shape.back() < kLeastRow) return false;
+  kernels::copy(from, Tensor::contiguous(out.type, from.shape, out.data));
+  return true;
 }
 
 size_t PaddingOperator::paddedRowBytes(const Tensor& dense) const {

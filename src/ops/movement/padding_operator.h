@@ -30,6 +30,9 @@ class PaddingOperator : public Operator {
     int64_t end;
   };
 
+  // Writes an output that is whole copies of the input as a broadcast, which reads only the input. Returns
+  // false for any other.
+  bool repeatWhole(const Tensor& data, const Tensor& out) const;
   // `dense` is the output with its axes in memory order. A row is the innermost padded axis, with all inside
   // it.
   size_t paddedRowBytes(const Tensor& dense) const;

@@ -31,13 +31,16 @@ class AffineGrid : public Operator {
   }
 
   void compute(Compute& call) override {
+    const Tensor& thetas = call.input(0);
     const Tensor& grid = call.output(0);
     const auto axes = static_cast<int>(grid.shape.back());
     const auto width = static_cast<int>(grid.shape[axes]);
     const auto rows = static_cast<int>(grid.shape.count(0, axes));
+    const double left = coordinate(0, width);
+    const double spacing = coordinate(1, width) - left;
     // Along a row, each coordinate is linear.
     kernels::parallelFor(rows, [&](int row, int) {
-      double point[4] = {coordinate(0, width)};
+      double point[4] = {left};
       point[axes] = 1;
       int image = row;
       for (int axis = 1; axis < axes; ++axis) {
@@ -47,11 +50,12 @@ class AffineGrid : public Operator {
       }
       for (int axis = 0; axis < axes; ++axis) {
         const auto theta = [&](int i) {
-          return call.input(0).realAt((image * axes + axis) * (axes + 1) + i);
+          const int at = (image * axes + axis) * (axes + 1) + i;
+          return grid.type == Float32 ? thetas.as<float>()[at] : thetas.realAt(at);
         };
         double start = 0;
         for (int i = 0; i <= axes; ++i) start += theta(i) * point[i];
-        const double step = theta(0) * (coordinate(1, width) - point[0]);
+        const double step = theta(0) * spacing;
         const int first = row * width * axes + axis;
         if (grid.type == Float32) {
           kernels::writeRamp(start, step, width, axes, grid.as<float>() + first);

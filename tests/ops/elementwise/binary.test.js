@@ -223,3 +223,8 @@ test('fmod of floats is exact for quotients of any size', async () => {
   const [result] = await expectNodeMatches('Mod', [x, y], { fmod: 1 }, { expected: [expected] });
   expect([...result.data]).toEqual([...expected.data]);
 });
+
+test.each(COMPARISONS)('%s of int64 looks at both halves', (op) => {
+  const values = [0n, 1n, -1n, 2n ** 32n, 2n ** 32n + 1n, -(2n ** 32n), 2n ** 31n];
+  return expectNodeMatches(op, [i64(values, [7, 1]), i64(values)]);
+});

@@ -68,3 +68,14 @@ test.each(['constant', 'reflect', 'edge', 'wrap'])('narrow %s borders beside man
     await expectNodeMatches('Pad', inputs.with(1, weight(i64([0, 0, 0, 0, 0, 4]))), { mode });
   }
 });
+
+test('Tile and wrapping of long rows', async () => {
+  const x = random(4).f32([2, 3, 37]);
+  await expectNodeMatches('Tile', [x, weight(i64([2, 1, 3]))]);
+  for (const pads of [
+    [0, 0, 0, 0, 3, 74],
+    [0, 0, 0, 0, 0, 36],
+    [0, 0, 37, 0, 0, 0],
+  ])
+    await expectNodeMatches('Pad', [x, weight(i64(pads))], { mode: 'wrap' });
+});

@@ -103,3 +103,11 @@ test.each([
   for (const padding_mode of ['zeros', 'reflection'])
     await expectMatches('GridSample', inputs, { padding_mode });
 });
+
+test.each(['linear', 'nearest', 'cubic'])('GridSample, %s, over several strips of points', async (mode) => {
+  for (const channels of [1, 3, 6]) {
+    const inputs = [rng.f32([2, channels, 19, 23]), rng.f32([2, 33, 35, 2])];
+    await expectNodeMatches('GridSample', inputs, { mode });
+    await expectMatchesChannelsLast('GridSample', inputs, { mode });
+  }
+});
