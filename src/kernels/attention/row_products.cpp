@@ -109,7 +109,7 @@ template <typename Reader, int kHeads>
 [[gnu::noinline]] void dotStrip(const MatrixView& matrix, int rows, int columns, const float* vectors,
                                 HeadVectors dots, Upcoming upcoming) {
   // As many as leave the sums in registers.
-  constexpr int kRows = kHeads <= 2 ? 4 : kHeads == 3 ? 3 : 2;
+  constexpr int kRows = kHeads <= 2 ? 4 : 2;
   constexpr unsigned kStreams = std::is_same_v<Reader, Floats> ? kFloatStreams : 1;
   const Reader reader;
   const unsigned turnsEach = (rows + kRows * kStreams - 1) / (kRows * kStreams);
@@ -148,7 +148,7 @@ template <typename Reader, int kHeads>
     }
     for (int head = 0; head < kHeads; ++head) {
       const F32x4* sum = sums[head];
-      const F32x4 each = sumEach(sum[0], sum[1], sum[std::min(2, kRows - 1)], sum[kRows - 1]);
+      const F32x4 each = sumEach(sum[0], sum[1], sum[kRows - 2], sum[kRows - 1]);
       // The next rows' results may be there already.
       if constexpr (kStreams > 1 && kRows < 4) {
         simd::storeFirst(dots[head] + first, each, kRows);
@@ -220,16 +220,13 @@ struct Loops {
 
   Dot dot[AttentionTask::kMostHeads];
   Sum sum[AttentionTask::kMostHeads];
-  // For three heads, whose tile does not divide the usual widths; and for any one head.
-  Sum sumLastOfThree;
   Sum sumLastColumns;
 };
 
 template <typename Reader>
 constexpr Loops kLoops{
     {dotStrip<Reader, 1>, dotStrip<Reader, 2>, dotStrip<Reader, 3>, dotStrip<Reader, 4>},
-    {sumStrip<Reader, 1, 8>, sumStrip<Reader, 2, 4>, sumStrip<Reader, 3, 3>, sumStrip<Reader, 4, 2>},
-    sumStrip<Reader, 3, 1>,
+    {sumStrip<Reader, 1, 8>, sumStrip<Reader, 2, 4>, sumStrip<Reader, 3, 2>, sumStrip<Reader, 4, 2>},
     sumStrip<Reader, 1, 1>};
 
 const Loops& loopsFor(DataType stored) {
@@ -258,8 +255,7 @@ void applyFactors(const MatrixView& matrix, int rows, int columns, int heads, He
 void addRows(const MatrixView& matrix, int rows, int columns, int heads, HeadVectors weights,
              HeadVectors sums) {
   const Loops& loops = loopsFor(storedType(matrix.type));
-  int column = loops.sum[heads - 1](matrix, rows, 0, columns, weights, sums);
-  if (heads == 3) column = loops.sumLastOfThree(matrix, rows, column, columns, weights, sums);
+  const int column = loops.sum[heads - 1](matrix, rows, 0, columns, weights, sums);
   for (int head = 0; head < heads && column < columns; ++head)
     loops.sumLastColumns(matrix, rows, column, columns, {weights[head], 0}, {sums[head], 0});
 }
