@@ -32,7 +32,7 @@ int reachOf(const WindowAxis& axis, int outputs) {
   return (outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
 }
 
-float tapsInside(const WindowAxis& axis, int position) {
+[[gnu::noinline]] float tapsInside(const WindowAxis& axis, int position) {
   return static_cast<float>(std::max(axis.endTap(position) - axis.firstTap(position), 1));
 }
 
@@ -67,14 +67,15 @@ class PlanePool {
 
     float widths[kLongestLine + 4];
     if constexpr (!kIsMax) {
-      std::fill_n(widths, part.columns + 4, static_cast<float>(width.kernel));
+      PLATEAU_PLAIN_LOOP
+      for (int x = 0; x < part.columns; x += 4)
+        simd::store(widths + x, simd::splat(static_cast<float>(width.kernel)));
       for (int x = 0; x < part.columns; x += std::max(pool.counted.width.interiorFrom(part.left + x), 1))
         widths[x] = tapsInside(pool.counted.width, part.left + x);
     }
+    const float slices = kIsMax ? 1 : tapsInside(pool.counted.depth, part.z);
     for (int row = 0; row < part.rows; ++row) {
-      const float area =
-          kIsMax ? 1
-                 : tapsInside(pool.counted.depth, part.z) * tapsInside(pool.counted.height, part.top + row);
+      const float area = kIsMax ? 1 : slices * tapsInside(pool.counted.height, part.top + row);
       joinNeighbours(lines + row * pitch, width, part.columns, widths, area,
                      part.output + row * width.output);
     }

@@ -32,6 +32,7 @@ template <typename T>
 void gather(const std::byte* from, std::byte* to, Patch patch) {
   using Vector [[gnu::vector_size(16)]] = T;
   const size_t rowBytes = patch.columns * sizeof(T);
+  PLATEAU_PLAIN_LOOP
   for (int row = 0; row < patch.rows; ++row, from += patch.rowStride, to += rowBytes) {
     size_t at = 0;
     if (patch.columnStride == 0) {

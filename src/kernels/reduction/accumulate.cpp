@@ -20,19 +20,20 @@ void sumRows(const float* from, float* to, int columns, int length, int step) {
 }  // namespace
 
 void accumulate(Accumulation accumulation, DataType type, const void* from, void* to, AxisSplit split) {
+  const int start = accumulation.reverse ? (split.length - 1) * split.inner : 0;
+  const int step = accumulation.reverse ? -split.inner : split.inner;
   if (type == DataType::Float32 && split.inner >= 4 && !accumulation.multiplies && !accumulation.exclusive) {
-    const int start = accumulation.reverse ? (split.length - 1) * split.inner : 0;
     return forEachStrip(split, [&](int line, int /*result*/, int columns) {
       sumRows(static_cast<const float*>(from) + line + start, static_cast<float*>(to) + line + start, columns,
-              split.length, accumulation.reverse ? -split.inner : split.inner);
+              split.length, step);
     });
   }
-  forEachLine(split, [&](int line, int /*result*/) {
+  forEachLine(split, [=](int line, int /*result*/) {
     withType(type, [&]<typename Element>(Element) {
       using T = std::conditional_t<std::is_integral_v<Element>, uint64_t, Element>;
       T total = accumulation.multiplies ? 1 : 0;
       forEachElement<Goal::Size>(split.length, [&](int i) {
-        const int at = line + (accumulation.reverse ? split.length - 1 - i : i) * split.inner;
+        const int at = line + start + i * step;
         const T before = total;
         const T x = static_cast<const T*>(from)[at];
         total = accumulation.multiplies ? total * x : total + x;

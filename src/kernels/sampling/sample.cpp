@@ -132,7 +132,7 @@ struct Share {
   return count;
 }
 
-int findNearestShare(const GridSample& sample, const float* point, Share* shares) {
+[[gnu::noinline]] int findNearestShare(const GridSample& sample, const float* point, Share* shares) {
   const auto nearest = [&](float coordinate, int size) {
     return paddedIndex(sample, static_cast<int>(std::nearbyint(gridPosition(sample, coordinate, size))),
                        size);
