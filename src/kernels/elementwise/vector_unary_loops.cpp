@@ -238,7 +238,8 @@ ElementLoop vectorUnaryLoop(Function function) {
       return mapVectors(
           [](F32x4 x, float alpha, float) { return x < 0 ? alpha * expMinusOne(x / alpha) : x; });
     case Sign:
-      return mapVectors([](F32x4 x) { return simd::abs(x) > 0 ? withSignOf(constant<1.0F>(), x) : x; });
+      // Scaling takes every number past 1 in size, but for the zeros and NaN.
+      return mapVectors([](F32x4 x) { return simd::clamp(x * 0x1p100F * 0x1p100F, -1, 1); });
     case Shrink:
       return mapVectors([](F32x4 x, float limit, float bias) {
         return x < -limit ? x + bias : x > limit ? x - bias : F32x4{};
