@@ -27,6 +27,7 @@ Pass expandQLinear;
 
 // simplify/
 Pass bypassSequences;
+Pass delayExpand;
 Pass dropIdleElementwise;
 Pass hoistRowSlices;
 Pass pickCodes;

@@ -54,6 +54,7 @@ constexpr ListedPass kPasses[] = {
     {widenHalves, Rounds},
     {bypassSequences, Optional},
     {dropIdleElementwise, Optional},
+    {delayExpand, Optional},
     {transposeDirectly, Optional},
     {pickCodes, Optional},
 

@@ -36,3 +36,19 @@ describe('float16', () => {
     return expectMatchesReference(graph, { x: f32([0.9999, 70000, 2049]) }, { expected });
   });
 });
+
+describe('a mask that is expanded to every query', () => {
+  const feeds = { mask: i64([1, 1, 0, 1, 0, 0], [2, 1, 1, 3]), shape: i64([2, 1, 3, 3]) };
+  const inverted = ['Sub', 1, ['Cast', ['Expand', 'mask', 'shape'], { to: typeCode('float32') }]];
+
+  test('becomes floats first', async () => {
+    const filled = ['Where', ['Cast', inverted, { to: typeCode('bool') }], -1e9, inverted];
+    const steps = await stepsOfExpression(filled, feeds);
+    expect(steps.slice(steps.indexOf('Expand'))).toEqual(['Expand']);
+  });
+
+  test('is expanded before a step that has another operand', async () => {
+    const steps = await stepsOfExpression(['Add', inverted, 'x'], { ...feeds, x: rng.f32([3, 3]) });
+    expect(steps.slice(-2)).toEqual(['Expand', 'Add']);
+  });
+});
