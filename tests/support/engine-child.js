@@ -8,5 +8,4 @@ const outcome = await import(`../../${module}`)
     (value) => ({ value }),
     (error) => ({ error: error?.stack ?? String(error) }),
   );
-// Thread pools would keep the process alive.
-process.send(outcome, () => process.exit());
+process.send(outcome);

@@ -126,7 +126,9 @@ function inNode(command, call, timeout) {
   const [program, ...args] = [command].flat();
   const script = path.join(import.meta.dirname, 'engine-child.js');
   const child = spawn(program, [...args, script, JSON.stringify(call)], { stdio: [0, 2, 2, 'ipc'], timeout });
-  return Promise.race([once(child, 'message').then(([outcome]) => outcome), endedEarly(child)]);
+  const outcome = Promise.race([once(child, 'message').then(([message]) => message), endedEarly(child)]);
+  // Thread pools would keep it alive, and Node can hang in process.exit while it is still optimising code.
+  return outcome.finally(() => child.kill('SIGKILL'));
 }
 
 /**
