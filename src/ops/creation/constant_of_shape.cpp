@@ -2,6 +2,7 @@
 
 #include "kernels/movement/copy.h"
 #include "ops/framework/inference.h"
+#include "ops/framework/reach.h"
 #include "ops/framework/registry.h"
 
 namespace plateau {
@@ -21,7 +22,11 @@ class ConstantOfShape : public Operator {
     kernels::copyBytes(value->data, value_, elementSize(value->type));
   }
 
-  void prepare(Prepare& call) override { call.output(0, call.integers(0)); }
+  void prepare(Prepare& call) override {
+    call.output(0, call.part() != nullptr ? call.part()->outputShape() : call.integers(0));
+  }
+
+  bool reach(Cut& /*cut*/) override { return true; }
 
   void infer(Inference& call) override {
     call.probe();

@@ -25,6 +25,7 @@ function around(op, inputs, attributes, axis, rank) {
   const { add, finish } = network(1);
   const feeds = {};
   const names = inputs.map((input, index) => {
+    if (typeof input === 'function') return input(add);
     if (!input.grown) return input;
     const { dims, axis: cut, type, most } = input.grown;
     feeds[`x${index}`] = rng.f32(
@@ -63,6 +64,16 @@ const CASES = [
   ['Max', [grown(IMAGE, 2), grown(IMAGE, 2), rng.f32([512, 1])], {}, 2, 4],
   ['Where', [grown(IMAGE, 3, 'bool'), grown(IMAGE, 3), f32(2)], {}, 3, 4],
   ['Expand', [grown([4096, 1]), i64([4, 1, 64])], {}, 1, 3],
+  [
+    'Mul',
+    [
+      grown([4096, 1]),
+      (add) => add('ConstantOfShape', add('Mul', [add('Shape', 'x0'), i64([1, 256])]), { value: f32([3]) }),
+    ],
+    {},
+    0,
+    2,
+  ],
   ['Flatten', [grown(BATCH)], { axis: 2 }, 0, 2],
   ['Reshape', [grown([8192, 128]), i64([-1, 8, 128])], {}, 0, 3],
   ['SpaceToDepth', [grown(IMAGE, 2)], { blocksize: 4 }, 2, 4],
