@@ -33,6 +33,9 @@ void Planner::arrive(size_t position, const Stretch::Outline& by, uint64_t bytes
 void Planner::tryStretches(const Stretch::Outline& start) {
   stretch_.restart(start);
   while (stretch_.extend() && stretch_.lastingBytes() <= room_) {
+    const Arrival& best = arrivals_.back();
+    const bool isTooSlow = arrivals_[start.first].cost + stretch_.overheadBytes() >= best.cost;
+    if (goal_ == Goal::LeastTime && best.peakBytes <= room_ && isTooSlow) return;
     const double cost = stretch_.overheadBytes() + 2 * static_cast<double>(stretch_.wholeBytes());
     if (stretch_.endsRun()) arrive(arrivals_.size() - 1, stretch_.outline(), stretch_.bytes(), cost);
     if (stretch_.canEnd()) arrive(stretch_.outline().end, stretch_.outline(), stretch_.bytes(), cost);
@@ -80,12 +83,14 @@ void Planner::enlargeParts(Stretch::Outline& outline) {
 }
 
 std::optional<Planner::Plan> Planner::plan(uint64_t room) {
-  for (uint64_t partBytes = kRoomyPartBytes; true; partBytes /= 2) {
-    if (partBytes < kSmallPartBytes / 16) partBytes = 0;
+  const auto fits = [&](uint64_t partBytes) {
     search(Goal::LeastTime, partBytes, room);
-    if (arrivals_.back().peakBytes <= room) break;
-    if (partBytes == 0) return std::nullopt;
-  }
+    return arrivals_.back().peakBytes <= room;
+  };
+  // A search can take milliseconds, so sizes are far apart. Each stretch then gets the largest parts that fit it.
+  constexpr uint64_t kSizes[] = {kRoomyPartBytes, kRoomyPartBytes / 8, kSmallPartBytes, kSmallPartBytes / 2,
+                                 kSmallPartBytes / 4, kSmallPartBytes / 16, 0};
+  if (std::ranges::none_of(kSizes, fits)) return std::nullopt;
   Plan plan;
   for (size_t position = arrivals_.size() - 1; position > 0; position = arrivals_[position].last.first) {
     if (arrivals_[position].last.way != Trace::kNone) plan.push_back(arrivals_[position].last);
