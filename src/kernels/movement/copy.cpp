@@ -44,6 +44,16 @@ void copyEnds(const std::byte* from, std::byte* to, size_t bytes) {
   simd::store(to + bytes - sizeof(Word), simd::load<Word>(from + bytes - sizeof(Word)));
 }
 
+// For more than 32 bytes.
+[[gnu::always_inline]] inline void copyVectors(const std::byte* from, std::byte* to, size_t bytes) {
+  PLATEAU_PLAIN_LOOP
+  for (size_t at = 0; at + 32 < bytes; at += 32) {
+    copyEnds<simd::U8x16>(from + at, to + at, 32);
+    asm volatile("" ::: "memory");  // Keeps the compiler from making this loop a memory.copy.
+  }
+  copyEnds<simd::U8x16>(from + bytes - 32, to + bytes - 32, 32);
+}
+
 // Every other word, or one channel of an image's bytes, a vector at a time. Returns how many of `count` are
 // done.
 template <typename T>
@@ -204,16 +214,28 @@ void transposeBytes(const uint8_t* from, uint8_t* to, Axis inner, Axis outer) {
   copyEdges(from, to, inner, outer, rows, columns);
 }
 
+// Runs of at least 16 bytes, with strides in bytes. A call would take longer than a short one, such as the
+// few channels of a pixel.
+[[gnu::noinline]] void copyRuns(const std::byte* from, std::byte* to, size_t bytes, Axis runs) {
+  PLATEAU_PLAIN_LOOP
+  for (size_t run = 0; run < runs.size; ++run, from += runs.fromStride, to += runs.toStride) {
+    if (bytes <= 32) {
+      copyEnds<simd::U8x16>(from, to, bytes);
+    } else if (bytes <= 256) {
+      copyVectors(from, to, bytes);
+    } else {
+      copyBytes(from, to, bytes);
+    }
+  }
+}
+
 template <typename T>
 void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis outer) {
   const auto* from = reinterpret_cast<const T*>(fromBytes);
   auto* to = reinterpret_cast<T*>(toBytes);
   if (inner.toStride == 1 && inner.fromStride == 1 && inner.size * sizeof(T) >= 16) {
-    for (size_t row = 0; row < outer.size; ++row) {
-      copyBytes(fromBytes + row * outer.fromStride * sizeof(T), toBytes + row * outer.toStride * sizeof(T),
-                inner.size * sizeof(T));
-    }
-    return;
+    return copyRuns(fromBytes, toBytes, inner.size * sizeof(T),
+                    {outer.size, outer.fromStride * sizeof(T), outer.toStride * sizeof(T)});
   }
   if (inner.toStride == 1 && inner.fromStride == 0 && inner.size >= 4) {
     for (size_t row = 0; row < outer.size; ++row) {
@@ -282,12 +304,7 @@ constexpr size_t kTaskElements = 16384;
     return;
   }
   if (bytes <= 32) return copyEnds<simd::U8x16>(from, to, bytes);
-  PLATEAU_PLAIN_LOOP
-  for (size_t at = 0; at + 32 < bytes; at += 32) {
-    copyEnds<simd::U8x16>(from + at, to + at, 32);
-    asm volatile("" ::: "memory");  // Keeps the compiler from making this loop a memory.copy.
-  }
-  copyEnds<simd::U8x16>(from + bytes - 32, to + bytes - 32, 32);
+  copyVectors(from, to, bytes);
 }
 
 void reverseWords(uint32_t* words, size_t count) {
