@@ -177,6 +177,19 @@ test(
   }, 3 * MIB),
 );
 
+test(
+  'a run goes in parts although one with the same dims and fewer outputs has just fitted whole',
+  inRuntime(async ({ load }) => {
+    const { add, conv, finish } = network(6);
+    const outputs = { cheap: add('Neg', 'x'), y: conv(conv('x', 1, 32), 32, 1) };
+    const model = finish({ x: ['float32', [1, 1, 256, 128]] }, outputs);
+    const small = imageFeeds('x', [1, 1, 256, 128]);
+    const session = await load(model);
+    session.run(small, { outputs: ['cheap'] });
+    expectOutputsClose(session.run(small), await runReference(model, small), CLOSE);
+  }, 3 * MIB),
+);
+
 describe('loadSession', () => {
   const heapOf = async (maxShapes) => {
     const session = await loadSession(bytes, { maxShapes });

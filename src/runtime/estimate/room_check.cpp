@@ -58,13 +58,15 @@ bool RoomCheck::admits(DryRun& dry, LiveRun& live) {
   const Likeness likeness = compareWithChecked(live);
   const uint64_t expected = checkedBytes_ + (likeness == Likeness::Near ? checkedBytes_ / 2 : 0);
   if (likeness != Likeness::Other && expected <= freeBytes()) {
-    if (!wasDecided_) live.reviewFrom(0);
+    // Other outputs, elements or branches may still need more, which matters once the run is no longer small.
+    live.reviewFrom(0);
     return true;
   }
   const std::optional<Findings> whole = glance(dry, live, false);
   if (!whole) return true;
-  checkedBytes_ = whole->largestBytes > Planner::kLargeBytes ? kUnchecked : whole->forecast.runBytes;
-  wasDecided_ = !whole->isPartial && !std::ranges::contains(program_.inputDecidesShapes, true);
+  // A run that may go in parts is always planned from its start, so that its plan does not depend on earlier
+  // runs.
+  checkedBytes_ = whole->largestBytes > Planner::kLargeBytes / 2 ? kUnchecked : whole->forecast.runBytes;
   forEachDim(live, [&](size_t position, int32_t dim) { checkedDims_[position] = dim; });
   return decide(dry, live, *whole);
 }

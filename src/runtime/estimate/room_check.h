@@ -46,12 +46,9 @@ class RoomCheck {
 
   const Program& program_;
   Heap& heap_;
-  // The input dimensions of the last run that was checked, and what it needed whole. None if it went in
-  // parts.
+  // The input dimensions of the last run that was checked, and what it needed whole.
   std::vector<int32_t> checkedDims_;
   uint64_t checkedBytes_ = kUnchecked;
-  // Those dimensions alone decided all of its sizes.
-  bool wasDecided_ = false;
 };
 
 }  // namespace plateau
