@@ -28,7 +28,7 @@ async function modelCase(name) {
   return { name, model, runs, tolerance: { ofRange: 1e-3 } };
 }
 
-/** Leaves out the few large cases that take most of the time, but keeps the smallest of every test. */
+/** Leaves out the few large cases that take most of the time, but keeps streams and the smallest of every test. */
 function withoutLargeCases(cases) {
   const sizes = cases.map((testCase) => bytesOf([testCase]).length);
   const smallest = new Map();
@@ -36,7 +36,8 @@ function withoutLargeCases(cases) {
     smallest.set(name, Math.min(sizes[index], smallest.get(name) ?? Infinity)),
   );
   return cases.filter(
-    ({ name }, index) => sizes[index] <= Math.max(LARGEST_EMULATED_BYTES, smallest.get(name)),
+    ({ name, stream }, index) =>
+      stream || sizes[index] <= Math.max(LARGEST_EMULATED_BYTES, smallest.get(name)),
   );
 }
 

@@ -1,7 +1,7 @@
 // The kernels on arm64 and on JavaScriptCore, in each tier that compiles them differently.
-import { execFile } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import path from 'node:path';
-import { promisify } from 'node:util';
+import { createInterface } from 'node:readline';
 import { wasmFolder } from '../../scripts/lib/cmake.mjs';
 import { bunOnArm64, bunOnX64, nodeOnArm64, nodeOnX64 } from './commands.js';
 import { ENGINE_TIMEOUT, expectReplayPasses } from './expect-replay.js';
@@ -35,10 +35,16 @@ const ENGINES = [
 
 async function expectCppTestsPass([program, ...args], kernels) {
   const tests = path.join(wasmFolder, 'tests', `${kernels}.cjs`);
-  const { stdout } = await promisify(execFile)(program, [...args, tests, '--no-colors']).catch((error) => {
-    throw new Error(`${error.message}\n${error.stdout}`, { cause: error });
-  });
-  expect(stdout).toMatch(/test cases: +[1-9].*Status: SUCCESS/s);
+  const options = { stdio: ['ignore', 'pipe', 'inherit'], timeout: ENGINE_TIMEOUT - 10_000 };
+  const child = spawn(program, [...args, tests, '--no-colors'], options);
+  let report = '';
+  // The status comes last. Waiting for more would risk Node's hang at exit while it is still optimising code.
+  for await (const line of createInterface({ input: child.stdout })) {
+    report += `${line}\n`;
+    if (line.includes('Status:')) break;
+  }
+  child.kill('SIGKILL');
+  expect(report).toMatch(/test cases: +[1-9].*Status: SUCCESS/s);
 }
 
 for (const [engine, command, listsByKernels] of ENGINES) {
