@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createRuntime, estimateMemory } from 'plateau-onnx';
 import { checkedRun, expectShapesPredicted } from '../support/differential.js';
-import { fitsIn } from '../support/least-heap.js';
+import { fitsIn, leaveFree } from '../support/least-heap.js';
 import { CASES } from './cases.js';
 import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { runSmallerInputs } from './smaller-inputs.js';
@@ -32,8 +32,22 @@ describe.each(Object.keys(CASES))('the heap of %s', (name) => {
     runtime.dispose();
   });
 
-  test('as estimated is within 10% and 1 MiB of the least that works', async () => {
-    expect(await fitsIn(Math.floor((estimate.heapBytes - MIB) / 1.1), loadAndRunLargest)).toBe(false);
+  test('as estimated is within 10% and 1 MiB of what a whole run takes', async () => {
+    const runtime = await createRuntime({ heapBytes: 2 * estimate.heapBytes });
+    const session = await runtime.load(bytes);
+    const { usedBytes } = runtime.memory();
+    const ballast = leaveFree(runtime, estimate.runBytes);
+    runtime.resetPeak();
+    session.run(largest);
+    const peak = runtime.memory().peakBytes - runtime.memory().usedBytes + usedBytes;
+    ballast.dispose();
+    runtime.dispose();
+    expect(estimate.heapBytes).toBeLessThan(1.1 * peak + MIB);
+  });
+
+  test('at the least is enough, and within 10% and 1 MiB of the least that works', async () => {
+    expect(await fitsIn(estimate.minHeapBytes, loadAndRunLargest)).toBe(true);
+    expect(await fitsIn(Math.floor((estimate.minHeapBytes - MIB) / 1.1), loadAndRunLargest)).toBe(false);
   });
 
   test('too small for a run says what is needed, and still runs a smaller input', async () => {
