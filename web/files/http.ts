@@ -1,4 +1,5 @@
 // Opens a URL to be read in ranges where its server allows that, and otherwise downloads it whole.
+import { nodeBuiltin } from '../binary/host.js';
 import { MemoryFile, type ModelFile } from './model-file.js';
 import { RemoteFile, type Transfer } from './remote-file.js';
 import {
@@ -28,6 +29,20 @@ function rangeOf({
   return offset <= last && last < size ? { offset, length: last - offset + 1, size } : undefined;
 }
 
+let uncollectedBytes = 0;
+
+/**
+ * Node's fetch leaves dead buffers for every chunk, and collects them only when they add up to some 70 MiB. A
+ * buffer that is never written counts towards that and takes no RAM, so the collector comes sooner. It is over
+ * 32 MiB, since malloc may clear a smaller one.
+ */
+function hurryCollector(receivedBytes: number): void {
+  uncollectedBytes += receivedBytes;
+  if (uncollectedBytes < 4 * 2 ** 20 || !nodeBuiltin('node:fs')) return;
+  uncollectedBytes = 0;
+  void new ArrayBuffer(33 * 2 ** 20);
+}
+
 /** Reads a body that must be just as long as `into`. */
 async function fill(response: Response, into: Uint8Array, { signal, onBytes }: Transfer): Promise<void> {
   let done = 0;
@@ -38,6 +53,7 @@ async function fill(response: Response, into: Uint8Array, { signal, onBytes }: T
     onBytes?.(chunk.length);
   });
   if (done < into.length) throw new Error('the server sent less than the range');
+  hurryCollector(done);
 }
 
 /** The ranges of one version of a file. */
