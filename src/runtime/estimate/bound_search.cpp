@@ -155,7 +155,7 @@ Findings BoundSearch::evaluate(const Box& box, Premises::Data data) {
   work_ += findings.work;
   if (!isInParts_) return findings;
   work_ += kWorkPerPlannedStep * std::ssize(trace.steps);
-  findings.forecast.runBytes = std::min(findings.forecast.runBytes, leastRunBytes(trace));
+  findings.forecast.runBytes = std::min(findings.forecast.runBytes, leastRunBytes(trace, false));
   return findings;
 }
 

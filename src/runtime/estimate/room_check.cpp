@@ -109,10 +109,9 @@ bool RoomCheck::planParts(DryRun& dry, LiveRun& live) const {
   }
 }
 
-uint64_t leastRunBytes(const Trace& trace) {
+uint64_t leastRunBytes(const Trace& trace, bool isPlannedFromStart) {
   Stretch stretch(trace);
-  // A run that was small may have begun some values whole.
-  return Planner(stretch).leastBytes() + trace.tableBytes() + LiveRun::kSmallRunBytes;
+  return Planner(stretch).leastBytes() + trace.tableBytes() + (isPlannedFromStart ? 0 : LiveRun::kSmallRunBytes);
 }
 
 RoomCheck::Need RoomCheck::needOf(DryRun& dry, const LiveRun& live) {
@@ -126,7 +125,7 @@ RoomCheck::Need RoomCheck::needOf(DryRun& dry, const LiveRun& live) {
     try {
       Trace trace;
       attemptWith({.data = data, .trace = &trace});
-      bytes = std::min(bytes, leastRunBytes(trace));
+      bytes = std::min(bytes, leastRunBytes(trace, data == Premises::Data::Skip));
     } catch (const Error& error) {
       // A heap that is too full for a trace can still say what a whole run needs.
       if (error.code != ErrorCode::OutOfMemory) throw;

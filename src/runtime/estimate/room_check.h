@@ -9,8 +9,9 @@ namespace plateau {
 // A run that needs no more than this whole gains nothing from parts, whose tables take room too.
 inline constexpr uint64_t kLeastWorthParts = 2 * LiveRun::kSmallRunBytes;
 
-// The room in which the traced run succeeds in parts.
-uint64_t leastRunBytes(const Trace& trace);
+// The room in which the traced run succeeds in parts. Unless it is planned from just where the trace starts,
+// it may begin some values whole while it is small.
+uint64_t leastRunBytes(const Trace& trace, bool isPlannedFromStart);
 
 // Says whether a live run can fit, and has it go in parts where that is needed or faster. If nothing fits,
 // says what the run needs.
