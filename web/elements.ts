@@ -14,7 +14,7 @@ export interface ElementType {
   size: number;
   /** How the heap holds it. A string is an index. */
   Array: {
-    new (length: number): NumberArray;
+    new (lengthOrElements: number | NumberArray): NumberArray;
     new (buffer: ArrayBufferLike, at?: number, length?: number): NumberArray;
   };
   arrayName: string;

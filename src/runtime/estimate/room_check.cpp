@@ -111,7 +111,8 @@ bool RoomCheck::planParts(DryRun& dry, LiveRun& live) const {
 
 uint64_t leastRunBytes(const Trace& trace, bool isPlannedFromStart) {
   Stretch stretch(trace);
-  return Planner(stretch).leastBytes() + trace.tableBytes() + (isPlannedFromStart ? 0 : LiveRun::kSmallRunBytes);
+  return Planner(stretch).leastBytes() + trace.tableBytes() +
+         (isPlannedFromStart ? 0 : LiveRun::kSmallRunBytes);
 }
 
 RoomCheck::Need RoomCheck::needOf(DryRun& dry, const LiveRun& live) {

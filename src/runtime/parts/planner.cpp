@@ -87,9 +87,14 @@ std::optional<Planner::Plan> Planner::plan(uint64_t room) {
     search(Goal::LeastTime, partBytes, room);
     return arrivals_.back().peakBytes <= room;
   };
-  // A search can take milliseconds, so sizes are far apart. Each stretch then gets the largest parts that fit it.
-  constexpr uint64_t kSizes[] = {kRoomyPartBytes, kRoomyPartBytes / 8, kSmallPartBytes, kSmallPartBytes / 2,
-                                 kSmallPartBytes / 4, kSmallPartBytes / 16, 0};
+  // A search takes up to milliseconds, so the sizes are few. Each stretch then gets the largest that fits.
+  constexpr uint64_t kSizes[] = {kRoomyPartBytes,
+                                 kRoomyPartBytes / 8,
+                                 kSmallPartBytes,
+                                 kSmallPartBytes / 2,
+                                 kSmallPartBytes / 4,
+                                 kSmallPartBytes / 16,
+                                 0};
   if (std::ranges::none_of(kSizes, fits)) return std::nullopt;
   Plan plan;
   for (size_t position = arrivals_.size() - 1; position > 0; position = arrivals_[position].last.first) {
