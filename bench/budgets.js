@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { modelPath } from '../tests/models/catalog.js';
 import { bertFeeds, imageFeeds } from '../tests/models/feeds.js';
 import { unet, upscaler } from '../tests/models/networks.js';
-import { piperSaying, SENTENCES } from '../tests/models/speech.js';
+import { piperParagraph } from '../tests/models/speech.js';
 import { expectOutputsClose } from '../tests/support/compare.js';
 import { importPlateau } from '../tests/support/runtimes.js';
 import { mapValues } from '../tests/support/tensors.js';
@@ -13,15 +13,6 @@ import { timeInTurn } from './timing.js';
 
 const MIB = 2 ** 20;
 const file = async (name) => readFileSync(await modelPath(name));
-
-async function piper() {
-  const text = SENTENCES.map(({ phonemes }) => `${phonemes} `).join('');
-  const feeds = piperSaying(JSON.parse(await file('piper.json')), [...text.repeat(4)].slice(0, 198));
-  // Slowly, for 14 seconds of speech.
-  feeds.scales.data[1] = 1.3;
-  const maxShapes = { input: [1, 400], input_lengths: [1], output: [1, 1, 1, 330_750] };
-  return { model: await file('piper.onnx'), feeds, maxShapes };
-}
 
 /** `budget` is the heap that a row is meant to fit. The chart shows the rows that have a `label`. */
 const WORK = [
@@ -44,7 +35,10 @@ const WORK = [
   {
     title: 'Piper medium, 399 phoneme ids, 14 s of speech',
     label: 'Piper, 14 s',
-    make: piper,
+    make: async () => ({
+      model: await file('piper.onnx'),
+      ...piperParagraph(JSON.parse(await file('piper.json'))),
+    }),
     budget: () => 100 * MIB,
   },
 ];

@@ -229,3 +229,42 @@ describe('loadSession', () => {
     }
   });
 });
+
+describe('a convolution along one axis gives the same bits in every heap', () => {
+  /** The layer, between one that widens a signal to many channels and one that narrows it again. */
+  function around(op, dims, kernel, attributes, channels = 64) {
+    const { rng, add, weights, finish } = network(3);
+    const wide = add('Sin', add('Conv', ['x', weights([channels, 1, ...kernel.map(() => 1)], 1)]));
+    const filters = weights([channels, channels / (attributes.group ?? 1), ...kernel], channels);
+    const signal = { x: rng.f32(dims, { min: -9, max: 9 }) };
+    const layer = add(op, [wide, filters, rng.f32([channels])], attributes);
+    return { signal, net: finish(signal, { y: add('ReduceMax', [layer, i64([1])]) }, { '': 18 }) };
+  }
+
+  test.each([
+    ['Conv', [1, 1, 20_001], [3], { pads: [1, 1] }],
+    ['Conv', [1, 1, 20_002], [5], { pads: [24, 0], dilations: [6] }],
+    ['Conv', [2, 1, 10_003], [7], { pads: [36, 36], dilations: [12] }],
+    ['Conv', [1, 1, 20_004], [11], { group: 2 }],
+    ['Conv', [400, 1, 50], [3], {}],
+    ['Conv', [1, 1, 400, 50], [1, 7], { pads: [0, 3, 0, 3] }],
+    ['Conv', [1, 1, 3, 7000], [1, 7], { auto_pad: 'SAME_LOWER' }],
+    // Too few channels for tiles to pay.
+    ['Conv', [1, 1, 80_000], [2], { pads: [1, 0] }, 16],
+    ['ConvTranspose', [1, 1, 3001], [16], { strides: [8], pads: [4, 4] }],
+    ['ConvTranspose', [1, 1, 7001], [7], { strides: [3], pads: [5, 0], output_padding: [2] }],
+    ['ConvTranspose', [1, 1, 20_000], [5], {}],
+  ])('%s of %j by %j with %j', async (...layer) => {
+    const { signal, net } = around(...layer);
+    const { heapBytes, minHeapBytes } = await estimateMemory(net);
+    expect(minHeapBytes).toBeLessThan(heapBytes / 2);
+    const results = [];
+    for (const budget of [heapBytes, Math.floor((heapBytes + minHeapBytes) / 2), minHeapBytes]) {
+      const session = await loadSession(net, { heapBytes: budget });
+      results.push(checkedRun(session, signal));
+      session.dispose();
+    }
+    expectOutputsClose(results[0], await runReference(net, signal), CLOSE);
+    for (const result of results.slice(1)) expectOutputsClose(result, results[0], { rtol: 0, atol: 0 });
+  });
+});

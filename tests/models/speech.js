@@ -13,6 +13,14 @@ const WAV_HEADER_BYTES = 44;
 export const piperSaying = (voice, phonemes) =>
   piperFeeds([...phonemes].map((phoneme) => voice.phoneme_id_map[phoneme][0]));
 
+/** 399 phoneme ids, said slowly: 14 seconds. */
+export function piperParagraph(voice) {
+  const text = SENTENCES.map(({ phonemes }) => `${phonemes} `).join('');
+  const feeds = piperSaying(voice, [...text.repeat(4)].slice(0, 198));
+  feeds.scales.data[1] = 1.3;
+  return { feeds, maxShapes: { input: [1, 400], input_lengths: [1], output: [1, 1, 1, 330_750] } };
+}
+
 function resample(samples, rate) {
   const step = rate / SAMPLE_RATE;
   return Array.from({ length: Math.floor((samples.length - 1) / step) }, (_, index) => {

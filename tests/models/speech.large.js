@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Tokenizer } from '@huggingface/tokenizers';
-import { loadSession } from 'plateau-onnx';
+import { estimateMemory, loadSession } from 'plateau-onnx';
 import {
   checkedRun,
   expectClose,
@@ -15,7 +15,7 @@ import { DOWNLOAD_TIMEOUT, modelPath } from './catalog.js';
 import { expectModelMatches, lastToken, referenceOutputs, withEstimatedHeap } from './checks.js';
 import { kokoroFeeds, WHISPER_CACHE, whisperDecoderFeeds } from './feeds.js';
 import { ANGLES, cutKokoro, MAGNITUDES, PHASES } from './kokoro.js';
-import { piperSaying, SENTENCES } from './speech.js';
+import { piperParagraph, piperSaying, SENTENCES } from './speech.js';
 
 const readJson = async (name) => JSON.parse(readFileSync(await modelPath(name), 'utf8'));
 
@@ -90,6 +90,23 @@ test(
       SENTENCES.map(({ phonemes }) => piperSaying(voice, phonemes)),
       { bound: 'upper', maxShapes: { input: [1, 100], input_lengths: [1], output: [1, 1, 1, 66_150] } },
     );
+  },
+  DOWNLOAD_TIMEOUT,
+);
+
+test(
+  'Piper says a paragraph the same in every heap',
+  async () => {
+    const { feeds, maxShapes } = piperParagraph(await readJson('piper.json'));
+    const file = await modelPath('piper.onnx');
+    const { heapBytes, minHeapBytes } = await estimateMemory(file, { maxShapes });
+    const results = [];
+    for (const budget of [heapBytes, 100 * 2 ** 20, minHeapBytes]) {
+      const session = await loadSession(file, { heapBytes: budget });
+      results.push(checkedRun(session, feeds));
+      session.dispose();
+    }
+    for (const result of results.slice(1)) expectOutputsClose(result, results[0], { ofRange: 1e-5 });
   },
   DOWNLOAD_TIMEOUT,
 );

@@ -2,11 +2,20 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "kernels/convolution/window.h"
 #include "kernels/products/weight_format.h"
 
 namespace plateau::kernels {
+
+// A convolution along one axis may be computed in tiles, whose rounding depends on where they fall. A deep
+// network magnifies that, so a part of such a convolution keeps the tiles of the whole.
+struct PartOfLine {
+  bool isTiled;
+  // The outputs of its first tiles that lie before the part.
+  int skipped;
+};
 
 // A convolution or its transpose, between dense channels-last images.
 struct Convolution {
@@ -19,6 +28,7 @@ struct Convolution {
   // Of one group.
   int inputChannels = 0;
   int outputChannels = 0;
+  std::optional<PartOfLine> part;
 
   const float* input = nullptr;
   // The first group's matrix, with tap * inputChannels + channel as the depth. The other groups' follow it,
@@ -38,6 +48,17 @@ struct Convolution {
 // Whether it has so few output channels in a group that it can run on planar images too. It reads none of the
 // arrays.
 bool isThin(const Convolution& conv);
+
+// For the outputs from `begin` on, along the width. It reads none of the arrays.
+PartOfLine partOfLine(const Convolution& whole, int begin);
+
+// How many more inputs than its windows have a part needs along the width, to fill the tiles at its ends. It
+// does not depend on the size of the input, and reads none of the arrays.
+struct Margins {
+  int before = 0;
+  int after = 0;
+};
+Margins lineMargins(const Convolution& whole);
 
 // For all threads together. It reads none of the arrays.
 int64_t convolutionScratchBytes(const Convolution& conv);

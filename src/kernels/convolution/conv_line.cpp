@@ -61,26 +61,21 @@ struct Line {
   explicit Line(const Convolution& conv)
       : images(conv.batch * conv.window.depth.output * conv.window.height.output) {
     const WindowAxis& axis = conv.window.width;
-    if (conv.transposed) {
-      phases = axis.stride;
-      taps = divideUp(axis.kernel, phases);
-      lead = taps - 1 - axis.pad / phases;
-      skipped = axis.pad % phases;
-    } else {
-      taps = axis.kernel;
-      dilation = axis.dilation;
-      lead = axis.pad;
-    }
+    phases = axis.stride;
+    taps = divideUp(axis.kernel, phases);
+    dilation = axis.dilation;
+    skipped = conv.part ? conv.part->skipped : axis.pad % phases;
+    lead = conv.transposed ? taps - 1 - (axis.pad - skipped) / phases : axis.pad + skipped;
     positions = divideUp(axis.output + skipped, phases);
   }
 
   int images;
   int positions;
   int taps;
-  int dilation = 1;
+  int dilation;
   int lead;
-  int phases = 1;
-  int skipped = 0;
+  int phases;
+  int skipped;
 };
 
 // How a line is cut into tiles, and its filter into runs.
@@ -444,7 +439,7 @@ class LineConvolution {
                       columns,
                       firstSums + index / kTileRows * kSumStrip + index % kTileRows * kPanelWidth,
                       panelSums};
-        target.first = at < 0 ? 1 : 0;
+        target.first = at < 0 ? divideUp(-at, spacing) : 0;
         target.end =
             at + (tiling_.outputs - 1) * spacing < length ? tiling_.outputs : divideUp(length - at, spacing);
         if (target.first >= target.end) continue;
@@ -563,22 +558,42 @@ bool savesWork(const Convolution& conv, const Line& line, const Tiling& tiling) 
   return work < products * line.images * inputs * outputs;
 }
 
-}  // namespace
-
-bool suitsLine(const Convolution& conv) {
+// All that does not depend on the size of the input.
+bool isLine(const Convolution& conv) {
   // Far from where a position could overflow.
   constexpr int64_t kMostReach = 1 << 20;
   const auto& [depth, height, width] = conv.window;
   const bool hasPlainPhases =
       conv.transposed ? width.dilation == 1 && width.kernel > width.stride && !conv.suppliesPanels()
                       : width.stride == 1 && width.kernel > 1;
-  if (!hasPlainPhases || !depth.isIdentity() || !height.isIdentity() || conv.inputChannels < kLeastChannels ||
-      conv.outputChannels < kLeastChannels || width.pad < 0 ||
-      int64_t{width.kernel} * width.dilation + width.pad > kMostReach) {
-    return false;
-  }
+  return hasPlainPhases && depth.isIdentity() && height.isIdentity() &&
+         conv.inputChannels >= kLeastChannels && conv.outputChannels >= kLeastChannels && width.pad >= 0 &&
+         int64_t{width.kernel} * width.dilation + width.pad <= kMostReach;
+}
+
+}  // namespace
+
+bool suitsLine(const Convolution& conv) {
+  if (conv.part) return conv.part->isTiled;
+  if (!isLine(conv)) return false;
   const Line line(conv);
-  return line.images * line.positions >= kLeastPositions;
+  return int64_t{line.images} * line.positions >= kLeastPositions;
+}
+
+PartOfLine partOfLine(const Convolution& whole, int begin) {
+  if (!suitsLine(whole)) return {};
+  const Line line(whole);
+  const Tiling tiling = Tiling::bestFor(line);
+  return {savesWork(whole, line, tiling),
+          (begin + line.skipped) % (tiling.outputs * line.dilation * line.phases)};
+}
+
+Margins lineMargins(const Convolution& whole) {
+  if (!isLine(whole)) return {};
+  const Line line(whole);
+  const Tiling tiling = Tiling::bestFor(line);
+  const int zeroTaps = tiling.runs * tiling.runTaps - line.taps;
+  return {tiling.outputs * line.dilation, (tiling.outputs - 1 + zeroTaps) * line.dilation};
 }
 
 int64_t lineScratchBytes(const Convolution& conv) {
@@ -588,7 +603,7 @@ int64_t lineScratchBytes(const Convolution& conv) {
 bool convolveLine(const Convolution& conv, std::byte* scratch) {
   const Line line(conv);
   const Tiling tiling = Tiling::bestFor(line);
-  if (!savesWork(conv, line, tiling)) return false;
+  if (!conv.part && !savesWork(conv, line, tiling)) return false;
   for (int group = 0; group < conv.groups; ++group)
     LineConvolution(conv, line, tiling, group).run(reinterpret_cast<float*>(scratch));
   return true;

@@ -87,18 +87,19 @@ class Conv : public FusedOperator {
     const Shape& image = call.input(kData).shape;
     const Shape& filters = call.input(kWeights).shape;
     Window window = windowOver(wholeSpatialDims(call), filters);
-    window.narrow(call, conv_.transposed);
-    const int64_t inputs = conv_.transposed ? filters[0] / conv_.groups : filters[1];
-    const int64_t outputs = conv_.transposed ? filters[1] : filters[0] / conv_.groups;
-    require(filters[0] % conv_.groups == 0 && inputs * conv_.groups == image[1],
+    const PartRows* part = call.part();
+    conv_ = describe(call, window, part != nullptr ? part->wholeInput[0] : image[0]);
+    require(filters[0] % conv_.groups == 0 && int64_t{conv_.inputChannels} * conv_.groups == image[1],
             "weights of the shape {} in {} groups do not suit the input {}", filters, conv_.groups, image);
-    conv_.window = window.to3d();
-    conv_.batch = static_cast<int>(image[0]);
-    conv_.inputChannels = static_cast<int>(inputs);
-    conv_.outputChannels = static_cast<int>(outputs);
+    if (part != nullptr) {
+      const auto begin = static_cast<int>(part->axis == image.rank() - 1 ? part->begin : 0);
+      if (call.hasInput(kPacked)) conv_.part = kernels::partOfLine(conv_, begin);
+      window.narrow(call, conv_.transposed);
+      conv_.window = window.to3d();
+      conv_.batch = static_cast<int>(image[0]);
+    }
 
-    const Shape shape = window.outputShape(image[0], outputs * conv_.groups);
-    if (call.hasInput(kPacked)) conv_.weights = {packedFormat(), conv_.depth(), conv_.outputChannels};
+    const Shape shape = window.outputShape(image[0], int64_t{conv_.outputChannels} * conv_.groups);
     // Changing the layout of a thin convolution's input would take longer than the convolution.
     conv_.isPlanar = call.hasInput(kPacked) && window.rank() <= 2 && call.input(kData).strides[1] != 1 &&
                      kernels::isThin(conv_);
@@ -111,9 +112,16 @@ class Conv : public FusedOperator {
   }
 
   bool reach(Cut& cut) override {
-    const Window window = windowOver(spatialDims(cut.input(kData).shape), cut.input(kWeights).shape);
-    return attributes_.reach(cut, window, conv_.transposed) &&
-           reachResidual(cut, window.outputShape(cut.input(kData).shape[0], 1));
+    const Shape& image = cut.input(kData).shape;
+    const Window window = windowOver(spatialDims(image), cut.input(kWeights).shape);
+    if (!attributes_.reach(cut, window, conv_.transposed)) return false;
+    if (cut.axisFromEnd() == -1 && cut.hasInput(kPacked)) {
+      const auto [before, after] = kernels::lineMargins(describe(cut, window, image[0]));
+      Reach& reach = cut.reaches[kData];
+      reach.first -= before * reach.per;
+      reach.last += after * reach.per;
+    }
+    return reachResidual(cut, window.outputShape(image[0], 1));
   }
 
   void compute(Compute& call) override {
@@ -134,6 +142,19 @@ class Conv : public FusedOperator {
   Window windowOver(const Shape& size, const Shape& filters) const {
     const Shape kernel = spatialDims(filters);
     return conv_.transposed ? attributes_.transposedOver(size, kernel) : attributes_.over(size, kernel);
+  }
+
+  // All but the arrays and their layout.
+  kernels::Convolution describe(const Call& call, const Window& window, int64_t batch) const {
+    const Shape& filters = call.input(kWeights).shape;
+    kernels::Convolution conv{.window = window.to3d(),
+                              .transposed = conv_.transposed,
+                              .batch = static_cast<int>(batch),
+                              .groups = conv_.groups};
+    conv.inputChannels = static_cast<int>(conv.transposed ? filters[0] / conv.groups : filters[1]);
+    conv.outputChannels = static_cast<int>(conv.transposed ? filters[1] : filters[0] / conv.groups);
+    if (call.hasInput(kPacked)) conv.weights = {packedFormat(), conv.depth(), conv.outputChannels};
+    return conv;
   }
 
   WindowAttributes attributes_;
