@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 
 const root = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
 
@@ -19,6 +20,8 @@ export default {
   testEnvironment: '<rootDir>/support/environment.js',
   testMatch: ['<rootDir>/**/*.test.js'],
   testTimeout: 60_000,
+  // Jest's default leaves a core idle, which on two cores doubles the time.
+  maxWorkers: Math.max(2, availableParallelism() - 1),
   moduleNameMapper,
   transform: {},
 };
