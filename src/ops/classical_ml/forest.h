@@ -53,7 +53,8 @@ class Forest : public Predictor {
   // Puts a vote at the front of a leaf's chain of them.
   void giveVote(TreeNode& leaf, uint32_t vote, int64_t target);
   void setAggregate(int64_t aggregate);
-  void requireNoCycle() const;
+  // For once every node has its test and its children.
+  void finishTrees();
 
   void predict(const Batch& batch) const override;
 
@@ -67,14 +68,22 @@ class Forest : public Predictor {
   // Numbered as in TreeEnsemble.
   enum class Aggregate : uint8_t { Average, Sum, Min, Max };
 
+  void requireNoCycle() const;
+  void unifyTests();
+
   // `hasVote` starts at zero, and is needed for Min and Max.
   void predictRow(const double* features, double* scores, double* hasVote) const;
   const TreeNode* descend(const TreeNode& node, const double* features) const;
+  // These take several nodes down to their leaves.
+  void walk(const TreeNode** at, size_t count, const double* features) const;
+  void walkUnified(const TreeNode** at, const double* features) const;
   void countVotes(const TreeNode& leaf, double* scores, double* hasVote) const;
   // `x` if it is in the set, and otherwise NaN.
   double findMember(size_t at, double x) const;
 
   Aggregate aggregate_ = Aggregate::Sum;
+  // Every test is `feature <= threshold`, and a row's features are followed by their negatives.
+  bool isUnified_ = false;
 };
 
 }  // namespace plateau

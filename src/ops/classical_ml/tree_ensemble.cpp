@@ -54,7 +54,7 @@ class TreeEnsemble : public Forest {
                [&](uint32_t i, int64_t target) { giveVote(nodes_[branches + i], i, target); });
     forEachInteger(attributes, "tree_roots",
                    [&](int64_t root) { roots_.push_back(checkedIndex(root, branches, "root")); });
-    requireNoCycle();
+    finishTrees();
   }
 };
 

@@ -77,7 +77,7 @@ class NumberedTrees : public Forest {
     makeVotes(RealColumn(attributes, prefix + "weights"));
     std::vector<bool> isRoot(nodes_.size());
     link(attributes, prefix, isRoot);
-    requireNoCycle();
+    finishTrees();
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       if (isRoot[i]) roots_.push_back(i);
     }

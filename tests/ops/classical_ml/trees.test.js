@@ -17,7 +17,7 @@ const rows = (type = 'float32') =>
   tensor(type, () => (type.startsWith('float') && rng.bool(0.1) ? NaN : rng.int(-2, 2)), [40, FEATURES]);
 
 /** The attributes of random trees whose leaves vote for each of `targets`. */
-function forest(prefix, targets, range, trees = 11) {
+function forest(prefix, targets, range, trees = 11, modes = MODES) {
   const lists = {};
   const append = (fields) =>
     Object.entries(fields).forEach(([name, value]) => (lists[name] ??= []).push(value));
@@ -27,7 +27,7 @@ function forest(prefix, targets, range, trees = 11) {
       append({
         nodes_treeids: tree,
         nodes_nodeids: id,
-        nodes_modes: isLeaf ? 'LEAF' : rng.pick(MODES),
+        nodes_modes: isLeaf ? 'LEAF' : rng.pick(modes),
         nodes_featureids: rng.int(0, FEATURES - 1),
         nodes_values: rng.int(-2, 2),
         nodes_truenodeids: isLeaf ? 0 : count++,
@@ -61,6 +61,29 @@ test.each(['SUM', 'AVERAGE', 'MIN', 'MAX'])('a regressor takes the %s', async (a
     };
     await expectMl('TreeEnsembleRegressor', [rows(type)], trees);
   }
+});
+
+// Such forests have a faster walk.
+describe('a forest that only asks which side of a threshold a feature is on', () => {
+  const sides = MODES.slice(0, 4);
+  const edges = [0, -0, 1, -1, 2 ** -149, -(2 ** -149), 1 + 2 ** -23, Infinity, -Infinity, NaN];
+
+  test.each([...sides.map((mode) => [[mode]]), [sides]])('%j', async (modes) => {
+    for (const trees of [1, 8, 19]) {
+      const attributes = { ...forest('target', [0, 1], [-1, 1], trees, modes), n_targets: 2 };
+      for (const input of [rows(), rows('float64'), f32(() => rng.pick(edges), [60, FEATURES])])
+        await expectMl('TreeEnsembleRegressor', [input], attributes);
+    }
+  });
+
+  test('with thresholds that are infinite', async () => {
+    const attributes = { ...forest('target', [0], [-1, 1], 11, sides), n_targets: 1 };
+    const values = attributes.nodes_modes.map(() => rng.pick([Infinity, -Infinity, 0]));
+    await expectMl('TreeEnsembleRegressor', [f32(() => rng.pick(edges), [60, FEATURES])], {
+      ...attributes,
+      nodes_values: floats(values),
+    });
+  });
 });
 
 test.each(['NONE', 'SOFTMAX', 'LOGISTIC', 'SOFTMAX_ZERO'])(
