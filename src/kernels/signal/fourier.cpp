@@ -5,6 +5,9 @@
 #include <numbers>
 #include <utility>
 
+#include "kernels/simd/double_simd.h"
+#include "kernels/threads/tasks.h"
+
 namespace plateau::kernels {
 namespace {
 
@@ -48,6 +51,23 @@ int64_t convolutionSize(int64_t length) {
 }
 
 }  // namespace
+
+void widenSamples(const float* from, size_t stride, bool isComplex, size_t count, Complex* to) {
+  PLATEAU_PLAIN_LOOP
+  for (const Complex* end = to + count; to != end; ++to, from += stride)
+    *to = simd::widen<0>(simd::F32x4{from[0], isComplex ? from[1] : 0});
+}
+
+void narrowSamples(const Complex* from, Complex factors, size_t count, bool isComplex, size_t stride,
+                   float* to) {
+  PLATEAU_PLAIN_LOOP
+  for (const Complex* end = from + count; from != end; ++from, to += stride) {
+    const Complex value = *from * factors;
+    const simd::F32x4 parts = simd::narrow(value, value);
+    to[0] = parts[0];
+    if (isComplex) to[1] = parts[1];
+  }
+}
 
 int64_t Fourier::memoryNeeded(int64_t length) { return 4 * convolutionSize(length) + length; }
 

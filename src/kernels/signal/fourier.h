@@ -8,6 +8,12 @@ namespace plateau::kernels {
 // The real part, then the imaginary.
 using Complex = double __attribute__((vector_size(16)));
 
+// Between these numbers and float32 ones that are `stride` floats apart. A complex one's imaginary part
+// follows its real part. `factors` multiply the two parts.
+void widenSamples(const float* from, size_t stride, bool isComplex, size_t count, Complex* to);
+void narrowSamples(const Complex* from, Complex factors, size_t count, bool isComplex, size_t stride,
+                   float* to);
+
 // The forward discrete Fourier transform of any length, in O(n log n).
 class Fourier {
  public:

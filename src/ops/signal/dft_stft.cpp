@@ -17,14 +17,26 @@ struct Samples {
   const Tensor& tensor;
   bool isComplex;
 
-  Complex load(size_t at) const {
-    if (!isComplex) return Complex{tensor.realAt(at), 0};
-    return Complex{tensor.realAt(2 * at), tensor.realAt(2 * at + 1)};
+  // Both take `count` numbers that are `step` apart, from number `at`.
+  void load(size_t at, size_t step, size_t count, Complex* to) const {
+    const size_t parts = isComplex ? 2 : 1;
+    if (tensor.type == DataType::Float32)
+      return kernels::widenSamples(tensor.as<float>() + at * parts, step * parts, isComplex, count, to);
+    for (size_t k = 0; k < count; ++k, at += step)
+      to[k] = Complex{tensor.realAt(at * parts), isComplex ? tensor.realAt(2 * at + 1) : 0};
   }
 
-  void store(size_t at, Complex value) const {
-    storeReal(tensor, isComplex ? 2 * at : at, value[0]);
-    if (isComplex) storeReal(tensor, 2 * at + 1, value[1]);
+  void store(const Complex* from, Complex factors, size_t at, size_t step, size_t count) const {
+    const size_t parts = isComplex ? 2 : 1;
+    if (tensor.type == DataType::Float32) {
+      return kernels::narrowSamples(from, factors, count, isComplex, step * parts,
+                                    tensor.as<float>() + at * parts);
+    }
+    for (size_t k = 0; k < count; ++k, at += step) {
+      const Complex value = from[k] * factors;
+      storeReal(tensor, at * parts, value[0]);
+      if (isComplex) storeReal(tensor, 2 * at + 1, value[1]);
+    }
   }
 };
 
@@ -75,14 +87,13 @@ class Dft : public Operator {
     const Fourier fourier(length, call.scratch(memory_));
     Complex* signal = fourier.signal();
     for (size_t line = 0, lines = shape.count(0, axis_) * inner; line < lines; ++line) {
-      const auto offset = [&](size_t size, size_t k) {
-        return (line / inner * size + k) * inner + line % inner;
-      };
-      for (size_t k = 0; k < length; ++k)
-        signal[k] = k < given ? in.load(offset(inSize, k)) * before : Complex{};
+      const auto start = [&](size_t size) { return line / inner * size * inner + line % inner; };
+      in.load(start(inSize), inner, given, signal);
+      for (size_t k = 0; isInverse_ && k < given; ++k) signal[k] *= before;
+      std::fill(signal + given, signal + length, Complex{});
       for (size_t k = 1; givesReals() && 2 * k < length; ++k) signal[length - k] = signal[k] * Complex{1, -1};
       const Complex* spectrum = fourier.transform(!in.isComplex && !givesReals());
-      for (size_t k = 0; k < outSize; ++k) out.store(offset(outSize, k), spectrum[k] * after);
+      out.store(spectrum, after, start(outSize), inner, outSize);
     }
   }
 
@@ -133,11 +144,9 @@ class Stft : public Operator {
     const Fourier fourier(length_, call.scratch(memory_));
     for (int64_t frame = 0; frame < shape[0] * shape[1]; ++frame) {
       const int64_t first = frame / shape[1] * in.tensor.shape[1] + frame % shape[1] * step_;
-      for (int64_t k = 0; k < length_; ++k) {
-        fourier.signal()[k] = in.load(first + k) * (window != nullptr ? window->realAt(k) : 1);
-      }
-      const Complex* spectrum = fourier.transform(!isComplex_);
-      for (int64_t k = 0; k < shape[2]; ++k) out.store(frame * shape[2] + k, spectrum[k]);
+      in.load(first, 1, length_, fourier.signal());
+      for (int64_t k = 0; window != nullptr && k < length_; ++k) fourier.signal()[k] *= window->realAt(k);
+      out.store(fourier.transform(!isComplex_), Complex{1, 1}, frame * shape[2], 1, shape[2]);
     }
   }
 
