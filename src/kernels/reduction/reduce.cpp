@@ -96,6 +96,17 @@ T reduceLine(Reduction reduction, const T* from, AxisSplit split, double p) {
   }
 }
 
+int64_t sumOf(const int32_t* from, AxisSplit split) {
+  int64_t total = 0;
+  if (split.inner == 1) {
+    PLATEAU_VECTOR_LOOP
+    for (int i = 0; i < split.length; ++i) total += from[i];
+  } else {
+    forEachElement<Goal::Size>(split.length, [&](int i) { total += from[i * split.inner]; });
+  }
+  return total;
+}
+
 // Calls `body` with a value of the type, if that is bool or an integer of less than 64 bits.
 template <typename Body>
 bool withNarrowType(DataType type, const Body& body) {
@@ -116,6 +127,12 @@ void reduce(Reduction reduction, DataType type, const void* from, void* to, Axis
     return reduceFloats(reduction, static_cast<const float*>(from), static_cast<float*>(to), split);
   }
   forEachLine(split, [&](int line, int result) {
+    if (type == DataType::Int32 && (reduction == Sum || reduction == Mean)) {
+      const int64_t total = sumOf(static_cast<const int32_t*>(from) + line, split);
+      static_cast<int32_t*>(to)[result] =
+          static_cast<int32_t>(reduction == Sum ? total : total / std::max(split.length, 1));
+      return;
+    }
     const auto storeExtreme = [&]<typename T>(T) {
       const T extreme = extremeOf(static_cast<const T*>(from) + line, split, reduction == Max);
       static_cast<T*>(to)[result] = type == DataType::Bool && extreme != 0 ? 1 : extreme;

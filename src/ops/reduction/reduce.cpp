@@ -18,7 +18,7 @@ class Reduce : public AxisOperator {
  public:
   Reduce(Setup& setup, Reduction reduction)
       : AxisOperator(setup, isExtreme(reduction) ? kNumberTypes | kExactTypes : kNumberTypes,
-                     isExtreme(reduction) ? kReductionTypes | kExactTypes : kReductionTypes),
+                     kernelTypes(reduction)),
         reduction_(reduction),
         keepsAxes_(setup.attributes().flag("keepdims", true)),
         noAxesMeansNone_(setup.attributes().flag("noop_with_empty_axes")),
@@ -72,6 +72,12 @@ class Reduce : public AxisOperator {
 
   static bool isExtreme(Reduction reduction) {
     return reduction == Reduction::Max || reduction == Reduction::Min;
+  }
+
+  static TypeSet kernelTypes(Reduction reduction) {
+    if (isExtreme(reduction)) return kReductionTypes | kExactTypes;
+    const bool adds = reduction == Reduction::Sum || reduction == Reduction::Mean;
+    return adds ? kReductionTypes | TypeSet{DataType::Int32} : kReductionTypes;
   }
 
   std::optional<Expr> combine(const Expr& a, const Expr& b) const {

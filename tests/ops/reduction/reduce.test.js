@@ -67,6 +67,18 @@ test('integers and float16', async () => {
   await expectNodeMatches('ReduceMax', [large], {}, { expected: [tensor('uint64', [2n ** 63n + 1n])] });
 });
 
+test('the mean of int32 does not overflow on the way, along either axis', async () => {
+  const most = 2 ** 31 - 1;
+  for (const [dims, axis] of [
+    [[2, 37], 1],
+    [[37, 2], 0],
+  ]) {
+    const x = tensor('int32', () => most, dims);
+    const options = { opset: 18, expected: [i32([most, most])] };
+    await expectNodeMatches('ReduceMean', [x, weight(i64([axis]))], { keepdims: 0 }, options);
+  }
+});
+
 test("the extreme of nothing is the type's other limit", async () => {
   for (const [type, lowest, highest] of [
     ['int8', -128, 127],
