@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <type_traits>
 
 #include "kernels/sampling/cubic.h"
+#include "kernels/sampling/sample_inside.h"
 #include "kernels/simd/simd.h"
 #include "kernels/threads/tasks.h"
 
@@ -195,7 +197,7 @@ template <typename Read>
 // The shares of a strip of points are found once, and then serve every channel.
 void sampleFlat(const GridSample& sample, const float* input, const float* grid, float* output) {
   using Mode = GridSample::Mode;
-  constexpr int kStripShares = 4096;
+  constexpr int kStripShares = 4 * kMostInsidePoints;
   const int spacing = sample.mode == Mode::Cubic ? 16 : 4;
   const int strip = kStripShares / spacing;
   const int strips = (sample.points - 1) / strip + 1;
@@ -204,26 +206,34 @@ void sampleFlat(const GridSample& sample, const float* input, const float* grid,
   parallelItems(sample.images * strips, (int64_t{channels} + 8) * strip, [&](int item, int) {
     const int image = item / strips;
     const int first = item % strips * strip;
-    const int count = std::min(strip, sample.points - first);
+    const float* points = grid + 2 * (image * sample.points + first);
+    const float* from = input + image * channels * pixels;
+    float* to = output + image * channels * sample.points;
+    // The strip's points that are still to do.
+    uint16_t rest[kMostInsidePoints];
+    int count = std::min(strip, sample.points - first);
+    if (sample.mode == Mode::Linear && (sample.isPlanar || channels == 1)) {
+      count = sampleInside(sample, from, points, count, to + first, rest);
+    } else {
+      std::iota(rest, rest + count, 0);
+    }
     Share shares[kStripShares];
     uint8_t counts[kStripShares / 4];
     PLATEAU_PLAIN_LOOP
     for (int i = 0; i < count; ++i) {
-      const float* point = grid + 2 * (image * sample.points + first + i);
+      const float* point = points + 2 * rest[i];
       Share* own = shares + i * spacing;
       counts[i] = sample.mode == Mode::Linear    ? findLinearShares(sample, point, own)
                   : sample.mode == Mode::Nearest ? findNearestShare(sample, point, own)
                                                  : findCubicShares(sample, point, own);
     }
-    const float* from = input + image * channels * pixels;
-    float* to = output + image * channels * sample.points;
     int channel = 0;
     if (!sample.isPlanar) {
       channel = channels & ~3;
       for (int i = 0; i < count; ++i) {
         PLATEAU_PLAIN_LOOP
         for (int at = 0; at < channel; at += 4) {
-          simd::store(to + (first + i) * channels + at,
+          simd::store(to + (first + rest[i]) * channels + at,
                       blend(shares + i * spacing, counts[i],
                             [&](int pixel) { return simd::load(from + pixel * channels + at); }));
         }
@@ -248,7 +258,7 @@ void sampleFlat(const GridSample& sample, const float* input, const float* grid,
         };
         const bool isSquare = counts[i] == 16 && step == 1 && own[3].pixel - own[0].pixel == 3;
         const simd::F32x4 sum = isSquare ? blendSquare(own, sources) : blend(own, counts[i], readLanes);
-        for (int lane = 0; lane < 4; ++lane) targets[lane][i * step] = sum[lane];
+        for (int lane = 0; lane < 4; ++lane) targets[lane][rest[i] * step] = sum[lane];
       }
     }
   });

@@ -104,6 +104,20 @@ test.each([
     await expectMatches('GridSample', inputs, { padding_mode });
 });
 
+test('a linear GridSample of a thin image, or one with a NaN that only its neighbours may get', async () => {
+  for (const [height, width] of [
+    [1, 9],
+    [9, 1],
+    [2, 2],
+    [13, 17],
+  ]) {
+    const x = rng.f32([1, 5, height, width]);
+    x.data[0] = NaN;
+    const inputs = [x, rng.f32([1, 9, 15, 2], { min: -1.2, max: 1.2 })];
+    for (const align_corners of [0, 1]) await expectNodeMatches('GridSample', inputs, { align_corners });
+  }
+});
+
 test.each(['linear', 'nearest', 'cubic'])('GridSample, %s, over several strips of points', async (mode) => {
   for (const channels of [1, 3, 6]) {
     const inputs = [rng.f32([2, channels, 19, 23]), rng.f32([2, 33, 35, 2])];
