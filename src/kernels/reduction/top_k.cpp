@@ -14,6 +14,8 @@ namespace {
 
 // Up to this k, the best so far are kept in order.
 constexpr int kMostInserted = 32;
+constexpr int kFew = 4;
+constexpr int kShortLine = 64;
 
 // One integer that is smaller for the better element: its value in the high half, and then its position.
 [[gnu::always_inline]] inline uint64_t rankOf(float value, int index, bool largest) {
@@ -69,9 +71,21 @@ void sortRanks(uint64_t* ranks, int count, uint64_t* spare) {
   if (from != ranks) std::copy_n(from, count, ranks);
 }
 
-}  // namespace
+// A few of a short line, as a router of experts picks them. The best stay in registers, and nothing branches.
+void rankFew(const TopK& top, const float* line, uint64_t* ranks) {
+  uint64_t best[kFew] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+  PLATEAU_PLAIN_LOOP
+  for (int index = 0; index < top.length; ++index) {
+    uint64_t carried = rankOf(line[index * top.stride], index, top.largest);
+    for (uint64_t& held : best) carried = std::max(std::exchange(held, std::min(held, carried)), carried);
+  }
+  for (int i = 0; i < kFew; ++i) {
+    if (i < top.k) ranks[i] = best[i];
+  }
+}
 
-void topK(const TopK& top, const float* line, uint64_t* work, float* values, int64_t* indices) {
+// Leaves the ranks of the best k at the start of `work`, in order.
+void rankAny(const TopK& top, const float* line, uint64_t* work) {
   const auto [length, stride, k, largest] = top;
   const bool inserts = k <= kMostInserted;
   // Only an element that ranks below this can be among the best.
@@ -113,6 +127,17 @@ void topK(const TopK& top, const float* line, uint64_t* work, float* values, int
   if (!inserts) {
     std::nth_element(work, work + k, work + count);
     sortRanks(work, k, work + k);
+  }
+}
+
+}  // namespace
+
+void topK(const TopK& top, const float* line, uint64_t* work, float* values, int64_t* indices) {
+  const auto [length, stride, k, largest] = top;
+  if (k <= kFew && length <= kShortLine) {
+    rankFew(top, line, work);
+  } else {
+    rankAny(top, line, work);
   }
   PLATEAU_PLAIN_LOOP
   for (int i = 0; i < k; ++i) {

@@ -63,6 +63,15 @@ test('TopK of long lines, with many ties and in sorted order', async () => {
   }
 });
 
+test('TopK of a few from short lines, with ties', async () => {
+  const rng = random(10);
+  for (const length of [4, 8, 64, 65]) {
+    const lines = f32(() => rng.int(-3, 3), [9, length]);
+    for (const k of [1, 2, 3, 4])
+      await expectNodeMatches('TopK', [lines, ints([k])], { largest: k % 2 }, { outputs: 2 });
+  }
+});
+
 test.each([2, 12])('TopK ranks NaN above every number, and the two zeros as equal, for k = %i', async (k) => {
   const line = f32((at) => ({ 70: NaN, 90: Infinity })[at] ?? (at % 2 === 0 ? 0 : -0), [100]);
   const positions = { 1: [70, 90, ...Array(k - 2).keys()], 0: [...Array(k).keys()] };
