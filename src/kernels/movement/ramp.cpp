@@ -16,4 +16,16 @@ void writeRamp(double start, double step, int count, int stride, float* to) {
   for (; i < count; ++i) to[i * stride] = static_cast<float>(start + i * step);
 }
 
+void writeRampPairs(const double* starts, const double* steps, int count, float* to) {
+  const auto start = simd::load<simd::F64x2>(starts);
+  const auto step = simd::load<simd::F64x2>(steps);
+  const simd::F64x2 two = simd::wideConstant<2.0>();
+  simd::F64x2 even{};
+  simd::F64x2 odd = simd::wideConstant<1.0>();
+  PLATEAU_PLAIN_LOOP
+  for (; count >= 2; count -= 2, even += two, odd += two, to += 4)
+    simd::store(to, simd::narrow(start + even * step, start + odd * step));
+  if (count == 1) simd::storeFirst(to, simd::narrow(start + even * step, start), 2);
+}
+
 }  // namespace plateau::kernels

@@ -48,25 +48,32 @@ class AffineGrid : public Operator {
         point[axis] = coordinate(image % size, size);
         image /= size;
       }
+      double starts[3] = {};
+      double steps[3] = {};
       for (int axis = 0; axis < axes; ++axis) {
-        const auto theta = [&](int i) {
-          const int at = (image * axes + axis) * (axes + 1) + i;
-          return grid.type == Float32 ? thetas.as<float>()[at] : thetas.realAt(at);
-        };
-        double start = 0;
-        for (int i = 0; i <= axes; ++i) start += theta(i) * point[i];
-        const double step = theta(0) * spacing;
-        const int first = row * width * axes + axis;
-        if (grid.type == Float32) {
-          kernels::writeRamp(start, step, width, axes, grid.as<float>() + first);
-        } else {
-          for (int x = 0; x < width; ++x) storeReal(grid, first + x * axes, start + step * x);
-        }
+        const int first = (image * axes + axis) * (axes + 1);
+        for (int i = 0; i <= axes; ++i) starts[axis] += thetas.realAt(first + i) * point[i];
+        steps[axis] = thetas.realAt(first) * spacing;
       }
+      writeRow(grid, row * width * axes, starts, steps);
     });
   }
 
  private:
+  static void writeRow(const Tensor& grid, int first, const double* starts, const double* steps) {
+    const auto axes = static_cast<int>(grid.shape.back());
+    const auto width = static_cast<int>(grid.shape[axes]);
+    if (grid.type == Float32 && axes == 2)
+      return kernels::writeRampPairs(starts, steps, width, grid.as<float>() + first);
+    for (int axis = 0; axis < axes; ++axis, ++first) {
+      if (grid.type == Float32) {
+        kernels::writeRamp(starts[axis], steps[axis], width, axes, grid.as<float>() + first);
+      } else {
+        for (int x = 0; x < width; ++x) storeReal(grid, first + x * axes, starts[axis] + steps[axis] * x);
+      }
+    }
+  }
+
   double coordinate(int index, int size) const {
     if (!alignsCorners_) return (2.0 * index + 1) / size - 1;
     return size > 1 ? 2.0 * index / (size - 1) - 1 : -1;
