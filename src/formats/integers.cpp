@@ -5,9 +5,10 @@
 namespace plateau::kernels {
 namespace {
 
-constexpr const IntegerKernel* kKernels[] = {&kIntegerDepthwiseKernel, &kIntegerWinogradKernel,
-                                             &kUnsignedDotKernel,      &kSignedDotKernel,
-                                             &kSevenBitDotKernel,      &kWideningKernel};
+constexpr const IntegerKernel* kKernels[] = {
+    &kIntegerDepthwiseKernel, &kIntegerWinogradKernel, &kLargeIntegerWinogradKernel,
+    &kUnsignedDotKernel,      &kSignedDotKernel,       &kSevenBitDotKernel,
+    &kWideningKernel};
 
 constexpr WeightFormat kFormats[] = {
     {.name = "8-bit integers",

@@ -1,5 +1,6 @@
 // A 3x3 convolution of 8-bit codes by Winograd's F(4x4, 3x3), in integers and exactly. It has a quarter of
-// the direct method's products, but of 16-bit numbers, so it is for processors without a dot of four bytes.
+// the direct method's products, but of 16-bit numbers, which only x86 multiplies fast enough to beat a dot of
+// four bytes.
 //
 // The fractions of the weights' transform are moved to the results', and multiplied by 24 on each axis. A
 // transformed input is then at most 100 * 255 in size and a weight 49 * 255, and both fit 16 bits. The sums
@@ -371,6 +372,13 @@ void multiply(const IntegerGemm& product, std::byte* scratch) {
 constinit const IntegerKernel kIntegerWinogradKernel{
     .needs = {.byteDots = simd::ByteDot::None | simd::ByteDot::SevenBits},
     .suits = suits,
+    .scratchBytes = scratchBytes,
+    .multiply = multiply};
+
+// Against the dot of four bytes, a small image does not repay the transform of the weights.
+constinit const IntegerKernel kLargeIntegerWinogradKernel{
+    .needs = {.byteDots = simd::ByteDot::Unsigned},
+    .suits = [](const IntegerGemm& product) { return product.rows >= 128 && suits(product); },
     .scratchBytes = scratchBytes,
     .multiply = multiply};
 

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "kernels/simd/byte_dot.h"
+#include "kernels/simd/out_of_line.h"
 #include "kernels/simd/vector_math.h"
 #include "kernels/threads/tasks.h"
 
@@ -64,6 +65,7 @@ using Tile = void (*)(const uint8_t* a, const int8_t* panel, const int8_t* end, 
 // the dot product of four.
 template <int kRows, bool kInPairs>
 [[gnu::noinline]] void multiplyBytes(const uint8_t* a, const int8_t* b, const int8_t* end, int32_t* sums) {
+  if constexpr (kRows == kTileRows) simd::stayOutOfLine();
   I32x4 left[kRows] = {};
   I32x4 right[kRows] = {};
   const I16x8 ones = kInPairs ? reinterpret_cast<I16x8>(simd::constant<0x10001>()) : I16x8{};

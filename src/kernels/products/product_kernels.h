@@ -59,6 +59,7 @@ extern const IntegerKernel kWideningKernel;
 // Convolutions of 8-bit codes that have a faster way than as a product.
 extern const IntegerKernel kIntegerDepthwiseKernel;
 extern const IntegerKernel kIntegerWinogradKernel;
+extern const IntegerKernel kLargeIntegerWinogradKernel;
 
 // Enough for a product of up to `rows` rows, whichever kernel it gets on whichever engine. It reads none of
 // the arrays.
