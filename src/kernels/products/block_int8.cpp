@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "kernels/products/block_int8_rows.h"
 #include "kernels/products/block_int8_words.h"
 #include "kernels/products/block_parameters.h"
 #include "kernels/products/product_kernels.h"
@@ -21,63 +22,6 @@ constexpr int kTileRows = 5;
 // Rows are rounded a band at a time. A task is the band times a strip of columns.
 constexpr int kBandRows = 26 * kTileRows;
 constexpr int kStripColumns = 4 * kPanelWidth;
-// Rows that do not fill a tile use each weight once, so they wait for memory. Reading several distant panels
-// side by side keeps more of the processor's prefetches in flight.
-constexpr int kStreams = 4;
-
-// The sums of one group, for kRows rows and one panel.
-template <typename Dot, int kRows, bool kHasZeros>
-class GroupSums {
- public:
-  [[gnu::always_inline]] explicit GroupSums(const uint32_t* header) : header_(header) {
-#pragma unroll
-    for (int row = 0; row < kRows; ++row)
-      left_[row] = right_[row] =
-          reinterpret_cast<typename Dot::Sums>(kHasZeros ? U32x4{} : simd::loadWord(header + kRows + row));
-  }
-
-  [[gnu::always_inline]] void add(const uint32_t* a, U32x4 left, U32x4 right) {
-#pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const U32x4 word = simd::loadWord(a + row);
-      left_[row] = Dot::add(left_[row], word, left);
-      simd::pin(left_[row]);
-      right_[row] = Dot::add(right_[row], word, right);
-      simd::pin(right_[row]);
-    }
-  }
-
-  // What the group adds to a row of C.
-  [[gnu::always_inline]] Lanes scaled(int row, const Lanes& scales, const float* zeros) const {
-    Lanes sums{simd::toFloats(Dot::total(left_[row])), simd::toFloats(Dot::total(right_[row]))};
-    if constexpr (kHasZeros) {
-      const auto rowSum = reinterpret_cast<F32x4>(simd::loadWord(header_ + kRows + row));
-      sums = {sums.left - simd::load(zeros) * rowSum, sums.right - simd::load(zeros + 4) * rowSum};
-    }
-    const auto rowScale = reinterpret_cast<F32x4>(simd::loadWord(header_ + row));
-    return {sums.left * (scales.left * rowScale), sums.right * (scales.right * rowScale)};
-  }
-
- private:
-  const uint32_t* header_;
-  typename Dot::Sums left_[kRows];
-  typename Dot::Sums right_[kRows];
-};
-
-// Calls visit(block) for each group of the blocks from `firstBlock` that one BlockParameters holds. `block`
-// counts from there.
-template <typename Visit>
-[[gnu::always_inline]] inline void forEachGroup(const Groups& groups, int firstBlock, const Visit& visit) {
-  const int perBlock = groups.perBlock;
-  int count = std::min(groups.count - firstBlock * perBlock, BlockParameters::kMostBlocks * perBlock);
-  PLATEAU_PLAIN_LOOP
-  for (int block = 0, inBlock = perBlock; count > 0; --count) {
-    visit(block);
-    if (--inBlock > 0) continue;
-    inBlock = perBlock;
-    ++block;
-  }
-}
 
 template <typename Dot>
 [[gnu::noinline]] void unpackPanel(const PackedMatrix& b, const Groups& groups, int panel, uint32_t* to) {
@@ -132,61 +76,12 @@ template <typename Dot, bool kHasZeros>
   }
 }
 
-// Adds one row times kStreams panels, as they are packed, to `totals`. This is most of a decoder's time.
-template <typename Dot, bool kHasZeros>
-[[gnu::noinline]] void multiplyRow(const uint32_t* a, const PackedMatrix& b, const Groups& groups,
-                                   const int* panels, Lanes* totals) {
-  static_assert(kStreams == 4);
-  const uint32_t* codes[kStreams];
-  for (int i = 0; i < kStreams; ++i) codes[i] = codesOfPanel(b, panels[i]);
-  const int steps = groups.steps;
-  for (int first = 0; first < b.blocks; first += BlockParameters::kMostBlocks) {
-    const BlockParameters parameters[] = {
-        {b, panels[0], first}, {b, panels[1], first}, {b, panels[2], first}, {b, panels[3], first}};
-    const typename Dot::Masks masks;
-    forEachGroup(groups, first, [&](int block) {
-      using Sums = GroupSums<Dot, 1, kHasZeros>;
-      Sums sums[] = {Sums(a), Sums(a), Sums(a), Sums(a)};
-      a += 2;
-      const uint32_t* end = a + steps;
-      PLATEAU_PLAIN_LOOP
-      do {
-#pragma unroll
-        for (int i = 0; i < kStreams; ++i) {
-          const auto left = simd::load<U32x4>(codes[i]);
-          const auto right = simd::load<U32x4>(codes[i] + 4);
-#pragma unroll
-          for (int word = 0; word < Dot::kWords; ++word)
-            sums[i].add(a + word, Dot::codes(left, word, masks), Dot::codes(right, word, masks));
-          simd::pin(codes[i] += kPanelWidth);
-        }
-        simd::pin(a += Dot::kWords);
-      } while (a != end);
-#pragma unroll
-      for (int i = 0; i < kStreams; ++i)
-        totals[i] +=
-            sums[i].scaled(0, Lanes::at(parameters[i].scalesOf(block)), parameters[i].zerosOf(block));
-    });
-  }
-}
-
 // Not a call to memset, which engines make slow for so few bytes.
 template <size_t kCount>
 [[gnu::always_inline]] inline void clear(Lanes (&totals)[kCount]) {
   F32x4 zero{};
   simd::pin(zero);
   for (Lanes& total : totals) total = {zero, zero};
-}
-
-// Writes the first `count` of a panel's sums.
-[[gnu::always_inline]] inline void storeSums(const Lanes& sums, int count, float* to) {
-  if (count >= kPanelWidth) {
-    simd::store(to, sums.left);
-    simd::store(to + 4, sums.right);
-    return;
-  }
-  simd::storeFirst(to, sums.left, count);
-  if (count > 4) simd::storeFirst(to + 4, sums.right, count - 4);
 }
 
 // Some rows of a product. Their rounded A is whole tiles, and then the rows left over as tiles of one row.
@@ -226,26 +121,8 @@ class Band {
 
   void multiplyLeftoverRows() const {
     if (tiledRows_ == rows_) return;
-    const auto kernel = b_.zeros.data != nullptr ? multiplyRow<Dot, true> : multiplyRow<Dot, false>;
-    const auto panelCount = static_cast<int>(ceilDiv(b_.columns, kPanelWidth));
-    const auto streamPanels = static_cast<int>(ceilDiv(panelCount, kStreams));
-    parallelItems(streamPanels, int64_t{rows_ - tiledRows_} * b_.depth * kStreams * kPanelWidth / 4,
-                  [&](int first, int) {
-                    // A stream that has run out repeats the first one, and its sums are dropped.
-                    int panels[kStreams];
-                    int streams = 0;
-                    for (int i = 0, panel = first; i < kStreams; ++i, panel += streamPanels) {
-                      panels[i] = panel < panelCount ? panel : first;
-                      streams += panel < panelCount ? 1 : 0;
-                    }
-                    for (int row = tiledRows_; row < rows_; ++row) {
-                      Lanes totals[kStreams];
-                      clear(totals);
-                      kernel(tileAt(row), b_, groups_, panels, totals);
-                      PLATEAU_PLAIN_LOOP
-                      for (int i = 0; i < streams; ++i) store(totals[i], row, panels[i] * kPanelWidth);
-                    }
-                  });
+    multiplyRows<Dot>({tileAt(tiledRows_), rows_ - tiledRows_, resultAt(tiledRows_, 0), product_.cStride}, b_,
+                      groups_);
     finish(tiledRows_, rows_, 0, b_.columns);
   }
 

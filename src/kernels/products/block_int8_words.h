@@ -4,13 +4,13 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/products/weight_format.h"
+#include "kernels/products/block_parameters.h"
 #include "kernels/simd/byte_dot.h"
 #include "kernels/simd/vector_math.h"
 #include "kernels/threads/tasks.h"
 
 // The operands of block_int8.cpp: how rows of A are rounded and 4-bit codes spread out, into 32-bit words
-// that a dot product multiplies.
+// that a dot product multiplies, and how a group's products are summed.
 namespace plateau::kernels::int8_words {
 
 using simd::F32x4;
@@ -119,6 +119,71 @@ struct Groups {
   int perBlock;
   int steps;
 };
+
+// Calls visit(block) for each group of the blocks from `firstBlock` that one BlockParameters holds. `block`
+// counts from there.
+template <typename Visit>
+[[gnu::always_inline]] inline void forEachGroup(const Groups& groups, int firstBlock, const Visit& visit) {
+  const int perBlock = groups.perBlock;
+  int count = std::min(groups.count - firstBlock * perBlock, BlockParameters::kMostBlocks * perBlock);
+  PLATEAU_PLAIN_LOOP
+  for (int block = 0, inBlock = perBlock; count > 0; --count) {
+    visit(block);
+    if (--inBlock > 0) continue;
+    inBlock = perBlock;
+    ++block;
+  }
+}
+
+// The sums of one group, for kRows rows and one panel.
+template <typename Dot, int kRows, bool kHasZeros>
+class GroupSums {
+ public:
+  [[gnu::always_inline]] explicit GroupSums(const uint32_t* header) : header_(header) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row)
+      left_[row] = right_[row] =
+          reinterpret_cast<typename Dot::Sums>(kHasZeros ? U32x4{} : simd::loadWord(header + kRows + row));
+  }
+
+  [[gnu::always_inline]] void add(const uint32_t* a, U32x4 left, U32x4 right) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      const U32x4 word = simd::loadWord(a + row);
+      left_[row] = Dot::add(left_[row], word, left);
+      simd::pin(left_[row]);
+      right_[row] = Dot::add(right_[row], word, right);
+      simd::pin(right_[row]);
+    }
+  }
+
+  // What the group adds to a row of C.
+  [[gnu::always_inline]] Lanes scaled(int row, const Lanes& scales, const float* zeros) const {
+    Lanes sums{simd::toFloats(Dot::total(left_[row])), simd::toFloats(Dot::total(right_[row]))};
+    if constexpr (kHasZeros) {
+      const auto rowSum = reinterpret_cast<F32x4>(simd::loadWord(header_ + kRows + row));
+      sums = {sums.left - simd::load(zeros) * rowSum, sums.right - simd::load(zeros + 4) * rowSum};
+    }
+    const auto rowScale = reinterpret_cast<F32x4>(simd::loadWord(header_ + row));
+    return {sums.left * (scales.left * rowScale), sums.right * (scales.right * rowScale)};
+  }
+
+ private:
+  const uint32_t* header_;
+  typename Dot::Sums left_[kRows];
+  typename Dot::Sums right_[kRows];
+};
+
+// Writes the first `count` of a panel's sums.
+[[gnu::always_inline]] inline void storeSums(const Lanes& sums, int count, float* to) {
+  if (count >= kPanelWidth) {
+    simd::store(to, sums.left);
+    simd::store(to + 4, sums.right);
+    return;
+  }
+  simd::storeFirst(to, sums.left, count);
+  if (count > 4) simd::storeFirst(to + 4, sums.right, count - 4);
+}
 
 // The largest magnitude, or NaN if there is one: as integers, NaNs are above every number.
 inline float largestOf(const float* values, int count) {
