@@ -180,9 +180,10 @@ describe("a load's estimate", () => {
     const loadBoth = async (heapBytes) => {
       const runtime = await createRuntime({ heapBytes, threads });
       try {
-        await runtime.load(first.bytes);
-        runtime.tensor('float32', [50_000]);
+        // A handle that is dropped may be collected, and its memory freed, before the second load.
+        const held = [await runtime.load(first.bytes), runtime.tensor('float32', [50_000])];
         second.open(await runtime.load(second.bytes))();
+        for (const handle of held) handle.dispose();
       } finally {
         runtime.dispose();
       }

@@ -67,7 +67,7 @@ test('workers end on dispose or collection, and never keep Node alive', async ()
     process.on('worker', (worker) => (live++, worker.on('exit', () => live--)));
     const start = () => createRuntime({ heapBytes: 4 << 20, threads: 3 });
     async function settled() {
-      for (let tries = 0; live > 0 && tries < 400; tries++) await sleep(50).then(gc);
+      for (let tries = 0; live > 0 && tries < 400; tries++) await sleep(50).then(() => gc());
       return live;
     }
     const runtime = await start();
