@@ -44,6 +44,7 @@ Pass recognizeRotary;
 // fuse/
 Pass fuseAttention;
 Pass fuseChains;
+Pass fuseCodeTables;
 Pass fuseDequantizedWeights;
 Pass fuseQuantizedEpilogue;
 namespace fused {
@@ -54,6 +55,7 @@ Pass shareTiedEmbeddings;
 
 // lower/
 Pass expandQuantizedProducts;
+Pass lowerOverlapAdd;
 Pass lowerRecurrent;
 Pass quantizeActivations;
 namespace fused {

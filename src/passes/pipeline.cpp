@@ -68,6 +68,7 @@ constexpr ListedPass kPasses[] = {
     // These look for plain MatMuls and Convs, so they come before the lowering.
     {fuseAttention, Rounds},
     {fuseDequantizedWeights, Optional},
+    {lowerOverlapAdd, Optional},
 
     // Products, convolutions and recurrent layers become our own operators.
     {fused::lowerProducts, Required},
@@ -82,6 +83,7 @@ constexpr ListedPass kPasses[] = {
     {fused::shareTiedEmbeddings, Optional},
 
     // The elementwise operators that no other pass took.
+    {fuseCodeTables, Optional},
     {fuseChains, Optional},
 };
 

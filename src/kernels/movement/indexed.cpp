@@ -59,6 +59,24 @@ bool gatherRow(const std::byte* row, int elementSize, uint32_t step, const AxisI
                           reinterpret_cast<uint64_t*>(to));
 }
 
+void lookUpBytes(const uint8_t* table, const uint8_t* from, int count, uint8_t* to) {
+  constexpr int kTaskBytes = 32 * 1024;
+  parallelFor(static_cast<int>(ceilDiv(count, kTaskBytes)), [=](int task, int /*thread*/) {
+    const uint8_t* const entries = table;
+    const uint8_t* code = from + task * kTaskBytes;
+    uint8_t* result = to + task * kTaskBytes;
+    int left = std::min(kTaskBytes, count - task * kTaskBytes);
+    PLATEAU_PLAIN_LOOP
+    for (; left >= 8; left -= 8) {
+      for (int i = 0; i < 8; ++i) result[i] = entries[code[i]];
+      simd::pin(code += 8);
+      simd::pin(result += 8);
+    }
+    PLATEAU_PLAIN_LOOP
+    for (int i = 0; i < left; ++i) result[i] = entries[code[i]];
+  });
+}
+
 void spaceOffsets(uint32_t first, uint32_t step, int count, uint32_t* offsets) {
   PLATEAU_VECTOR_LOOP
   for (int i = 0; i < count; ++i) offsets[i] = first + i * step;

@@ -34,4 +34,7 @@ void scatterRuns(const std::byte* from, int elementSize, const uint32_t* offsets
 // Adds a run of `length` floats at each offset, in order.
 void scatterSums(const float* from, const uint32_t* offsets, int count, int length, float* data);
 
+// to[i] = table[from[i]], on all threads.
+void lookUpBytes(const uint8_t* table, const uint8_t* from, int count, uint8_t* to);
+
 }  // namespace plateau::kernels
