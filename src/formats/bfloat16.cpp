@@ -13,7 +13,7 @@ void unpack(const PackedMatrix& b, int firstColumn, int columns, float* panels) 
   for (int i = 0; i < count; ++i) panels[i] = std::bit_cast<float>(uint32_t{halves[i]} << 16);
 }
 
-constexpr const FloatKernel* kKernels[] = {&kFloatTileKernel};
+constexpr const FloatKernel* kKernels[] = {&kBFloat16RowKernel, &kFloatTileKernel};
 
 constexpr WeightFormat kFormats[] = {
     {.name = "bfloat16", .elementBits = 16, .unitBits = 16, .unpack = unpack, .floatKernels = kKernels},

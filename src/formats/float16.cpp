@@ -11,7 +11,7 @@ void unpack(const PackedMatrix& b, int firstColumn, int columns, float* panels) 
   for (int i = 0; i < count; i += 4) simd::store(panels + i, simd::loadHalves(halves + i));
 }
 
-constexpr const FloatKernel* kKernels[] = {&kFloatTileKernel};
+constexpr const FloatKernel* kKernels[] = {&kFloat16RowKernel, &kFloatTileKernel};
 
 constexpr WeightFormat kFormats[] = {
     {.name = "float16", .elementBits = 16, .unitBits = 16, .unpack = unpack, .floatKernels = kKernels},

@@ -12,6 +12,10 @@ using simd::F32x4;
 
 constexpr int kDotColumns = 4;
 constexpr int kDotTaskColumns = 256;
+constexpr int kRowTaskColumns = 2048;
+// With fewer, each sum would wait for its last addition.
+constexpr int kLeastRowColumns = 32;
+constexpr int kTinySide = 4;
 
 template <typename T>
 T* matrixAt(const Tensor& stack, int index) {
@@ -53,6 +57,68 @@ void multiplyRowByDots(const Gemm& product, const StridedMatrix& b, int first, i
   if (needsFinish(epilogue)) finish(shifted(epilogue, first, first), product.c + first, 0, 1, end - first);
 }
 
+// One row against rows that are contiguous: each of those is scaled and added as it lies.
+[[gnu::noinline]] void multiplyRowByRows(const Gemm& product, const StridedMatrix& b, int first, int end) {
+  const Epilogue epilogue = shifted(product.epilogue, first, first);
+  const int count = end - first;
+  // C may be the addend, so the sums are kept apart. The last vector overlaps the one before it.
+  F32x4 sums[kRowTaskColumns / 4];
+  const int vectors = (count + 3) / 4;
+  const auto columnOf = [&](int v) { return std::min(4 * v, count - 4); };
+  PLATEAU_PLAIN_LOOP
+  for (int v = 0; v < vectors; ++v)
+    sums[v] = epilogue.bias != nullptr ? simd::load(epilogue.bias + columnOf(v)) : F32x4{};
+  const auto addRows = [&]<int kRows>(int k) {
+    F32x4 factors[kRows];
+    for (int i = 0; i < kRows; ++i) factors[i] = simd::splat(product.a[k + i]);
+    const float* rows = b.data + k * b.depthStride + first;
+    PLATEAU_PLAIN_LOOP
+    for (int v = 0; v < vectors; ++v) {
+      F32x4 sum = sums[v];
+      for (int i = 0; i < kRows; ++i)
+        sum = simd::multiplyAdd(factors[i], simd::load(rows + i * b.depthStride + columnOf(v)), sum);
+      sums[v] = sum;
+    }
+  };
+  int k = 0;
+  PLATEAU_PLAIN_LOOP
+  for (; k + 8 <= product.depth; k += 8) addRows.operator()<8>(k);
+  PLATEAU_PLAIN_LOOP
+  for (; k < product.depth; ++k) addRows.operator()<1>(k);
+  PLATEAU_PLAIN_LOOP
+  for (int v = 0; epilogue.addend != nullptr && v < vectors; ++v)
+    sums[v] += simd::load(epilogue.addend + columnOf(v));
+  const Bounds bounds(epilogue.activation);
+  PLATEAU_PLAIN_LOOP
+  for (int v = 0; v < vectors; ++v) simd::store(product.c + first + columnOf(v), bounds.apply(sums[v]));
+  if (needsFinish(epilogue)) finish(epilogue, product.c + first, 0, 1, count);
+}
+
+// For a B of at most four rows and columns, such as a rotation, where any packing would take longer.
+[[gnu::noinline]] void multiplyTiny(const Gemm& product, const StridedMatrix& b) {
+  const Epilogue& epilogue = product.epilogue;
+  const int columns = product.columns;
+  const auto lane = [&](int column) { return std::min(column, columns - 1) * b.columnStride; };
+  F32x4 steps[kTinySide];
+  PLATEAU_PLAIN_LOOP
+  for (int k = 0; k < product.depth; ++k) {
+    const float* row = b.data + k * b.depthStride;
+    steps[k] = F32x4{row[0], row[lane(1)], row[lane(2)], row[lane(3)]};
+  }
+  const F32x4 bias = epilogue.bias != nullptr ? simd::loadFirst(epilogue.bias, columns) : F32x4{};
+  const Bounds bounds(epilogue.activation);
+  PLATEAU_PLAIN_LOOP
+  for (int row = 0; row < product.rows; ++row) {
+    F32x4 sum = bias;
+    PLATEAU_PLAIN_LOOP
+    for (int k = 0; k < product.depth; ++k)
+      sum = simd::multiplyAdd(simd::splat(product.a[row * product.aStride + k]), steps[k], sum);
+    if (epilogue.addend != nullptr) sum += simd::loadFirst(epilogue.addend + row * columns, columns);
+    simd::storeFirst(product.c + row * columns, bounds.apply(sum), columns);
+  }
+  if (needsFinish(epilogue)) finish(epilogue, product.c, columns, product.rows, columns);
+}
+
 void multiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& c, const Epilogue& epilogue, int index,
                       float* scratch, bool serial) {
   const StridedMatrix matrix{matrixAt<float>(b, index), fromEnd(b.strides, 2), fromEnd(b.strides, 1)};
@@ -68,12 +134,36 @@ void multiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& c, const E
                      c.as<float>() + offset,
                      columns,
                      shifted(epilogue, 0, offset)};
-  if (rows > 1 || matrix.depthStride != 1) return (serial ? gemmSerial : gemm)(product, scratch);
-  if (serial) return multiplyRowByDots(product, matrix, 0, columns);
-  parallelFor((columns - 1) / kDotTaskColumns + 1, [&](int task, int) {
-    const int first = task * kDotTaskColumns;
-    multiplyRowByDots(product, matrix, first, first + std::min(kDotTaskColumns, columns - first));
-  });
+  if (std::max({rows, columns, product.depth}) <= kTinySide) return multiplyTiny(product, matrix);
+  const bool byDots = matrix.depthStride == 1;
+  if (rows > 1 || (!byDots && (matrix.columnStride != 1 || columns < kLeastRowColumns)))
+    return (serial ? gemmSerial : gemm)(product, scratch);
+  // Even shares, so that each has a whole vector.
+  const int64_t tasks = ceilDiv(columns, byDots ? kDotTaskColumns : kRowTaskColumns);
+  const auto multiplyShare = [&](int task, int /*thread*/) {
+    const auto start = [&](int share) { return static_cast<int>(columns * int64_t{share} / tasks); };
+    (byDots ? multiplyRowByDots : multiplyRowByRows)(product, matrix, start(task), start(task + 1));
+  };
+  if (!serial) return parallelFor(static_cast<int>(tasks), multiplyShare);
+  PLATEAU_PLAIN_LOOP
+  for (int task = 0; task < tasks; ++task) multiplyShare(task, 0);
+}
+
+template <typename T>
+[[gnu::always_inline]] inline void addFourRows(const T (&factors)[4], const T* rows, int step, int columns,
+                                               T* sums) {
+  using Vector [[gnu::vector_size(16)]] = T;
+  constexpr int kLanes = 16 / sizeof(T);
+  const auto add = [&]<typename Piece>(int column) {
+    auto sum = simd::load<Piece>(sums + column);
+    for (int i = 0; i < 4; ++i) sum += factors[i] * simd::load<Piece>(rows + i * step + column);
+    simd::store(sums + column, sum);
+  };
+  int column = 0;
+  PLATEAU_PLAIN_LOOP
+  for (; column + kLanes <= columns; column += kLanes) add.template operator()<Vector>(column);
+  PLATEAU_PLAIN_LOOP
+  for (; column < columns; ++column) add.template operator()<T>(column);
 }
 
 template <typename T>
@@ -86,11 +176,22 @@ void addProducts(const Tensor& a, const Tensor& b, const Tensor& c) {
     const T* left = matrixAt<T>(a, row / rows) + row % rows * fromEnd(a.strides, 2);
     const T* right = matrixAt<T>(b, row / rows);
     T* sums = c.as<T>() + row * columns;
-    for (int k = 0; k < depth; ++k) {
-      const T factor = left[k * fromEnd(a.strides, 1)];
-      const T* line = right + k * fromEnd(b.strides, 2);
+    const int step = fromEnd(b.strides, 2);
+    const auto factor = [&](int k) { return left[k * fromEnd(a.strides, 1)]; };
+    int k = 0;
+    // 64-bit integers have no fast multiplication of vectors.
+    if constexpr (!std::is_same_v<T, uint64_t>) {
       PLATEAU_PLAIN_LOOP
-      for (int column = 0; column < columns; ++column) sums[column] += factor * line[column * columnStride];
+      for (; columnStride == 1 && k + 4 <= depth; k += 4)
+        addFourRows<T>({factor(k), factor(k + 1), factor(k + 2), factor(k + 3)}, right + k * step, step,
+                       columns, sums);
+    }
+    PLATEAU_PLAIN_LOOP
+    for (; k < depth; ++k) {
+      const T one = factor(k);
+      const T* line = right + k * step;
+      PLATEAU_PLAIN_LOOP
+      for (int column = 0; column < columns; ++column) sums[column] += one * line[column * columnStride];
     }
   });
 }
@@ -116,6 +217,7 @@ void gemmBatch(const Tensor& a, const Tensor& b, const Tensor& c, const Epilogue
 
 void addProductOfWideType(const Tensor& a, const Tensor& b, const Tensor& c) {
   if (c.count() == 0) return;
+  if (c.type == DataType::Int32) return addProducts<uint32_t>(a, b, c);
   (c.type == DataType::Float64 ? addProducts<double> : addProducts<uint64_t>)(a, b, c);
 }
 

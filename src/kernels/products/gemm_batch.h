@@ -15,7 +15,7 @@ int64_t gemmBatchScratchCount(int64_t depth, int64_t columns);
 // float32. The rows of A are contiguous; B may have any strides.
 void gemmBatch(const Tensor& a, const Tensor& b, const Tensor& c, const Epilogue& epilogue, float* scratch);
 
-// float64, int64 and uint64, with any strides: adds the product to C. Integers wrap around.
+// float64, int32, int64 and uint64, with any strides: adds the product to C. Integers wrap around.
 void addProductOfWideType(const Tensor& a, const Tensor& b, const Tensor& c);
 
 }  // namespace plateau::kernels

@@ -15,6 +15,19 @@ void scatterToPanels(const std::byte* from, int first, int count, MatrixLine lin
   const std::byte flip{to.flip};
   size_t row = line.row;
   size_t column = line.column;
+  if (bits == 8 && line.rowStep == 0 && line.columnStep == 1) {
+    // A row of bytes, as when both operands of a product change in every run.
+    const size_t panelBytes = to.units * kPanelWidth * unitBytes;
+    std::byte* panel = to.data + column / kPanelWidth * panelBytes +
+                       (row >> rowShift) * kPanelWidth * unitBytes + (row & (unitBytes - 1));
+    PLATEAU_PLAIN_LOOP
+    for (; column % kPanelWidth == 0 && count >= kPanelWidth; panel += panelBytes) {
+      for (int i = 0; i < kPanelWidth; ++i) panel[i * unitBytes] = from[first + i] ^ flip;
+      first += kPanelWidth;
+      column += kPanelWidth;
+      count -= kPanelWidth;
+    }
+  }
   PLATEAU_PLAIN_LOOP
   for (int i = first; i < first + count; ++i, row += line.rowStep, column += line.columnStep) {
     const size_t unit =

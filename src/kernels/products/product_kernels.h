@@ -42,9 +42,12 @@ struct IntegerKernel {
   void (*multiply)(const IntegerGemm& product, std::byte* scratch) = nullptr;
 };
 
-// The float32 tile, over panels that the format unpacks as they are needed. Only this kernel applies all of
-// an epilogue; the others apply its bias and its activation.
+// The float32 tile, over panels that the format unpacks as they are needed. It applies all of an epilogue;
+// the kernels for blocks apply only its bias and its activation.
 extern const FloatKernel kFloatTileKernel;
+// A row or two times 16-bit weights, as they are packed.
+extern const FloatKernel kFloat16RowKernel;
+extern const FloatKernel kBFloat16RowKernel;
 // A few rows times blocks of 4 or 8 bits, each row on its own.
 extern const FloatKernel kFloatRowKernel;
 extern const FloatKernel kInt16RowKernel;

@@ -26,7 +26,7 @@ inline constexpr std::string_view kPack = "plateau.PackPanels";
 inline constexpr std::string_view kPackChannels = "plateau.PackChannels";
 
 // Types that products have kernels for. Only float32 has an epilogue.
-inline constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, DataType::Int64,
+inline constexpr TypeSet kKernelTypes{DataType::Float32, DataType::Float64, DataType::Int32, DataType::Int64,
                                       DataType::UInt64};
 
 class FusedOperator : public Operator {

@@ -41,6 +41,14 @@ describe.each([
     }
   });
 
+  test('MatMul of many tiny matrices', async () => {
+    const rng = random(21);
+    for (let trial = 0; trial < 20; trial++) {
+      const [rows, depth, columns] = rng.dims(3, 1, 4);
+      await expectNodeMatches('MatMul', [rng.f32([11, rows, depth]), give(rng.f32([11, depth, columns]))]);
+    }
+  });
+
   test('MatMul broadcasts stacks and takes vectors', async () => {
     const rng = random(3);
     for (let trial = 0; trial < 30; trial++) {

@@ -1,5 +1,15 @@
-// One row against weights large enough to be read as streams.
-import { expectMatchesReference, f32, importPlateau, model, node, random } from '../../support/index.js';
+// The kernels for one row: against large float32 weights, 16-bit ones, and ones that are fed.
+import {
+  expectMatchesReference,
+  f32,
+  importPlateau,
+  model,
+  node,
+  random,
+  tensor,
+  typeCode,
+  valuesOf,
+} from '../../support/index.js';
 
 const layer = (rng, depth, columns, activation) => ({
   nodes: [
@@ -39,4 +49,60 @@ test.each([1, 3])('on %i threads, a row has the same bits alone as among others'
   const alone = session.run({ x: firstRow(feeds.x), residual: firstRow(feeds.residual) });
   session.dispose();
   expect(alone.y.data).toEqual(firstRow(both.y).data);
+});
+
+test.each([
+  [19, 32, 'Relu'],
+  [8, 35, 'Tanh'],
+  [37, 4099, 'LeakyRelu'],
+  [3, 2, 'Tanh'],
+])('fed weights with a depth of %i, %i columns and %s', (depth, columns, activation) => {
+  const rng = random(depth);
+  const {
+    nodes,
+    initializers: { w, bias },
+  } = layer(rng, depth, columns, activation);
+  return expectMatchesReference(
+    { nodes, initializers: { bias }, outputs: ['y'] },
+    { x: rng.f32([1, depth]), w, residual: rng.f32([1, columns]) },
+    { ofRange: 1e-5 },
+  );
+});
+
+const widen = node('Cast', 'stored', 'w', { to: typeCode('float32') });
+
+test.each([
+  ['float16', 1, 'Relu'],
+  ['float16', 2, 'Tanh'],
+  ['bfloat16', 1, 'LeakyRelu'],
+  ['bfloat16', 2, 'Relu'],
+])('%s weights, for %i rows and %s', (type, rows, activation) => {
+  const rng = random(rows);
+  const [depth, columns] = [45, 203];
+  const {
+    nodes,
+    initializers: { w, bias },
+  } = layer(rng, depth, columns, activation);
+  const stored =
+    type === 'float16'
+      ? tensor(type, w.data, w.dims)
+      : { type, dims: w.dims, data: Uint16Array.from(new Uint32Array(w.data.buffer), (bits) => bits >>> 16) };
+  return expectMatchesReference(
+    { nodes: [widen, ...nodes], initializers: { stored, bias }, outputs: ['y'] },
+    { x: rng.f32([rows, depth]), residual: rng.f32([rows, columns]) },
+    { ofRange: 1e-5 },
+  );
+});
+
+test('a row reads every float16 exactly, with subnormals, infinities and NaN', () => {
+  const stored = {
+    type: 'float16',
+    dims: [1, 65536],
+    data: Uint16Array.from({ length: 65536 }, (_, bits) => bits),
+  };
+  return expectMatchesReference(
+    { nodes: [widen, node('MatMul', ['x', 'w'], 'y')], initializers: { stored }, outputs: ['y'] },
+    { x: f32(1, [1, 1]) },
+    { expected: { y: f32(valuesOf(stored), stored.dims) }, rtol: 0, atol: 0 },
+  );
 });
