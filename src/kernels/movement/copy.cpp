@@ -183,6 +183,31 @@ void transposeWords(const uint32_t* from, uint32_t* to, Axis inner, Axis outer) 
   copyEdges(from, to, inner, outer, rows, columns);
 }
 
+// As transposeWords, for elements of two bytes.
+void transposeHalves(const uint16_t* from, uint16_t* to, Axis inner, Axis outer) {
+  using simd::U16x8;
+  using U64x2 = uint64_t __attribute__((vector_size(16)));
+  const size_t rows = outer.size & ~size_t{7};
+  const size_t columns = inner.size & ~size_t{3};
+  for (size_t row = 0; row < rows; row += 8) {
+    for (size_t column = 0; column < columns; column += 4) {
+      U16x8 lines[4];
+      for (size_t i = 0; i < 4; ++i)
+        lines[i] = simd::load<U16x8>(from + (column + i) * inner.fromStride + row);
+      for (int round = 0; round < 2; ++round) {
+        const U16x8 old[] = {lines[0], lines[1], lines[2], lines[3]};
+        for (int i = 0; i < 2; ++i) {
+          lines[2 * i] = __builtin_shufflevector(old[i], old[i + 2], 0, 8, 1, 9, 2, 10, 3, 11);
+          lines[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 2], 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+      }
+      for (size_t i = 0; i < 8; ++i)
+        simd::store(to + (row + i) * outer.toStride + column, reinterpret_cast<U64x2>(lines[i / 2])[i % 2]);
+    }
+  }
+  copyEdges(from, to, inner, outer, rows, columns);
+}
+
 // As transposeWords, in squares of eight.
 void transposeBytes(const uint8_t* from, uint8_t* to, Axis inner, Axis outer) {
   using simd::U8x16;
@@ -245,6 +270,8 @@ void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis 
   }
   if constexpr (sizeof(T) == 4) {
     if (inner.toStride == 1 && outer.fromStride == 1) return transposeWords(from, to, inner, outer);
+  } else if constexpr (sizeof(T) == 2) {
+    if (inner.toStride == 1 && outer.fromStride == 1) return transposeHalves(from, to, inner, outer);
   } else if constexpr (sizeof(T) == 1) {
     if (inner.toStride == 1 && outer.fromStride == 1) return transposeBytes(from, to, inner, outer);
   }

@@ -47,9 +47,30 @@ int extremeOfRow(const float* row, int length, bool largest, bool last) {
   }
 }
 
+// For rows of fewer than eight, such as two classes' scores. Nothing branches on the elements.
+void extremesOfShortRows(const float* from, int64_t* to, AxisSplit split, bool largest, bool last) {
+  parallelItems(split.outer, split.length, [=](int row, int /*thread*/) {
+    const int start = last ? split.length - 1 : 0;
+    const int step = last ? -1 : 1;
+    const float* first = from + row * split.length + start;
+    const simd::F32x4 sign = simd::splat(largest ? 1 : -1);
+    simd::F32x4 best = *first * sign;
+    int steps = 0;
+    PLATEAU_PLAIN_LOOP
+    for (int i = 1; i < split.length; ++i) {
+      const simd::F32x4 x = first[i * step] * sign;
+      steps = std::max<int>(steps, i & (x > best)[0]);
+      best = simd::max(best, x);
+    }
+    to[row] = start + steps * step;
+  });
+}
+
 }  // namespace
 
 void findExtremes(DataType type, const void* from, int64_t* to, AxisSplit split, bool largest, bool last) {
+  if (type == DataType::Float32 && split.inner == 1 && split.length < 8)
+    return extremesOfShortRows(static_cast<const float*>(from), to, split, largest, last);
   // The last among equals is the first from the other end.
   const int start = last ? split.length - 1 : 0;
   const int stride = last ? -split.inner : split.inner;
@@ -69,7 +90,7 @@ void findExtremes(DataType type, const void* from, int64_t* to, AxisSplit split,
     });
   };
   forEachStrip(split, [&](int line, int result, int columns) {
-    if (type == DataType::Float32 && split.inner == 1 && split.length >= 8) {
+    if (type == DataType::Float32 && split.inner == 1) {
       to[result] = extremeOfRow(static_cast<const float*>(from) + line, split.length, largest, last);
       return;
     }

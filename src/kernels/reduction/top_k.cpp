@@ -29,11 +29,15 @@ int indexOf(uint64_t rank) { return static_cast<int>(rank & UINT32_MAX); }
 
 // A bit for each of sixteen elements that may be better than `worst`. On a long line there are nearly always
 // none.
-[[gnu::always_inline]] inline unsigned contendersAmong(const float* sixteen, float worst, bool largest) {
+[[gnu::always_inline]] inline unsigned contendersAmong(const float* sixteen, int stride, float worst,
+                                                       bool largest) {
   const simd::F32x4 bound = simd::splat(worst);
   simd::I32x4 noBetter[4];
   for (int i = 0; i < 4; ++i) {
-    const simd::F32x4 x = simd::load(sixteen + 4 * i);
+    const float* four = sixteen + 4 * i * stride;
+    const simd::F32x4 x = stride == 1
+                              ? simd::load(four)
+                              : simd::F32x4{four[0], four[stride], four[2 * stride], four[3 * stride]};
     noBetter[i] = largest ? x <= bound : x >= bound;
   }
   if (simd::laneBits(noBetter[0] & noBetter[1] & noBetter[2] & noBetter[3]) == 15) return 0;
@@ -96,8 +100,8 @@ void rankAny(const TopK& top, const float* line, uint64_t* work) {
   for (int first = 0, size = 0; first < length; first += size) {
     size = std::min(16, length - first);
     unsigned contenders = (1U << size) - 1;
-    if (stride == 1 && size == 16 && limit != UINT64_MAX)
-      contenders = contendersAmong(line + first, line[indexOf(limit)], largest);
+    if (size == 16 && limit != UINT64_MAX)
+      contenders = contendersAmong(line + first * stride, stride, line[indexOf(limit) * stride], largest);
     if (contenders == 0) continue;
     PLATEAU_PLAIN_LOOP
     for (; contenders != 0; contenders &= contenders - 1) {

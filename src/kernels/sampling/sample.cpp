@@ -355,6 +355,25 @@ void gridSample(const GridSample& sample, const T* input, const T* grid, T* outp
   });
 }
 
+void blendPixels(const float* image, std::span<const WeightedPixel> pixels, int channels, float* to,
+                 int stride) {
+  int channel = 0;
+  PLATEAU_PLAIN_LOOP
+  for (; channel + 4 <= channels; channel += 4) {
+    simd::F32x4 sum{};
+    PLATEAU_PLAIN_LOOP
+    for (const auto [offset, weight] : pixels) sum += simd::load(image + offset + channel) * weight;
+    for (int lane = 0; lane < 4; ++lane) to[(channel + lane) * stride] = sum[lane];
+  }
+  PLATEAU_PLAIN_LOOP
+  for (; channel < channels; ++channel) {
+    float sum = 0;
+    PLATEAU_PLAIN_LOOP
+    for (const auto [offset, weight] : pixels) sum += image[offset + channel] * weight;
+    to[channel * stride] = sum;
+  }
+}
+
 template <typename T>
 void poolRegion(const RegionPool& pool, const T* image, const T* box, T* output) {
   for (int row = 0; row < pool.rows; ++row) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/limits.h"
 
@@ -26,6 +27,15 @@ struct GridSample {
 // A point of `grid` has a coordinate for each axis, the innermost first.
 template <typename T>
 void gridSample(const GridSample& sample, const T* input, const T* grid, T* output);
+
+struct WeightedPixel {
+  int offset;
+  float weight;
+};
+
+// Writes each channel's weighted sum of some pixels, `stride` apart. On the calling thread.
+void blendPixels(const float* image, std::span<const WeightedPixel> pixels, int channels, float* to,
+                 int stride);
 
 // Regions of images, each pooled into rows x columns bins.
 struct RegionPool {

@@ -1,8 +1,10 @@
 // Samples a strip of windows into a matrix, and multiplies that by the filters.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "kernels/products/gemm.h"
+#include "kernels/sampling/sample.h"
 #include "kernels/threads/thread_pool.h"
 #include "ops/convolution/window.h"
 #include "ops/convolution/window_points.h"
@@ -62,7 +64,6 @@ class DeformConv : public Operator {
     for (int image = 0; image < call.output(0).shape[0]; ++image) {
       for (int64_t first = 0; first < pixels; first += kStripPixels) {
         const auto rows = static_cast<int>(std::min(pixels - first, kStripPixels));
-        std::fill_n(windows, rows * groups * depth, 0.0F);
         kernels::parallelFor(rows, [&](int row, int) {
           sampleWindow(call, image, static_cast<int>(first) + row, windows + row * groups * depth);
         });
@@ -88,8 +89,9 @@ class DeformConv : public Operator {
  private:
   enum Input : uint8_t { kImage, kFilters, kOffsets, kBias, kMask };
   static constexpr int64_t kStripPixels = 192;
+  static constexpr int kMostCorners = 1 << (limits::kRank - 2);
 
-  // Adds one output pixel's samples to `values`, which is [channel, tap].
+  // Writes one output pixel's samples to `values`, which is [channel, tap].
   void sampleWindow(const Compute& call, int image, int pixel, float* values) const {
     const int rank = window_.rank();
     const auto taps = static_cast<int>(window_.kernel.count());
@@ -101,30 +103,35 @@ class DeformConv : public Operator {
     for (int sample = 0; sample < samples; ++sample) {
       const int plane = image * samples + sample;
       const float mask = call.hasInput(kMask) ? call.in<float>(kMask)[plane * pixels + pixel] : 1;
-      Shape low = meetingPoint(window_, pixel, sample % taps);
-      float fractions[limits::kRank];
-      for (int axis = 0; axis < rank; ++axis) {
+      const Shape centre = meetingPoint(window_, pixel, sample % taps);
+      // Each axis doubles the corners, less those that lie outside the image.
+      kernels::WeightedPixel corners[kMostCorners];
+      corners[0] = {0, mask};
+      size_t count = 1;
+      for (int axis = 0; axis < rank && count > 0; ++axis) {
         const float offset = call.in<float>(kOffsets)[(plane * rank + axis) * pixels + pixel];
         // Anything this far away, and NaN, lies outside the image.
         constexpr float kFar = 1e12F;
         const float whole = std::abs(offset) < kFar ? std::floor(offset) : kFar;
-        low[axis] += static_cast<int64_t>(whole);
-        fractions[axis] = offset - whole;
-      }
-      for (int corner = 0; corner < 1 << rank; ++corner) {
-        Shape point = low;
-        float weight = mask;
-        for (int axis = 0; axis < rank; ++axis) {
-          const int isHigh = (corner >> axis) & 1;
-          point[axis] += isHigh;
-          weight *= isHigh != 0 ? fractions[axis] : 1 - fractions[axis];
+        const int64_t low = centre[axis] + static_cast<int64_t>(whole);
+        const auto size = static_cast<int>(window_.input[axis]);
+        const size_t known = std::exchange(count, 0);
+        // The high side comes first, since the low one overwrites the corners so far.
+        const bool hasLow = low >= 0 && low < size;
+        for (const int isHigh : {1, 0}) {
+          if (low + isHigh < 0 || low + isHigh >= size) continue;
+          const float share = isHigh != 0 ? offset - whole : 1 - (offset - whole);
+          kernels::WeightedPixel* to = corners + (isHigh != 0 && hasLow ? known : 0);
+          for (size_t i = 0; i < known; ++i) {
+            to[i] = {corners[i].offset * size + static_cast<int>(low + isHigh) * channels,
+                     corners[i].weight * share};
+          }
+          count += known;
         }
-        const int from = pixelAt(point, window_.input);
-        if (from < 0) continue;
-        for (int channel = sample / taps * shared, end = channel + shared; channel < end; ++channel) {
-          values[channel * taps + sample % taps] += weight * input[from * channels + channel];
-        }
       }
+      const int first = sample / taps * shared;
+      kernels::blendPixels(input + first, {corners, count}, shared, values + first * taps + sample % taps,
+                           taps);
     }
   }
 

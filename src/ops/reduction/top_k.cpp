@@ -68,6 +68,8 @@ class TopK : public Operator {
       }
       // A heap of the best elements so far, with the worst of them on top.
       for (size_t i = 0; i < layout.size; ++i) {
+        if (i >= k && data.type == DataType::Int64)
+          i = skipWorse(data.as<uint64_t>() + from, i, layout.size, inner, *best);
         const uint64_t key = sortKeyAt(data, from + i * inner) ^ flip_;
         if (i >= k) {
           if (key <= best->key) continue;
@@ -87,6 +89,13 @@ class TopK : public Operator {
   }
 
  private:
+  // The first integer from `i` on that beats `worst`, or else the last.
+  size_t skipWorse(const uint64_t* line, size_t i, size_t length, size_t stride, const Ranked& worst) const {
+    const uint64_t toKey = kSignBit ^ flip_;
+    while (i + 1 < length && (line[i * stride] ^ toKey) <= worst.key) ++i;
+    return i;
+  }
+
   int64_t axisAttribute_;
   uint64_t flip_;
   int64_t kAttribute_;

@@ -172,8 +172,8 @@ test.each(['float16', 'float32', 'float64'])('LogCumSumExp of %s along each axis
   }
 });
 
-test.each(['ArgMax', 'ArgMin'])('%s finds the first or last of equals in a long row', async (op) => {
-  for (const length of [8, 9, 23, 200]) {
+test.each(['ArgMax', 'ArgMin'])('%s finds the first or last of equals in a row', async (op) => {
+  for (const length of [1, 2, 7, 8, 9, 23, 200]) {
     const x = f32(() => rng.int(-length, length) >> 2, [40, length]);
     for (const last of [0, 1]) await expectNodeMatches(op, [x], { axis: 1, select_last_index: last });
   }

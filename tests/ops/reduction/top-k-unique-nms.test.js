@@ -63,6 +63,12 @@ test('TopK of long lines, with many ties and in sorted order', async () => {
   }
 });
 
+test.each(['float32', 'int64'])('TopK of long columns of %s', async (type) => {
+  const columns = random(11).tensor(type, [300, 5], { min: -200, max: 200 });
+  for (const largest of [0, 1])
+    await expectNodeMatches('TopK', [columns, ints([6])], { axis: 0, largest }, { outputs: 2 });
+});
+
 test('TopK of a few from short lines, with ties', async () => {
   const rng = random(10);
   for (const length of [4, 8, 64, 65]) {
