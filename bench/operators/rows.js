@@ -9,6 +9,7 @@ const positive = (...dims) => rng.f32(dims, { min: 0.1, max: 2 });
 const ints = (values) => weight(i64(values));
 const indices = (size, ...dims) => rng.tensor('int64', dims, { min: 0, max: size - 1 });
 const bytes = (...dims) => rng.tensor('uint8', dims, { min: 0, max: 255 });
+const halves = (...dims) => rng.tensor('float16', dims);
 const flags = (...dims) => rng.tensor('bool', dims);
 const scales = (...values) => [null, weight(f32(values))];
 const pads = (size, axes = 2) => Array(2 * axes).fill(size);
@@ -141,6 +142,19 @@ const FAMILIES = {
       { pads: pads(1, 3) },
     ],
     ['ConvTranspose', '2x2, 24 to 1, 320x320', () => [x(1, 24, 320, 320), w(24, 1, 2, 2)], window(2, 2, 0)],
+    [
+      'ConvTranspose',
+      '512 wide, stride 128, 514 to 1, 200',
+      () => [x(1, 514, 200), w(514, 1, 512)],
+      { strides: [128] },
+    ],
+    [
+      'DeformConv',
+      '3x3, 32 to 32, 40x40',
+      () => [x(1, 32, 40, 40), w(32, 32, 3, 3), x(1, 18, 40, 40)],
+      { pads: pads(1) },
+    ],
+    ['Conv', '3x3, stride 2, 3 to 32, 320x320', () => [x(1, 3, 320, 320), w(32, 3, 3, 3)], window(3, 2, 1)],
     ['ConvTranspose', '4x4, 32 to 3, 128x128', () => [x(1, 32, 128, 128), w(32, 3, 4, 4)], window(4, 2, 1)],
     ['ConvTranspose', '4x4, 64 to 1, 64x64', () => [x(1, 64, 64, 64), w(64, 1, 4, 4)], window(4, 2, 1)],
     [
@@ -193,6 +207,13 @@ const FAMILIES = {
     ['MatMul', '128x384 by 384x1536 weights', () => [x(128, 384), w(384, 1536)]],
     ['MatMul', '12x128x64 by 12x64x128', () => [x(12, 128, 64), x(12, 64, 128)]],
     ['Gemm', '1x1280 by 1000x1280 weights', () => [x(1, 1280), w(1000, 1280), w(1000)], { transB: 1 }],
+    ['MatMul', '1x768 by 768x3072', () => [x(1, 768), x(768, 3072)]],
+    ['MatMul', '2x768 by 768x3072 weights', () => [x(2, 768), w(768, 3072)]],
+    ['MatMul', 'float16, 1x1024 by 1024x4096 weights', () => [halves(1, 1024), weight(halves(1024, 4096))]],
+    ['MatMul', '5,000 of 4x4', () => [x(5000, 4, 4), x(5000, 4, 4)]],
+    ['MatMul', 'float64, 128x256 by 256x256', () => [whole('float64', 128, 256), whole('float64', 256, 256)]],
+    ['MatMul', 'int32, two of 128x128', () => [whole('int32', 128, 128), whole('int32', 128, 128)]],
+    ['MatMulInteger', '12x128x64 by 12x64x128', () => [bytes(12, 128, 64), bytes(12, 64, 128), zero, zero]],
     ['Einsum', 'bqc,bchw->bqhw', () => [x(1, 100, 64), x(1, 64, 40, 40)], { equation: 'bqc,bchw->bqhw' }],
     ['MatMulInteger', '128x384 by 384x384', () => [bytes(128, 384), weight(bytes(384, 384)), zero, zero]],
     ['Det', '1,000 of 4x4', () => [x(1000, 4, 4)]],
@@ -228,6 +249,7 @@ const FAMILIES = {
     ]),
     ['Mod', 'two of 128x1024', () => [x(128, 1024), positive(128, 1024)], { fmod: 1 }],
     ['Equal', 'int64, two of 128x1024', () => [whole('int64', 128, 1024), whole('int64', 128, 1024)]],
+    ['com.microsoft.QLinearSigmoid', '64x56x56', () => [bytes(1, 64, 56, 56), scale, zero, scale, zero]],
     ['Not', '512x512', () => [flags(512, 512)]],
     ['Cast', 'floats to bytes, 3x256x256', () => [whole('float32', 3, 256, 256)], { to: typeCode('uint8') }],
     ['PRelu', '64x112x112', () => [x(1, 64, 112, 112), w(64, 1, 1)]],
@@ -261,6 +283,7 @@ const FAMILIES = {
     ['ReduceLogSumExp', 'rows of 512x768', () => [x(512, 768), ints([1])]],
     ['ReduceLogSumExp', 'columns of 512x768', () => [x(512, 768), ints([0])]],
     ['ReduceSum', 'int32, rows of 128x1024', () => [whole('int32', 128, 1024), ints([1])]],
+    ['ArgMax', 'rows of 100,000x2', () => [x(100000, 2)], { axis: 1 }],
     ['ArgMax', 'rows of 8,400x80', () => [x(8400, 80)], { axis: 1 }],
     ['ArgMax', '8x50,000', () => [x(8, 50000)], { axis: 1 }],
     ['ArgMax', 'over 21 channels of 128x128', () => [x(1, 21, 128, 128)], { axis: 1 }],
@@ -288,6 +311,7 @@ const FAMILIES = {
     ['Transpose', '64x112x112 to channels-last', () => [x(1, 64, 112, 112)], { perm: [0, 2, 3, 1] }],
     ['Transpose', '640x640x3 to planes', () => [x(1, 640, 640, 3)], { perm: [0, 3, 1, 2] }],
     ['Transpose', 'bytes, 512x512x3 to planes', () => [bytes(1, 512, 512, 3)], { perm: [0, 3, 1, 2] }],
+    ['Transpose', 'float16, 512x768', () => [halves(512, 768)]],
     ['Transpose', '512x12x64 to heads', () => [x(1, 512, 12, 64)], { perm: [0, 2, 1, 3] }],
     ['Concat', 'channels, two of 128x56x56', () => [x(1, 128, 56, 56), x(1, 128, 56, 56)], { axis: 1 }],
     ['Concat', 'last axis, two of 100,000x2', () => [x(100000, 2), x(100000, 2)], { axis: 1 }],

@@ -1,6 +1,6 @@
 // `npm run bench -- --operators`: each operator alone, against onnxruntime-web.
 import { parseArgs } from 'node:util';
-import { model, oneNode } from '../../tests/support/index.js';
+import { model, oneNode, valuesOf } from '../../tests/support/index.js';
 import { onnxruntime, plateau } from '../contenders.js';
 import { formatRatio, formatTime, table, tableLine } from '../format.js';
 import { describeMachine, versionOf } from '../machine.js';
@@ -18,7 +18,7 @@ const LEAST_ROUNDS = 5;
 /** Whether every output is within a thousandth of the peer's largest value. */
 function agrees(ours, theirs) {
   return Object.entries(theirs).every(([name, { data }]) => {
-    const own = ours[name].data;
+    const own = valuesOf(ours[name]);
     const largest = data.reduce((most, value) => Math.max(most, Math.abs(Number(value))), 0);
     const isClose = (value, at) => Math.abs(Number(value) - Number(own[at])) <= largest / 1000;
     return own.length === data.length && data.every(isClose);
