@@ -55,7 +55,6 @@ Pass shareTiedEmbeddings;
 
 // lower/
 Pass expandQuantizedProducts;
-Pass lowerOverlapAdd;
 Pass lowerRecurrent;
 Pass quantizeActivations;
 namespace fused {

@@ -68,7 +68,6 @@ constexpr ListedPass kPasses[] = {
     // These look for plain MatMuls and Convs, so they come before the lowering.
     {fuseAttention, Rounds},
     {fuseDequantizedWeights, Optional},
-    {lowerOverlapAdd, Optional},
 
     // Products, convolutions and recurrent layers become our own operators.
     {fused::lowerProducts, Required},

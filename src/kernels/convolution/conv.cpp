@@ -225,6 +225,7 @@ int64_t convolutionScratchBytes(const Convolution& conv) {
   if (conv.isDepthwise()) return zerosBytes(conv) + depthwiseScratchBytes(conv);
   int64_t bytes = segmentBytes(conv);
   if (conv.suppliesPanels()) bytes += gemmScratchCount(conv.depth(), conv.outputChannels) * threadCount() * 4;
+  if (suitsFrames(conv)) bytes = std::max(bytes, framesScratchBytes(conv));
   if (suitsWinograd(conv)) bytes = std::max(bytes, winogradScratchBytes(conv));
   if (suitsLine(conv)) bytes = std::max(bytes, lineScratchBytes(conv));
   return zerosBytes(conv) + bytes;
@@ -237,6 +238,7 @@ void convolve(const Convolution& conv, std::byte* scratch) {
   if (conv.isDepthwise() || !conv.window.isIdentity()) std::fill_n(zeros, conv.inputStride(), 0.0F);
   scratch += zerosBytes(conv);
   if (conv.isDepthwise()) return convolveDepthwise(conv, zeros, scratch);
+  if (suitsFrames(conv)) return convolveFrames(conv, scratch);
   if (suitsWinograd(conv) && convolveWinograd(conv, zeros, scratch)) return;
   if (suitsLine(conv) && convolveLine(conv, scratch)) return;
   for (int group = 0; group < conv.groups; ++group) convolveGroup(conv, group, zeros, scratch);

@@ -13,6 +13,10 @@ inline constexpr int kMostStagedOutputs = 4;
 // Needs no scratch.
 void convolveThin(const Convolution& conv);
 
+bool suitsFrames(const Convolution& conv);
+int64_t framesScratchBytes(const Convolution& conv);
+void convolveFrames(const Convolution& conv, std::byte* scratch);
+
 bool suitsWinograd(const Convolution& conv);
 int64_t winogradScratchBytes(const Convolution& conv);
 // Declines an input with a NaN or an infinity, which it would spread over whole tiles.

@@ -14,6 +14,9 @@ using simd::F32x4;
 constexpr int kChannelsAtOnce = 4;
 // Each of the two buffers, the staged inputs and the sums. Together they fit the first-level cache.
 constexpr int kBufferFloats = 4096;
+constexpr int kMostTerms = 2048;
+// Beyond this, conv_frames.cpp is faster.
+constexpr int kMostTransposedTaps = 128;
 
 // One tap of one staged channel.
 struct Term {
@@ -103,7 +106,7 @@ class ThinConvolution {
             continue;
           terms_[count] = {channel * stagedSpacing(conv) + tiles_.tapOffset(tap / width, tap % width),
                            (tap * conv.inputChannels + channel) * kPanelWidth};
-          inPlaceTerms_[count] = {channel * conv.window.inputPixels(), terms_[count].weight};
+          if (inPlace_) inPlaceTerms_[count] = {channel * conv.window.inputPixels(), terms_[count].weight};
           ++count;
         }
       }
@@ -282,9 +285,9 @@ class ThinConvolution {
   StagedTiles tiles_;
   bool inPlace_;
   int phases_;
-  Term terms_[kChannelsAtOnce * kMostStagedTaps];
-  // The same terms, for inputs that are read where they are.
-  Term inPlaceTerms_[kChannelsAtOnce * kMostStagedTaps];
+  Term terms_[kMostTerms];
+  // The same terms, for inputs that are read where they are. Only a transposed window then has several taps.
+  Term inPlaceTerms_[kChannelsAtOnce * kMostTransposedTaps];
   // Each phase has at least one run of sums.
   int firstTerms_[kBufferFloats / kStagedRun + 1];
 };
@@ -300,6 +303,8 @@ bool isThin(const Convolution& conv) {
       readsOnce(conv.window.height) && readsOnce(conv.window.width) && conv.inputChannels >= 16;
   if (conv.outputChannels < 1 || conv.outputChannels > (isBrief ? kPanelWidth - 1 : kMostStagedOutputs) ||
       conv.suppliesPanels())
+    return false;
+  if (conv.window.taps() > (conv.transposed ? kMostTransposedTaps : kMostTerms / channelsAtOnce(conv)))
     return false;
   // With four channels or more, the depthwise kernel fills its vectors.
   return (!conv.isDepthwise() || conv.groups < 4) &&

@@ -79,9 +79,7 @@ StagedAxis::StagedAxis(const WindowAxis& window, bool transposed)
 StagedTiles::StagedTiles(const Window3d& window, bool transposed, int inputFloats, int outputFloats)
     : y(window.height, transposed), x(window.width, transposed) {
   const bool isFlat = window.depth.input == 1 && window.depth.isIdentity();
-  if (!isFlat || window.taps() > kMostStagedTaps ||
-      std::max(y.window.stride, x.window.stride) > kLargestStride)
-    return;
+  if (!isFlat || std::max(y.window.stride, x.window.stride) > kLargestStride) return;
   // The positions that there is room for in each phase.
   const int room = std::min((inputFloats - kStagedRun) / (y.inputPhases * x.inputPhases),
                             outputFloats / (y.outputPhases * x.outputPhases) / kStagedRun * kStagedRun);

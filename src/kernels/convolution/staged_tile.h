@@ -13,7 +13,6 @@ namespace plateau::kernels {
 
 // Positions are computed this many at a time, so a buffer may be read this far past the tile's end.
 inline constexpr int kStagedRun = 16;
-inline constexpr int kMostStagedTaps = 128;
 
 struct StagedAxis {
   StagedAxis(const WindowAxis& window, bool transposed);

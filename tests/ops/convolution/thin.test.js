@@ -107,3 +107,15 @@ test.each(['channels-first', 'channels-last'])(
     await expectMatchesReference({ nodes, initializers, outputs: ['y'] }, { x }, CLOSE);
   },
 );
+
+test.each([
+  [[1, 1, 3000], 1, [511], { pads: [255, 255] }],
+  [[1, 1, 5000], 1, [2048], {}],
+  [[1, 1, 5000], 1, [2049], {}],
+  [[1, 1, 70, 90], 2, [21, 21], { pads: [10, 10, 10, 10] }],
+  [[1, 6, 30, 30], 3, [13, 13], { strides: [2, 1] }],
+])('a long filter: %j to %i channels by %j', (dims, outputs, kernel, attributes) => {
+  const rng = random(dims.at(-1));
+  const filters = weight(rng.f32([outputs, dims[1], ...kernel]));
+  return expectNodeMatches('Conv', [rng.f32(dims), filters], attributes, { ofRange: 1e-5 });
+});
