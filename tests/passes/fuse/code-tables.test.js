@@ -30,3 +30,13 @@ test.each([
 ])('there is no table for %s', async (_, call, settings) => {
   expect(await stepsAround(call, settings)).toContain('QuantizeLinear');
 });
+
+test('a Concat joins codes, each brought to the new scale by a table', async () => {
+  const reals = (name, type, scale) => ['DequantizeLinear', name, scale, tensor(type, 20)];
+  const joined = ['Concat', reals('x', 'uint8', 0.031), reals('y', 'int8', 0.0173), { axis: 1 }];
+  const steps = await stepsOfExpression(['QuantizeLinear', joined, 0.0219, tensor('uint8', 77)], {
+    x: everyCode('uint8', [2, 130]),
+    y: everyCode('int8', [2, 150]),
+  });
+  expect(steps).toEqual(['plateau.LookUp', 'plateau.LookUp', 'Concat']);
+});
