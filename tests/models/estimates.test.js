@@ -66,11 +66,12 @@ describe.each(Object.keys(CASES))('the heap of %s', (name) => {
     // A tensor takes the room, since the smallest heap there is already holds the smallest model.
     const runtime = await createRuntime({ heapBytes: estimate.heapBytes });
     const ballast = [runtime.memory().largestFreeBytes - (estimate.weightBytes >> 1)];
-    runtime.tensor('uint8', ballast);
+    const held = runtime.tensor('uint8', ballast);
     const baseline = runtime.memory().usedBytes;
     const error = await runtime.load(bytes, { maxShapes: largest }).catch((thrown) => thrown);
     expect(error.code).toBe('OUT_OF_MEMORY');
     expect(runtime.memory().usedBytes).toBe(baseline);
+    held.dispose();
     runtime.dispose();
     const retry = (larger) => {
       larger.tensor('uint8', ballast);
