@@ -15,7 +15,7 @@ constexpr int kDotTaskColumns = 256;
 constexpr int kRowTaskColumns = 2048;
 // With fewer, each sum would wait for its last addition.
 constexpr int kLeastRowColumns = 32;
-constexpr int kTinySide = 4;
+constexpr int kMostTinyDepth = 16;
 
 template <typename T>
 T* matrixAt(const Tensor& stack, int index) {
@@ -94,27 +94,32 @@ void multiplyRowByDots(const Gemm& product, const StridedMatrix& b, int first, i
   if (needsFinish(epilogue)) finish(epilogue, product.c + first, 0, 1, count);
 }
 
-// For a B of at most four rows and columns, such as a rotation, where any packing would take longer.
+// For small matrices, such as rotations, where any packing would take longer.
 [[gnu::noinline]] void multiplyTiny(const Gemm& product, const StridedMatrix& b) {
   const Epilogue& epilogue = product.epilogue;
-  const int columns = product.columns;
-  const auto lane = [&](int column) { return std::min(column, columns - 1) * b.columnStride; };
-  F32x4 steps[kTinySide];
-  PLATEAU_PLAIN_LOOP
-  for (int k = 0; k < product.depth; ++k) {
-    const float* row = b.data + k * b.depthStride;
-    steps[k] = F32x4{row[0], row[lane(1)], row[lane(2)], row[lane(3)]};
-  }
-  const F32x4 bias = epilogue.bias != nullptr ? simd::loadFirst(epilogue.bias, columns) : F32x4{};
   const Bounds bounds(epilogue.activation);
+  const int columns = product.columns;
   PLATEAU_PLAIN_LOOP
-  for (int row = 0; row < product.rows; ++row) {
-    F32x4 sum = bias;
+  for (int first = 0; first < columns; first += 4) {
+    const int lanes = std::min(columns - first, 4);
+    const auto lane = [&](int i) { return std::min(i, lanes - 1) * b.columnStride; };
+    F32x4 steps[kMostTinyDepth];
     PLATEAU_PLAIN_LOOP
-    for (int k = 0; k < product.depth; ++k)
-      sum = simd::multiplyAdd(simd::splat(product.a[row * product.aStride + k]), steps[k], sum);
-    if (epilogue.addend != nullptr) sum += simd::loadFirst(epilogue.addend + row * columns, columns);
-    simd::storeFirst(product.c + row * columns, bounds.apply(sum), columns);
+    for (int k = 0; k < product.depth; ++k) {
+      const float* row = b.data + k * b.depthStride + first * b.columnStride;
+      steps[k] = lane(3) == 3 && lanes == 4 ? simd::load(row)
+                                            : F32x4{row[0], row[lane(1)], row[lane(2)], row[lane(3)]};
+    }
+    const F32x4 bias = epilogue.bias != nullptr ? simd::loadFirst(epilogue.bias + first, lanes) : F32x4{};
+    PLATEAU_PLAIN_LOOP
+    for (int row = 0, at = first; row < product.rows; ++row, at += columns) {
+      F32x4 sum = bias;
+      PLATEAU_PLAIN_LOOP
+      for (int k = 0; k < product.depth; ++k)
+        sum = simd::multiplyAdd(simd::splat(product.a[row * product.aStride + k]), steps[k], sum);
+      if (epilogue.addend != nullptr) sum += simd::loadFirst(epilogue.addend + at, lanes);
+      simd::storeFirst(product.c + at, bounds.apply(sum), lanes);
+    }
   }
   if (needsFinish(epilogue)) finish(epilogue, product.c, columns, product.rows, columns);
 }
@@ -134,7 +139,8 @@ void multiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& c, const E
                      c.as<float>() + offset,
                      columns,
                      shifted(epilogue, 0, offset)};
-  if (std::max({rows, columns, product.depth}) <= kTinySide) return multiplyTiny(product, matrix);
+  const bool isTiny = rows <= 4 && columns <= 8 && product.depth <= kMostTinyDepth;
+  if (isTiny) return multiplyTiny(product, matrix);
   const bool byDots = matrix.depthStride == 1;
   if (rows > 1 || (!byDots && (matrix.columnStride != 1 || columns < kLeastRowColumns)))
     return (serial ? gemmSerial : gemm)(product, scratch);

@@ -9,17 +9,24 @@
 namespace plateau {
 namespace {
 
-[[gnu::always_inline]] inline bool isNonZero(const Tensor& tensor, size_t offset) {
-  return tensor.type == DataType::Bool ? tensor.as<uint8_t>()[offset] != 0 : tensor.realAt(offset) != 0;
+// Calls `body` with a function that says whether the element at an offset is not zero.
+template <typename Body>
+void withZeroTest(const Tensor& tensor, const Body& body) {
+  if (tensor.type == DataType::Bool)
+    return body([data = tensor.as<uint8_t>()](size_t at) { return data[at] != 0; });
+  if (tensor.type == DataType::Float32)
+    return body([data = tensor.as<float>()](size_t at) { return data[at] != 0; });
+  body([&](size_t at) { return tensor.realAt(at) != 0; });
 }
 
 // Among the first `count` elements. An estimate that cannot see them counts them all.
 int64_t countNonZero(const Prepare& call, int input, size_t count) {
   if (!call.hasValues(input)) return static_cast<int64_t>(count);
-  const Tensor& tensor = call.input(input);
-  int64_t found = 0;
-  for (size_t i = 0; i < count; ++i) found += isNonZero(tensor, i) ? 1 : 0;
-  return found;
+  size_t found = 0;
+  withZeroTest(call.input(input), [&](auto isNonZero) {
+    for (size_t i = 0; i < count; ++i) found += static_cast<size_t>(isNonZero(i));
+  });
+  return static_cast<int64_t>(found);
 }
 
 class NonZero : public Operator {
@@ -46,10 +53,15 @@ class NonZero : public Operator {
     for (size_t found = 0, first = 0; found < total; first += columns, rows.advance()) {
       const size_t before = found;
       // Every column is written and the zeros are then overwritten, which spares a branch.
-      for (size_t column = 0; column < columns && found < total; ++column) {
-        out[last * total + found] = column;
-        found += isNonZero(data, first + column) ? 1 : 0;
-      }
+      withZeroTest(data, [&](auto isNonZero) {
+        int64_t* const positions = out + last * total;
+        size_t next = found;
+        for (size_t column = 0; column < columns && next < total; ++column) {
+          positions[next] = column;
+          next += static_cast<size_t>(isNonZero(first + column));
+        }
+        found = next;
+      });
       for (int axis = 0; axis < last; ++axis)
         std::fill_n(out + axis * total + before, found - before, rows.index(axis));
     }
@@ -84,6 +96,14 @@ class Compress : public Operator {
     std::byte* to = call.output(0).data;
     for (size_t run = 0; run < layout.outer; ++run) {
       const std::byte* from = call.input(0).data + run * size_ * bytes;
+      if (bytes == 4) {
+        // As in NonZero, what is not kept is overwritten.
+        auto* word = reinterpret_cast<uint32_t*>(to);
+        to += 4 * layout.size;
+        for (size_t i = 0; word != reinterpret_cast<uint32_t*>(to); word += condition[i++] != 0 ? 1 : 0)
+          *word = reinterpret_cast<const uint32_t*>(from)[i];
+        continue;
+      }
       for (size_t i = 0, kept = 0; kept < layout.size; ++i) {
         if (condition[i] == 0) continue;
         kernels::copyBytes(from + i * bytes, to, bytes);

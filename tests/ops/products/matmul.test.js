@@ -44,7 +44,7 @@ describe.each([
   test('MatMul of many tiny matrices', async () => {
     const rng = random(21);
     for (let trial = 0; trial < 20; trial++) {
-      const [rows, depth, columns] = rng.dims(3, 1, 4);
+      const [rows, depth, columns] = [rng.int(1, 4), rng.int(1, 16), rng.int(1, 8)];
       await expectNodeMatches('MatMul', [rng.f32([11, rows, depth]), give(rng.f32([11, depth, columns]))]);
     }
   });
