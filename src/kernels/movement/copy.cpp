@@ -1,6 +1,7 @@
 #include "kernels/movement/copy.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "kernels/movement/encoded_rows.h"
@@ -183,57 +184,44 @@ void transposeWords(const uint32_t* from, uint32_t* to, Axis inner, Axis outer) 
   copyEdges(from, to, inner, outer, rows, columns);
 }
 
-// As transposeWords, for elements of two bytes.
-void transposeHalves(const uint16_t* from, uint16_t* to, Axis inner, Axis outer) {
-  using simd::U16x8;
-  using U64x2 = uint64_t __attribute__((vector_size(16)));
-  const size_t rows = outer.size & ~size_t{7};
-  const size_t columns = inner.size & ~size_t{3};
-  for (size_t row = 0; row < rows; row += 8) {
-    for (size_t column = 0; column < columns; column += 4) {
-      U16x8 lines[4];
-      for (size_t i = 0; i < 4; ++i)
-        lines[i] = simd::load<U16x8>(from + (column + i) * inner.fromStride + row);
-      for (int round = 0; round < 2; ++round) {
-        const U16x8 old[] = {lines[0], lines[1], lines[2], lines[3]};
-        for (int i = 0; i < 2; ++i) {
-          lines[2 * i] = __builtin_shufflevector(old[i], old[i + 2], 0, 8, 1, 9, 2, 10, 3, 11);
-          lines[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 2], 4, 12, 5, 13, 6, 14, 7, 15);
-        }
-      }
-      for (size_t i = 0; i < 8; ++i)
-        simd::store(to + (row + i) * outer.toStride + column, reinterpret_cast<U64x2>(lines[i / 2])[i % 2]);
-    }
+// The first halves of two vectors, or the last, with their elements of type T in turn.
+template <typename T>
+[[gnu::always_inline]] inline simd::U8x16 interleave(simd::U8x16 a, simd::U8x16 b, bool isLast) {
+  if constexpr (sizeof(T) == 2) {
+    return isLast
+               ? __builtin_shufflevector(a, b, 8, 9, 24, 25, 10, 11, 26, 27, 12, 13, 28, 29, 14, 15, 30, 31)
+               : __builtin_shufflevector(a, b, 0, 1, 16, 17, 2, 3, 18, 19, 4, 5, 20, 21, 6, 7, 22, 23);
   }
-  copyEdges(from, to, inner, outer, rows, columns);
+  return isLast ? __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+                : __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 }
 
-// As transposeWords, in squares of eight.
-void transposeBytes(const uint8_t* from, uint8_t* to, Axis inner, Axis outer) {
+// As transposeWords, for elements of one or two bytes. It writes eight bytes of eight rows at a time.
+template <typename T>
+void transposeNarrow(const T* from, T* to, Axis inner, Axis outer) {
   using simd::U8x16;
   using U64x2 = uint64_t __attribute__((vector_size(16)));
+  constexpr size_t kColumns = 8 / sizeof(T);
   const size_t rows = outer.size & ~size_t{7};
-  const size_t columns = inner.size & ~size_t{7};
+  const size_t columns = inner.size & ~(kColumns - 1);
   for (size_t row = 0; row < rows; row += 8) {
-    for (size_t column = 0; column < columns; column += 8) {
-      U8x16 pairs[4];
+    for (size_t column = 0; column < columns; column += kColumns) {
+      U8x16 vectors[4];
       for (size_t i = 0; i < 4; ++i) {
-        const uint8_t* first = from + (column + 2 * i) * inner.fromStride + row;
-        pairs[i] = reinterpret_cast<U8x16>(
-            U64x2{simd::load<uint64_t>(first), simd::load<uint64_t>(first + inner.fromStride)});
+        // Eight rows of a column fill a vector, or half of one.
+        const T* first = from + (column + i * kColumns / 4) * inner.fromStride + row;
+        vectors[i] = sizeof(T) == 2
+                         ? simd::load<U8x16>(first)
+                         : reinterpret_cast<U8x16>(U64x2{simd::load<uint64_t>(first),
+                                                         simd::load<uint64_t>(first + inner.fromStride)});
       }
-      // Each round of interleaving rotates the six bits of a byte's position by one.
-      for (int round = 0; round < 3; ++round) {
-        const U8x16 old[] = {pairs[0], pairs[1], pairs[2], pairs[3]};
-        for (int i = 0; i < 2; ++i) {
-          pairs[2 * i] = __builtin_shufflevector(old[i], old[i + 2], 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21,
-                                                 6, 22, 7, 23);
-          pairs[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 2], 8, 24, 9, 25, 10, 26, 11, 27, 12, 28,
-                                                     13, 29, 14, 30, 15, 31);
-        }
+      // Each round of interleaving rotates the bits of an element's position by one.
+      for (int round = 0; round < std::countr_zero(kColumns); ++round) {
+        const U8x16 old[] = {vectors[0], vectors[1], vectors[2], vectors[3]};
+        for (int i = 0; i < 4; ++i) vectors[i] = interleave<T>(old[i / 2], old[i / 2 + 2], i % 2 == 1);
       }
       for (size_t i = 0; i < 8; ++i)
-        simd::store(to + (row + i) * outer.toStride + column, reinterpret_cast<U64x2>(pairs[i / 2])[i % 2]);
+        simd::store(to + (row + i) * outer.toStride + column, reinterpret_cast<U64x2>(vectors[i / 2])[i % 2]);
     }
   }
   copyEdges(from, to, inner, outer, rows, columns);
@@ -270,10 +258,8 @@ void copyPlane(const std::byte* fromBytes, std::byte* toBytes, Axis inner, Axis 
   }
   if constexpr (sizeof(T) == 4) {
     if (inner.toStride == 1 && outer.fromStride == 1) return transposeWords(from, to, inner, outer);
-  } else if constexpr (sizeof(T) == 2) {
-    if (inner.toStride == 1 && outer.fromStride == 1) return transposeHalves(from, to, inner, outer);
-  } else if constexpr (sizeof(T) == 1) {
-    if (inner.toStride == 1 && outer.fromStride == 1) return transposeBytes(from, to, inner, outer);
+  } else if constexpr (sizeof(T) < 4) {
+    if (inner.toStride == 1 && outer.fromStride == 1) return transposeNarrow(from, to, inner, outer);
   }
   copyElements(from, to, inner, outer);
 }
