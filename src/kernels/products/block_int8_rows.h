@@ -101,18 +101,12 @@ class RowKernel {
 
 template <typename Dot, int kUnits, int kStreams>
 void multiplyInStreams(const SingleRows& rows, const PackedMatrix& b, const Groups& groups) {
-  constexpr int kTasksPerThread = 4;
   constexpr int64_t kLeastTaskProducts = 64 * 1024;
   const auto kernel = b.zeros.data != nullptr ? RowKernel<Dot, true, kUnits, kStreams>::multiply
                                               : RowKernel<Dot, false, kUnits, kStreams>::multiply;
-  const int64_t streamPanels = ceilDiv(b.columns, kStreams * kPanelWidth);
-  const int64_t mostTasks = threadCount() == 1 ? 1 : kTasksPerThread * threadCount();
-  const int64_t tasks =
-      std::clamp<int64_t>(int64_t{rows.count} * b.depth * b.columns / kLeastTaskProducts, 1, mostTasks);
-  parallelFor(static_cast<int>(tasks), [&](int task, int /*thread*/) {
-    const auto start = [&](int part) { return static_cast<int>(streamPanels * part / tasks); };
-    kernel(rows, b, groups, static_cast<int>(streamPanels), start(task), start(task + 1));
-  });
+  const auto streamPanels = static_cast<int>(ceilDiv(b.columns, kStreams * kPanelWidth));
+  parallelShares(streamPanels, int64_t{rows.count} * b.depth * b.columns / kLeastTaskProducts,
+                 [&](int first, int end) { kernel(rows, b, groups, streamPanels, first, end); });
 }
 
 template <typename Dot>

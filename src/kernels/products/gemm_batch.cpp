@@ -107,8 +107,8 @@ void multiplyRowByDots(const Gemm& product, const StridedMatrix& b, int first, i
     PLATEAU_PLAIN_LOOP
     for (int k = 0; k < product.depth; ++k) {
       const float* row = b.data + k * b.depthStride + first * b.columnStride;
-      steps[k] = lane(3) == 3 && lanes == 4 ? simd::load(row)
-                                            : F32x4{row[0], row[lane(1)], row[lane(2)], row[lane(3)]};
+      steps[k] = lanes == 4 && b.columnStride == 1 ? simd::load(row)
+                                                   : F32x4{row[0], row[lane(1)], row[lane(2)], row[lane(3)]};
     }
     const F32x4 bias = epilogue.bias != nullptr ? simd::loadFirst(epilogue.bias + first, lanes) : F32x4{};
     PLATEAU_PLAIN_LOOP

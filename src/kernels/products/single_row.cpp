@@ -14,7 +14,6 @@ using simd::F32x4;
 constexpr int kStreams = 4;
 // Smaller weights are likely to be in a cache.
 constexpr int64_t kLeastWeights = 128 * 1024;
-constexpr int kTasksPerThread = 4;
 
 // `columns` is a multiple of kStreams panels.
 [[gnu::noinline]] void multiplyColumns(const Gemm& product, int first, int columns) {
@@ -56,11 +55,8 @@ void multiplySingleRow(const Gemm& product) {
   constexpr int kTileColumns = kStreams * kPanelWidth;
   const int64_t weights = int64_t{product.depth} * product.columns;
   const int tiles = product.columns / kTileColumns;
-  const int mostTasks = threadCount() == 1 ? 1 : kTasksPerThread * threadCount();
-  const auto tasks = static_cast<int>(std::min<int64_t>({mostTasks, tiles, weights / kLeastWeights}));
-  parallelFor(tasks, [&](int task, int /*thread*/) {
-    const auto start = [&](int64_t part) { return static_cast<int>(tiles * part / tasks) * kTileColumns; };
-    multiplyColumns(product, start(task), start(task + 1) - start(task));
+  parallelShares(tiles, weights / kLeastWeights, [&](int first, int end) {
+    multiplyColumns(product, first * kTileColumns, (end - first) * kTileColumns);
   });
   const int done = tiles * kTileColumns;
   Gemm rest = product;

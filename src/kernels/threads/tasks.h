@@ -27,4 +27,17 @@ void parallelItems(int count, int64_t cost, const Body& body) {
   });
 }
 
+// Calls body(first, end) for even shares of the items below `count`. For work that is fastest in long runs,
+// there are only as many as keep the threads busy, and no more than `mostShares`.
+template <typename Body>
+void parallelShares(int count, int64_t mostShares, const Body& body) {
+  constexpr int kSharesPerThread = 4;
+  const int wanted = threadCount() == 1 ? 1 : kSharesPerThread * threadCount();
+  const auto shares = static_cast<int>(std::min<int64_t>({wanted, count, std::max<int64_t>(mostShares, 1)}));
+  parallelFor(shares, [&](int share, int /*thread*/) {
+    const auto start = [&](int64_t index) { return static_cast<int>(count * index / shares); };
+    body(start(share), start(share + 1));
+  });
+}
+
 }  // namespace plateau::kernels
