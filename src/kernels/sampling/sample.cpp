@@ -65,12 +65,9 @@ struct Taps {
   return index >= 0 && index < size ? index : indexOfPadding(sample, index, size);
 }
 
-// From a coordinate between -1 and 1 to a position in pixels.
 template <typename T>
 T gridPosition(const GridSample& sample, T coordinate, int size) {
-  const auto length = static_cast<T>(size);
-  return bounded(sample.alignsCorners ? (coordinate + 1) / 2 * (length - 1)
-                                      : ((coordinate + 1) * length - 1) / 2);
+  return bounded(sample.positionOf(coordinate, static_cast<T>(size)));
 }
 
 template <typename T>
@@ -104,12 +101,6 @@ void gatherTaps(const GridSample& sample, const Taps<T>* taps, int axis, size_t 
                weight * taps[axis].weights[i], input, result);
   }
 }
-
-// One pixel's part in the sample at a point of a flat image. Pixels in the padding have none.
-struct Share {
-  int pixel;
-  float weight;
-};
 
 // These write a point's shares, and return how many.
 [[gnu::always_inline]] inline int findLinearShares(const GridSample& sample, const float* point,
@@ -355,21 +346,19 @@ void gridSample(const GridSample& sample, const T* input, const T* grid, T* outp
   });
 }
 
-void blendPixels(const float* image, std::span<const WeightedPixel> pixels, int channels, float* to,
-                 int stride) {
+void blendPixels(const float* image, std::span<const Share> shares, int channels, float* to, int stride) {
   int channel = 0;
   PLATEAU_PLAIN_LOOP
   for (; channel + 4 <= channels; channel += 4) {
-    simd::F32x4 sum{};
-    PLATEAU_PLAIN_LOOP
-    for (const auto [offset, weight] : pixels) sum += simd::load(image + offset + channel) * weight;
+    const simd::F32x4 sum = blend(shares.data(), static_cast<int>(shares.size()),
+                                  [&](int pixel) { return simd::load(image + pixel + channel); });
     for (int lane = 0; lane < 4; ++lane) to[(channel + lane) * stride] = sum[lane];
   }
   PLATEAU_PLAIN_LOOP
   for (; channel < channels; ++channel) {
     float sum = 0;
     PLATEAU_PLAIN_LOOP
-    for (const auto [offset, weight] : pixels) sum += image[offset + channel] * weight;
+    for (const auto [pixel, weight] : shares) sum += image[pixel + channel] * weight;
     to[channel * stride] = sum;
   }
 }

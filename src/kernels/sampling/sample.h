@@ -22,20 +22,27 @@ struct GridSample {
   int sizes[limits::kRank];
   // The input and the output are channels-first instead. Only for float32, and a rank of 2.
   bool isPlanar;
+
+  // From a coordinate between -1 and 1, or a vector of them, to a position along an axis of `length` pixels.
+  template <typename Coordinate, typename T>
+  [[gnu::always_inline]] Coordinate positionOf(Coordinate coordinate, T length) const {
+    return alignsCorners ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+  }
 };
 
 // A point of `grid` has a coordinate for each axis, the innermost first.
 template <typename T>
 void gridSample(const GridSample& sample, const T* input, const T* grid, T* output);
 
-struct WeightedPixel {
-  int offset;
+// One pixel's part in the sample at a point. Pixels in the padding have none.
+struct Share {
+  int pixel;
   float weight;
 };
 
-// Writes each channel's weighted sum of some pixels, `stride` apart. On the calling thread.
-void blendPixels(const float* image, std::span<const WeightedPixel> pixels, int channels, float* to,
-                 int stride);
+// Writes each channel's sample, `stride` apart, for shares whose pixels are offsets in `image`. On the
+// calling thread.
+void blendPixels(const float* image, std::span<const Share> shares, int channels, float* to, int stride);
 
 // Regions of images, each pooled into rows x columns bins.
 struct RegionPool {

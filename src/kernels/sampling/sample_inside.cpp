@@ -20,12 +20,6 @@ struct FourPoints {
   F32x4 weights[4];
 };
 
-// As gridPosition in sample.cpp, so that a point gets the same bits from both.
-[[gnu::always_inline]] inline F32x4 positions(const GridSample& sample, F32x4 coordinates, int size) {
-  const auto length = static_cast<float>(size);
-  return sample.alignsCorners ? (coordinates + 1) / 2 * (length - 1) : ((coordinates + 1) * length - 1) / 2;
-}
-
 // Returns a bit for each point that is not inside.
 [[gnu::always_inline]] inline unsigned locate(const GridSample& sample, const float* grid,
                                               FourPoints& points) {
@@ -33,8 +27,10 @@ struct FourPoints {
   const int width = sample.sizes[1];
   const F32x4 low = simd::load(grid);
   const F32x4 high = simd::load(grid + 4);
-  const F32x4 x = positions(sample, __builtin_shufflevector(low, high, 0, 2, 4, 6), width);
-  const F32x4 y = positions(sample, __builtin_shufflevector(low, high, 1, 3, 5, 7), height);
+  const F32x4 x =
+      sample.positionOf(__builtin_shufflevector(low, high, 0, 2, 4, 6), static_cast<float>(width));
+  const F32x4 y =
+      sample.positionOf(__builtin_shufflevector(low, high, 1, 3, 5, 7), static_cast<float>(height));
   const I32x4 isInside =
       (x >= 0) & (x < static_cast<float>(width - 1)) & (y >= 0) & (y < static_cast<float>(height - 1));
   const I32x4 left = simd::convert<I32x4>(isInside ? x : F32x4{});

@@ -105,7 +105,7 @@ class DeformConv : public Operator {
       const float mask = call.hasInput(kMask) ? call.in<float>(kMask)[plane * pixels + pixel] : 1;
       const Shape centre = meetingPoint(window_, pixel, sample % taps);
       // Each axis doubles the corners, less those that lie outside the image.
-      kernels::WeightedPixel corners[kMostCorners];
+      kernels::Share corners[kMostCorners];
       corners[0] = {0, mask};
       size_t count = 1;
       for (int axis = 0; axis < rank && count > 0; ++axis) {
@@ -121,9 +121,9 @@ class DeformConv : public Operator {
         for (const int isHigh : {1, 0}) {
           if (low + isHigh < 0 || low + isHigh >= size) continue;
           const float share = isHigh != 0 ? offset - whole : 1 - (offset - whole);
-          kernels::WeightedPixel* to = corners + (isHigh != 0 && hasLow ? known : 0);
+          kernels::Share* to = corners + (isHigh != 0 && hasLow ? known : 0);
           for (size_t i = 0; i < known; ++i) {
-            to[i] = {corners[i].offset * size + static_cast<int>(low + isHigh) * channels,
+            to[i] = {corners[i].pixel * size + static_cast<int>(low + isHigh) * channels,
                      corners[i].weight * share};
           }
           count += known;
