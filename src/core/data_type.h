@@ -90,6 +90,7 @@ inline constexpr TypeSet kUnsignedTypes{DataType::UInt8, DataType::UInt16, DataT
 inline constexpr TypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
 inline constexpr TypeSet kNumberTypes = kFloatTypes | kIntegerTypes;
 inline constexpr TypeSet kIndexTypes{DataType::Int32, DataType::Int64};
+inline constexpr TypeSet kByteTypes{DataType::Int8, DataType::UInt8};
 inline constexpr TypeSet kNibbleTypes{DataType::Int4, DataType::UInt4};
 // Floats of eight bits or fewer. They are stored, cast and quantised to, but nothing computes in them.
 inline constexpr TypeSet kTinyFloatTypes{

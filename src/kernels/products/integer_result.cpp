@@ -22,7 +22,7 @@ constexpr float kRounder = 0x1.8p23F;
 void finishRows(const IntegerGemm& product, int firstRow, int rows, int firstColumn, int columns,
                 int32_t* sums, int stride) {
   const auto [zeros, integerBias, scales, bias] = product.perColumn;
-  const bool makesCodes = product.cType == DataType::Int8 || product.cType == DataType::UInt8;
+  const bool makesCodes = kByteTypes.contains(product.cType);
   const size_t cStride = product.cStride;
   const size_t offset = firstRow * cStride + firstColumn;
   // Signed codes are made as unsigned ones, and their top bits flipped.

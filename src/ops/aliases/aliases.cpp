@@ -22,7 +22,6 @@ struct Alias {
   int mostOutputs = 1;
 };
 
-constexpr TypeSet kBytes{Int8, UInt8};
 constexpr TypeSet kAnyType = kNumberTypes | TypeSet{Bool, String};
 
 constexpr Alias kAliases[] = {
@@ -51,7 +50,7 @@ constexpr Alias kAliases[] = {
     {"com.microsoft.TransposeMatMul", 2, 2, "alpha transA transB"},
     {"com.microsoft.Trilu", 1, 2, "upper", kAnyType},
     // passes/expand/channels_last.cpp
-    {"com.microsoft.NhwcMaxPool", 1, 1, "auto_pad ceil_mode dilations kernel_shape pads strides", kBytes},
+    {"com.microsoft.NhwcMaxPool", 1, 1, "auto_pad ceil_mode dilations kernel_shape pads strides", kByteTypes},
 };
 
 class AliasOperator : public LoweredOperator {

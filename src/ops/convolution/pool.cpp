@@ -19,7 +19,7 @@ class Pool : public Operator {
     using enum DataType;
     setup.arity(1, 1, 1, kind == Kind::Max ? 2 : 1);
     require(!window_.kernelShape().empty(), "kernel_shape is missing");
-    const TypeSet bytes = kind == Kind::Max ? TypeSet{Int8, UInt8} : TypeSet{};
+    const TypeSet bytes = kind == Kind::Max ? kByteTypes : TypeSet{};
     setup.requireTypes({0}, kFloatTypes | bytes);
     setup.computeIn({0}, TypeSet{Float32, Float64} | bytes);
     setup.acceptsStrides({0});

@@ -24,7 +24,7 @@ struct Slice {
 class IntegerProduct : public Operator {
  protected:
   explicit IntegerProduct(Setup& setup) {
-    setup.requireTypes({In::A, In::B, In::CZero}, {Int8, UInt8});
+    setup.requireTypes({In::A, In::B, In::CZero}, kByteTypes);
     product_.a.isSigned = setup.requireSameType({In::A, In::AZero}) == Int8;
     isBSigned_ = setup.requireSameType({In::B, In::BZero}) == Int8;
     setup.requireTypes({In::AScale, In::BScale, In::Bias, In::CScale}, {Float32, Float16});

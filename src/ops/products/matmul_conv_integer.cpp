@@ -7,8 +7,6 @@ namespace {
 
 using enum DataType;
 
-constexpr TypeSet kByteTypes{Int8, UInt8};
-
 // MatMulInteger and ConvInteger.
 class OfIntegers : public LoweredOperator {
  public:

@@ -10,7 +10,7 @@ class LookUp : public Operator {
  public:
   explicit LookUp(Setup& setup) {
     setup.arity(2, 2);
-    setup.requireTypes({0, 1}, {DataType::Int8, DataType::UInt8});
+    setup.requireTypes({0, 1}, kByteTypes);
     setup.acceptsStrides({0});
     setup.outputType(0, setup.inputType(1));
   }

@@ -11,7 +11,7 @@ class QAttention : public LoweredOperator {
  public:
   explicit QAttention(Setup& setup) : LoweredOperator(setup) {
     setup.arity(5, 9, 1, 2);
-    setup.requireTypes({0, 1}, {Int8, UInt8});
+    setup.requireTypes({0, 1}, kByteTypes);
     setup.deferAttributes({"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer",
                            "scale", "unidirectional"});
     for (const int output : {0, 1}) setup.outputType(output, setup.inputType(2));
@@ -29,7 +29,7 @@ class QEmbedLayerNorm : public LoweredOperator {
       require(!isNeeded || setup.hasInput(input), "input {} is missing", input);
     }
     setup.requireTypes({0, 1, 7}, {Int32});
-    setup.requireTypes({2, 3, 4, 5, 6}, {Int8, UInt8});
+    setup.requireTypes({2, 3, 4, 5, 6}, kByteTypes);
     setup.requireTypes({8, 9, 10, 11, 12}, {Float32});
     setup.deferAttributes({"epsilon"});
     setup.outputType(0, Float32);

@@ -60,7 +60,7 @@ class Unpacked : public LoweredOperator {
     if (isQuantized) {
       for (int input = In::WScale; input <= In::RZero; ++input)
         require(setup.hasInput(input), "input {} is missing", input);
-      setup.requireTypes({In::W, In::R}, {DataType::Int8, DataType::UInt8});
+      setup.requireTypes({In::W, In::R}, kByteTypes);
       setup.requireSameType({In::W, In::WZero});
       setup.requireSameType({In::R, In::RZero});
     } else {

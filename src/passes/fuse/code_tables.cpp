@@ -12,8 +12,6 @@ constexpr std::string_view kFunctions[] = {"Elu",         "Erf",       "Exp",   
                                            "HardSigmoid", "HardSwish", "LeakyRelu", "Mish",
                                            "Sigmoid",     "Softplus",  "Swish",     "Tanh"};
 
-bool isByte(const Value* value) { return value->type == DataType::Int8 || value->type == DataType::UInt8; }
-
 bool hasOneScale(const Node& node) {
   return Rewriter::knownScalar(node.input(1)) && node.attributes.integer("block_size", 0) == 0 &&
          (node.input(2) == nullptr || Rewriter::knownScalar(node.input(2)));
@@ -22,7 +20,8 @@ bool hasOneScale(const Node& node) {
 // The DequantizeLinear that makes `reals`, if one table can stand for it.
 const Node* sourceOf(const Rewriter& rewriter, const Value* reals) {
   const Node* source = rewriter.producer(reals, "DequantizeLinear");
-  return source != nullptr && isByte(source->input(0)) && hasOneScale(*source) ? source : nullptr;
+  return source != nullptr && kByteTypes.contains(source->input(0)->type) && hasOneScale(*source) ? source
+                                                                                                  : nullptr;
 }
 
 // The steps themselves make the table, from every code. The first is the DequantizeLinear.
@@ -43,7 +42,7 @@ Value* lookUp(Rewriter& rewriter, std::initializer_list<const Node*> steps) {
 
 void fuseCodeTables(Rewriter& rewriter, const Node& node) {
   const Node* middle = node.op == "QuantizeLinear" ? rewriter.soleProducer(node.input(0)) : nullptr;
-  if (middle == nullptr || !isByte(node.output()) || !hasOneScale(node)) return;
+  if (middle == nullptr || !kByteTypes.contains(node.output()->type) || !hasOneScale(node)) return;
   const bool joins = middle->op == "Concat";
   if (!joins && !std::ranges::contains(kFunctions, middle->op)) return;
   if (!std::ranges::all_of(middle->inputs,

@@ -26,9 +26,7 @@ constexpr auto kWithFilters = Op("Conv")(data, kWeights);
 constexpr auto kWithTable = Op("Gather")(kDequantized);
 constexpr auto kDynamicScale = shared(Op("DynamicQuantizeLinear")());
 
-bool hasBytes(const Quantized& operand) {
-  return operand.codes->type == Int8 || operand.codes->type == UInt8;
-}
+bool hasBytes(const Quantized& operand) { return kByteTypes.contains(operand.codes->type); }
 
 // Constant codes, and parameters whose shapes suit them.
 struct Weights : Quantized {

@@ -103,7 +103,7 @@ Value* fuseQuantize(Rewriter& rewriter, const Node& node, const Match& found) {
   const DataType type = node.output()->type;
   if (found[result]->type != DataType::Float32 || scale->type != DataType::Float32) return nullptr;
   if (scale->constantShape() == nullptr || scale->constantShape()->count() != 1) return nullptr;
-  if ((type != DataType::Int8 && type != DataType::UInt8) || node.attributes.has("precision")) return nullptr;
+  if (!kByteTypes.contains(type) || node.attributes.has("precision")) return nullptr;
   Product fused(found);
   fused.inputs[In::CScale] = scale;
   fused.inputs[In::CZero] = zero != nullptr ? zero : rewriter.scalar(0, type);

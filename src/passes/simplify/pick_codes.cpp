@@ -19,7 +19,7 @@ constexpr double kMostScale = 0x1p100;
 bool undoes(const Node& quantize, const Node& dequantize) {
   const Value* codes = dequantize.input(0);
   if (codes->type != quantize.output()->type || quantize.attributes.has("precision")) return false;
-  if (codes->type != DataType::Int8 && codes->type != DataType::UInt8) return false;
+  if (!kByteTypes.contains(codes->type)) return false;
   if (dequantize.output()->type != DataType::Float32) return false;
   const auto parameter = [](const Node& node, int input) {
     return node.input(input) != nullptr ? Rewriter::knownScalar(node.input(input)) : 0;
