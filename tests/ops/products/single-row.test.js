@@ -20,19 +20,29 @@ const layer = (rng, depth, columns, activation) => ({
   initializers: { w: rng.f32([depth, columns]), bias: rng.f32([columns]) },
 });
 
+/** `give` takes the layer's weights, and says what nodes, initializers and feeds stand for them. */
+function expectLayerMatches(rng, { rows = 1, depth, columns, activation }, give) {
+  const { nodes, initializers } = layer(rng, depth, columns, activation);
+  const weights = give(initializers.w);
+  return expectMatchesReference(
+    {
+      nodes: [...(weights.nodes ?? []), ...nodes],
+      initializers: { ...weights.initializers, bias: initializers.bias },
+      outputs: ['y'],
+    },
+    { x: rng.f32([rows, depth]), ...weights.feeds, residual: rng.f32([rows, columns]) },
+    { ofRange: 1e-5 },
+  );
+}
+
 test.each([
   [257, 512, 'Relu'],
   [130, 2077, 'LeakyRelu'],
   [5001, 31, 'Relu'],
   [3, 50_001, 'Tanh'],
-])('a depth of %i, %i columns and %s', (depth, columns, activation) => {
-  const rng = random(depth);
-  return expectMatchesReference(
-    { ...layer(rng, depth, columns, activation), outputs: ['y'] },
-    { x: rng.f32([1, depth]), residual: rng.f32([1, columns]) },
-    { ofRange: 1e-5 },
-  );
-});
+])('a depth of %i, %i columns and %s', (depth, columns, activation) =>
+  expectLayerMatches(random(depth), { depth, columns, activation }, (w) => ({ initializers: { w } })),
+);
 
 test.each([1, 3])('on %i threads, a row has the same bits alone as among others', async (threads) => {
   const { loadSession } = await importPlateau();
@@ -56,18 +66,9 @@ test.each([
   [8, 35, 'Tanh'],
   [37, 4099, 'LeakyRelu'],
   [3, 2, 'Tanh'],
-])('fed weights with a depth of %i, %i columns and %s', (depth, columns, activation) => {
-  const rng = random(depth);
-  const {
-    nodes,
-    initializers: { w, bias },
-  } = layer(rng, depth, columns, activation);
-  return expectMatchesReference(
-    { nodes, initializers: { bias }, outputs: ['y'] },
-    { x: rng.f32([1, depth]), w, residual: rng.f32([1, columns]) },
-    { ofRange: 1e-5 },
-  );
-});
+])('fed weights with a depth of %i, %i columns and %s', (depth, columns, activation) =>
+  expectLayerMatches(random(depth), { depth, columns, activation }, (w) => ({ feeds: { w } })),
+);
 
 const widen = node('Cast', 'stored', 'w', { to: typeCode('float32') });
 
@@ -77,21 +78,14 @@ test.each([
   ['bfloat16', 1, 'LeakyRelu'],
   ['bfloat16', 2, 'Relu'],
 ])('%s weights, for %i rows and %s', (type, rows, activation) => {
-  const rng = random(rows);
-  const [depth, columns] = [45, 203];
-  const {
-    nodes,
-    initializers: { w, bias },
-  } = layer(rng, depth, columns, activation);
-  const stored =
+  const narrow = ({ data, dims }) =>
     type === 'float16'
-      ? tensor(type, w.data, w.dims)
-      : { type, dims: w.dims, data: Uint16Array.from(new Uint32Array(w.data.buffer), (bits) => bits >>> 16) };
-  return expectMatchesReference(
-    { nodes: [widen, ...nodes], initializers: { stored, bias }, outputs: ['y'] },
-    { x: rng.f32([rows, depth]), residual: rng.f32([rows, columns]) },
-    { ofRange: 1e-5 },
-  );
+      ? tensor(type, data, dims)
+      : { type, dims, data: Uint16Array.from(new Uint32Array(data.buffer), (bits) => bits >>> 16) };
+  return expectLayerMatches(random(rows), { rows, depth: 45, columns: 203, activation }, (w) => ({
+    nodes: [widen],
+    initializers: { stored: narrow(w) },
+  }));
 });
 
 test('a row reads every float16 exactly, with subnormals, infinities and NaN', () => {
